@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.20)
+project(TensorDialect VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TD_BUILD_TESTS "Build the unit tests and configure lit" ON)
+option(TD_LINK_STATIC "Link LLVM and MLIR statically, for tools that run without them" OFF)
+set(TD_CUDA_FALLBACK "" CACHE PATH "Where to find ptxas and libdevice if there is no CUDA Toolkit")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "TensorDialect needs MLIR 22, but ${MLIR_DIR} holds "
+                      "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR to an MLIR 22 install.")
+endif()
+if(NOT "NVPTX" IN_LIST LLVM_TARGETS_TO_BUILD)
+  message(FATAL_ERROR "The LLVM in ${LLVM_DIR} lacks the NVPTX target. "
+                      "Build it with -DLLVM_TARGETS_TO_BUILD=\"host;NVPTX\".")
+endif()
+find_package(Threads REQUIRED)
+
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR} ${PROJECT_SOURCE_DIR}/cmake)
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+include(TensorDialectTargets)
+
+add_subdirectory(include/TensorDialect)
+add_subdirectory(lib)
+add_subdirectory(tools)
+if(TD_BUILD_TESTS)
+  add_subdirectory(test)
+  add_subdirectory(unittests)
+endif()

@@ -1,0 +1,83 @@
+//===- LayoutAnalysis.h - Sizes, strides and storage of values --*- C++ -*-===//
+
+#ifndef TENSORDIALECT_DIALECT_ANALYSIS_LAYOUTANALYSIS_H
+#define TENSORDIALECT_DIALECT_ANALYSIS_LAYOUTANALYSIS_H
+
+#include "TensorDialect/Dialect/Analysis/Uses.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace mlir::td {
+
+/// Where an op puts its result, given the layout of its source.
+struct Placement {
+  /// Whether the result uses the source's storage.
+  Expr shares;
+  /// The result's layout if it does, and if it does not.
+  SymbolicLayout view, fresh;
+  /// Beyond the checks on sizes: that a `view` reshape exists.
+  Checks checks;
+
+  static Placement get(Operation *op, const OpShape &shape,
+                       const SymbolicLayout &source);
+  /// For a tensor that must have `layout`, and is copied unless it has.
+  static Placement conform(const SymbolicLayout &source, LayoutAttr layout);
+
+  /// The result's layout in either case.
+  SymbolicLayout getLayout() const;
+};
+
+enum class RootKind : uint8_t {
+  Argument,
+  /// Each use of a constant has storage of its own.
+  Constant,
+  /// Allocated by the op that defines it.
+  Fresh,
+  /// It may share storage with anything.
+  Unknown,
+};
+
+struct TensorInfo {
+  SymbolicLayout layout;
+  /// The earliest value whose storage the tensor may use.
+  Value root;
+  RootKind rootKind = RootKind::Unknown;
+  /// False if it depends on the inputs whether the tensor uses that storage.
+  bool isCertain = true;
+};
+
+/// The layout that a function declares for an argument; row-major by default.
+LayoutAttr getArgumentLayout(FunctionOpInterface function, unsigned index);
+
+/// Whether the analysis sees through `op`: a td op, or a `tensor.cast`.
+bool isTransparent(Operation *op);
+
+/// Derives symbolic layouts on demand, and remembers them. Values must outlive
+/// the analysis, and a rewrite must not change a layout that was asked for.
+class LayoutAnalysis {
+public:
+  /// A query looks back over at most `horizon` ops, and knows nothing of the
+  /// values beyond.
+  explicit LayoutAnalysis(unsigned horizon = kUnbounded) : horizon(horizon) {}
+
+  Exprs getSizes(Value tensor);
+  /// For a transparent op.
+  OpShape getShape(Operation *op);
+  Placement getPlacement(Operation *op);
+  TensorInfo getInfo(Value tensor);
+
+  Expr importIndex(OpFoldResult index);
+  ExprContext &getContext() { return context; }
+
+private:
+  TensorInfo getRootInfo(Value tensor);
+
+  unsigned horizon;
+  ExprContext context;
+  DenseMap<Value, Exprs> sizes;
+  DenseMap<Value, TensorInfo> infos;
+};
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_DIALECT_ANALYSIS_LAYOUTANALYSIS_H

@@ -1,0 +1,36 @@
+//===- Patterns.h - The local rewrites of the td dialect --------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_DIALECT_CANONICALIZE_PATTERNS_H
+#define TENSORDIALECT_DIALECT_CANONICALIZE_PATTERNS_H
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::td {
+
+/// A local rewrite looks back over this many ops and forward over this many
+/// uses, so that it takes constant time.
+inline constexpr unsigned kLocalHorizon = 16;
+inline constexpr unsigned kLocalBudget = 128;
+
+/// A result with more elements than this is not folded to a constant.
+inline constexpr int64_t kMaxFoldedElements = int64_t{1} << 16;
+
+/// Makes numbers and types static, and answers `tensor.dim`.
+void populateStaticShapePatterns(RewritePatternSet &patterns);
+/// Merges two tiles, reshapes, permutes, slices or expands into one.
+void populateMergePatterns(RewritePatternSet &patterns);
+void populateConstantFoldingPatterns(RewritePatternSet &patterns);
+/// Removes the copies that are locally needless.
+void populateCopyElisionPatterns(RewritePatternSet &patterns);
+
+/// All of the above: what `--canonicalize` applies.
+inline void populateCanonicalizationPatterns(RewritePatternSet &patterns) {
+  populateStaticShapePatterns(patterns);
+  populateMergePatterns(patterns);
+  populateConstantFoldingPatterns(patterns);
+  populateCopyElisionPatterns(patterns);
+}
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_DIALECT_CANONICALIZE_PATTERNS_H

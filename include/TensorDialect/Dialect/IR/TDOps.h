@@ -1,0 +1,63 @@
+//===- TDOps.h - The td dialect, its attributes and its ops -----*- C++ -*-===//
+
+#ifndef TENSORDIALECT_DIALECT_IR_TDOPS_H
+#define TENSORDIALECT_DIALECT_IR_TDOPS_H
+
+#include "TensorDialect/Dialect/Symbolic/Checks.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlir::td {
+
+inline constexpr int64_t kMaxRank = 32;
+
+/// The bytes that one element takes in memory, or 0 for an unsupported type.
+/// An `i1` takes a byte.
+int64_t getElementBytes(Type elementType);
+bool isSupportedTensor(Type type);
+
+} // namespace mlir::td
+
+#include "TensorDialect/Dialect/IR/TDDialect.h.inc"
+#include "TensorDialect/Dialect/IR/TDEnums.h.inc"
+#include "TensorDialect/Dialect/IR/TDInterfaces.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "TensorDialect/Dialect/IR/TDAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "TensorDialect/Dialect/IR/TDOps.h.inc"
+
+namespace mlir::td {
+
+/// An op's shape function, applied.
+struct OpShape {
+  Exprs source;
+  Exprs params;
+  /// Of the first result, as its type refines them.
+  Exprs sizes;
+  Checks checks;
+
+  /// `importIndex` says what an `index` operand stands for.
+  static OpShape get(MoveOp op, ExprContext &context, Exprs source,
+                     function_ref<Expr(Value)> importIndex);
+  /// From the op's own attributes and types, and nothing around it.
+  static OpShape get(MoveOp op, ExprContext &context);
+};
+
+/// The constant that stands for `number` in an op's list. The lowest integer
+/// marks an operand there, so the next one takes its place: no op can tell the
+/// two apart.
+inline int64_t asStaticParam(int64_t number) {
+  return std::max(number, -kMaxInt);
+}
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_DIALECT_IR_TDOPS_H

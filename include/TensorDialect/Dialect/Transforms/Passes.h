@@ -1,0 +1,20 @@
+//===- Passes.h - Passes within the td dialect ------------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_DIALECT_TRANSFORMS_PASSES_H
+#define TENSORDIALECT_DIALECT_TRANSFORMS_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::td {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "TensorDialect/Dialect/Transforms/Passes.h.inc"
+
+/// What the passes of the same names do, for everything under `root`.
+LogicalResult resolveAliasing(Operation *root);
+void eliminateContiguous(Operation *root);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_DIALECT_TRANSFORMS_PASSES_H

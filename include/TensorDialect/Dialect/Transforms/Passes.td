@@ -1,0 +1,52 @@
+//===- Passes.td - Passes within the td dialect ------------*- tablegen -*-===//
+
+#ifndef TD_TRANSFORMS_PASSES
+#define TD_TRANSFORMS_PASSES
+
+include "mlir/Pass/PassBase.td"
+
+def ResolveAliasingPass : Pass<"td-resolve-aliasing"> {
+  let summary = "Decide each `auto` reshape that can be proved, and mark the "
+                "results that share an argument's storage";
+  let description = [{
+    An `auto` reshape becomes `view` or `copy` where that holds for all inputs;
+    the others are decided at run time. A `view` that cannot exist is an error.
+
+    A result that shares the storage of argument `N` gets `td.aliases = N`, or
+    `td.may_alias = N` if that depends on the inputs. A `td.aliases` that the
+    function contradicts is an error.
+  }];
+  let dependentDialects = ["::mlir::td::TDDialect"];
+}
+
+def EliminateContiguousPass : Pass<"td-eliminate-contiguous"> {
+  let summary = "Remove the copies that nobody can observe";
+  let description = [{
+    Follows each copy through all the views of it. The copy goes if every
+    consumer can take the source's layout and no result changes its strides or
+    storage. It covers `td.contiguous`, `td.clone`, copying reshapes, and tiles
+    that only broadcast, and takes time linear in the program.
+  }];
+  let dependentDialects = ["::mlir::td::TDDialect"];
+}
+
+def OptimizePass : Pass<"td-optimize"> {
+  let summary = "Canonicalize, resolve aliasing and remove copies, to a fixed "
+                "point";
+  let description = [{
+    Unlike `--canonicalize` alone, this keeps upstream's folds from changing
+    what a caller sees: `x + 0` that is returned stays fresh storage.
+  }];
+  let dependentDialects = ["::mlir::td::TDDialect"];
+}
+
+def PrintLayoutPass : Pass<"td-print-layout"> {
+  let summary = "Report each tensor's sizes, strides and storage as a remark";
+  let description = [{
+    ```
+    remark: %0: [8, size(%arg0, 0)]:[1, 8], shares %arg0
+    ```
+  }];
+}
+
+#endif // TD_TRANSFORMS_PASSES

@@ -1,0 +1,160 @@
+//===- LayoutAnalysis.cpp - Sizes, strides and storage of values ----------===//
+
+#include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+LayoutAttr td::getArgumentLayout(FunctionOpInterface function, unsigned index) {
+  if (auto layout =
+          function.getArgAttrOfType<LayoutAttr>(index, TDDialect::kLayout))
+    return layout;
+  auto type = cast<RankedTensorType>(function.getArgumentTypes()[index]);
+  return LayoutAttr::getRowMajor(function.getContext(), type.getRank());
+}
+
+bool td::isTransparent(Operation *op) {
+  if (auto cast = dyn_cast<tensor::CastOp>(op))
+    return isSupportedTensor(cast.getSource().getType()) &&
+           isSupportedTensor(cast.getType());
+  return isa<MoveOp>(op);
+}
+
+/// The op that derives `tensor` from its first operand, or null.
+static Operation *getTransparentProducer(Value tensor) {
+  auto result = dyn_cast<OpResult>(tensor);
+  if (result && result.getResultNumber() == 0 &&
+      isTransparent(result.getOwner()))
+    return result.getOwner();
+  return nullptr;
+}
+
+/// The tensor that the sizes of `tensor` follow from, or null.
+static Value getSizeSource(Value tensor) {
+  if (Operation *op = getTransparentProducer(tensor))
+    return op->getOperand(0);
+  Operation *op = tensor.getDefiningOp();
+  if (!op || !computesFreshTensors(op))
+    return {};
+  if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
+    return writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
+  if (OpTrait::hasElementwiseMappableTraits(op))
+    for (Value operand : op->getOperands())
+      if (isa<RankedTensorType>(operand.getType()))
+        return operand;
+  return {};
+}
+
+Expr LayoutAnalysis::importIndex(OpFoldResult index) {
+  return context.import(index, [&](Value shaped, unsigned dim) {
+    return isa<TensorType>(shaped.getType()) ? getSizes(shaped)[dim]
+                                             : context.getSize(shaped, dim);
+  });
+}
+
+OpShape LayoutAnalysis::getShape(Operation *op) {
+  Exprs source = getSizes(op->getOperand(0));
+  if (auto move = dyn_cast<MoveOp>(op))
+    return OpShape::get(move, context, source,
+                        [&](Value index) { return importIndex(index); });
+  OpShape shape{source, {}, source, {}};
+  shape.checks.requireShape(shape.sizes,
+                            cast<tensor::CastOp>(op).getType().getShape());
+  return shape;
+}
+
+Exprs LayoutAnalysis::getSizes(Value tensor) {
+  // Chains can be long, so walk back with a list and not by recursion.
+  SmallVector<Value> chain;
+  for (Value value = tensor; !sizes.contains(value);) {
+    Value source = horizon > chain.size() ? getSizeSource(value) : Value();
+    if (!source) {
+      sizes[value] = context.getSizes(value);
+      break;
+    }
+    chain.push_back(value);
+    value = source;
+  }
+  for (Value value : llvm::reverse(chain)) {
+    Operation *op = getTransparentProducer(value);
+    Exprs derived = op ? getShape(op).sizes : getSizes(getSizeSource(value));
+    // An op that is certain to fail has no sizes but those of its type.
+    if (llvm::any_of(derived,
+                     [](Expr size) { return isProved(isLess(size, 0)); }))
+      derived = context.getSizes(value);
+    for (auto [size, declared] :
+         llvm::zip(derived, cast<ShapedType>(value.getType()).getShape()))
+      if (ShapedType::isStatic(declared))
+        size = declared;
+    sizes.try_emplace(value, std::move(derived));
+  }
+  return sizes[tensor];
+}
+
+Placement LayoutAnalysis::getPlacement(Operation *op) {
+  return Placement::get(op, getShape(op), getInfo(op->getOperand(0)).layout);
+}
+
+TensorInfo LayoutAnalysis::getRootInfo(Value tensor) {
+  TensorInfo info{SymbolicLayout::rowMajor(getSizes(tensor)), tensor};
+  auto unknownStride = [&](unsigned dim) {
+    return context.getLeaf(AtomKind::Stride, tensor, dim);
+  };
+  if (auto argument = dyn_cast<BlockArgument>(tensor)) {
+    Block *block = argument.getOwner();
+    auto function = dyn_cast<FunctionOpInterface>(block->getParentOp());
+    if (function && block->isEntryBlock()) {
+      info.rootKind = RootKind::Argument;
+      info.layout.strides = getArgumentLayout(function, argument.getArgNumber())
+                                .getStrides(info.layout.sizes, unknownStride);
+      info.layout.offset = context.getLeaf(AtomKind::Offset, tensor);
+      return info;
+    }
+  } else if (Operation *op = tensor.getDefiningOp();
+             matchPattern(op, m_Constant())) {
+    info.rootKind = RootKind::Constant;
+    return info;
+  } else if (computesFreshTensors(op) ||
+             (isa<MoveOp>(op) && !getTransparentProducer(tensor))) {
+    info.rootKind = RootKind::Fresh;
+    return info;
+  }
+  for (auto [dim, stride] : llvm::enumerate(info.layout.strides))
+    stride = unknownStride(dim);
+  info.layout.offset = context.getLeaf(AtomKind::Offset, tensor);
+  return info;
+}
+
+TensorInfo LayoutAnalysis::getInfo(Value tensor) {
+  SmallVector<Operation *> chain;
+  for (Value value = tensor; !infos.contains(value);) {
+    Operation *op =
+        horizon > chain.size() ? getTransparentProducer(value) : nullptr;
+    if (!op) {
+      infos.try_emplace(value, getRootInfo(value));
+      break;
+    }
+    chain.push_back(op);
+    // Nothing before a certain copy matters.
+    if (!mayBeView(op))
+      break;
+    value = op->getOperand(0);
+  }
+  for (Operation *op : llvm::reverse(chain)) {
+    Value result = op->getResult(0);
+    TensorInfo info = infos.lookup(op->getOperand(0));
+    OpShape shape = getShape(op);
+    shape.sizes = getSizes(result);
+    Placement placement = Placement::get(op, shape, info.layout);
+    if (isRefuted(placement.shares))
+      info = {{}, result, RootKind::Fresh};
+    else if (!isProved(placement.shares))
+      info.isCertain = false;
+    info.layout = placement.getLayout();
+    infos.try_emplace(result, std::move(info));
+  }
+  return infos[tensor];
+}

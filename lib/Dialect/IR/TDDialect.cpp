@@ -1,0 +1,170 @@
+//===- TDDialect.cpp - The dialect, and its attributes on functions -------===//
+
+#include "TensorDialect/Dialect/IR/TDOps.h"
+
+#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+#include "TensorDialect/Dialect/IR/TDDialect.cpp.inc"
+
+namespace {
+struct TDInlinerInterface : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
+void TDDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "TensorDialect/Dialect/IR/TDOps.cpp.inc"
+      >();
+  registerAttributes();
+  addInterfaces<TDInlinerInterface>();
+}
+
+Operation *TDDialect::materializeConstant(OpBuilder &builder, Attribute value,
+                                          Type type, Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+void TDDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
+  populateCanonicalizationPatterns(patterns);
+}
+
+int64_t td::getElementBytes(Type elementType) {
+  if (auto complex = dyn_cast<ComplexType>(elementType)) {
+    Type part = complex.getElementType();
+    return isa<FloatType>(part) && part.getIntOrFloatBitWidth() >= 16
+               ? 2 * getElementBytes(part)
+               : 0;
+  }
+  if (elementType.isIndex())
+    return 8;
+  if (!elementType.isIntOrFloat())
+    return 0;
+  unsigned bits = elementType.getIntOrFloatBitWidth();
+  if (bits == 1)
+    return 1;
+  return llvm::is_contained({8U, 16U, 32U, 64U}, bits) ? bits / 8 : 0;
+}
+
+bool td::isSupportedTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.getEncoding() &&
+         getElementBytes(tensor.getElementType()) != 0;
+}
+
+using EmitErrorFn = function_ref<InFlightDiagnostic()>;
+
+static LogicalResult verifyLayout(EmitErrorFn emitError, Attribute value,
+                                  Type type) {
+  auto layout = dyn_cast<LayoutAttr>(value);
+  if (!layout)
+    return emitError() << "must be a #td.layout attribute, not " << value;
+  if (!isSupportedTensor(type))
+    return emitError() << "needs a ranked tensor of numbers, not " << type;
+  auto tensor = cast<RankedTensorType>(type);
+  if (std::ssize(layout.getValues()) != tensor.getRank())
+    return emitError() << "has " << layout.getValues().size()
+                       << " entries, but the tensor has rank "
+                       << tensor.getRank();
+  if (layout.getIsOrder())
+    return success();
+
+  StridedLayout<int64_t> known;
+  for (auto [size, stride] : llvm::zip(tensor.getShape(), layout.getValues())) {
+    known.sizes.push_back(ShapedType::isStatic(size) ? size : 2);
+    known.strides.push_back(ShapedType::isStatic(stride) ? stride : 0);
+  }
+  int64_t bytes = getElementBytes(tensor.getElementType());
+  if (fitsInMemory(known.sizes, bytes) &&
+      !fitsInMemory<int64_t>({known.span()}, bytes))
+    return emitError() << "has strides that overflow: a tensor must span "
+                          "fewer than 2^63 bytes";
+  return success();
+}
+
+/// A result cannot be written with strides under which two elements meet.
+static LogicalResult verifyNoOverlap(EmitErrorFn emitError, LayoutAttr layout,
+                                     RankedTensorType type) {
+  if (layout.getIsOrder() || llvm::is_contained(type.getShape(), 0))
+    return success();
+  StridedLayout<int64_t> known;
+  for (auto [size, stride] : llvm::zip(type.getShape(), layout.getValues())) {
+    if (ShapedType::isStatic(size) && ShapedType::isStatic(stride)) {
+      known.sizes.push_back(size);
+      known.strides.push_back(stride);
+    }
+  }
+  if (!known.isNested(known.strides))
+    return emitError() << "has strides under which elements may overlap";
+  return success();
+}
+
+static LogicalResult verifyAlias(EmitErrorFn emitError, Attribute value,
+                                 FunctionOpInterface function, Type type) {
+  auto number = dyn_cast<IntegerAttr>(value);
+  if (!number || number.getValue().uge(function.getNumArguments()))
+    return emitError() << "must be the number of one of the "
+                       << function.getNumArguments() << " arguments, not "
+                       << value;
+  Type argument = function.getArgumentTypes()[number.getValue().getZExtValue()];
+  if (!isa<TensorType>(type) || !isa<TensorType>(argument) ||
+      getElementTypeOrSelf(argument) != getElementTypeOrSelf(type))
+    return emitError() << "names an argument of type " << argument
+                       << ", whose storage a " << type << " cannot share";
+  return success();
+}
+
+LogicalResult TDDialect::verifyOperationAttribute(Operation *op,
+                                                  NamedAttribute attribute) {
+  return op->emitOpError() << "cannot carry " << attribute.getName()
+                           << ": the attributes of td belong on a function's "
+                              "arguments and results";
+}
+
+LogicalResult TDDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                  unsigned index,
+                                                  NamedAttribute attribute) {
+  auto emitError = [&] {
+    return op->emitOpError()
+           << "argument " << index << ": " << attribute.getName() << " ";
+  };
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function || attribute.getName() != kLayout)
+    return emitError() << "is not an argument attribute; did you mean "
+                       << kLayout << "?";
+  return verifyLayout(emitError, attribute.getValue(),
+                      function.getArgumentTypes()[index]);
+}
+
+LogicalResult TDDialect::verifyRegionResultAttribute(Operation *op, unsigned,
+                                                     unsigned index,
+                                                     NamedAttribute attribute) {
+  auto emitError = [&] {
+    return op->emitOpError()
+           << "result " << index << ": " << attribute.getName() << " ";
+  };
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  StringRef name = attribute.getName();
+  if (!function || !llvm::is_contained({kLayout, kAliases, kMayAlias}, name))
+    return emitError() << "is not a result attribute; those are " << kLayout
+                       << ", " << kAliases << " and " << kMayAlias;
+  Type type = function.getResultTypes()[index];
+  if (name != kLayout)
+    return verifyAlias(emitError, attribute.getValue(), function, type);
+  if (failed(verifyLayout(emitError, attribute.getValue(), type)))
+    return failure();
+  return verifyNoOverlap(emitError, cast<LayoutAttr>(attribute.getValue()),
+                         cast<RankedTensorType>(type));
+}

@@ -1,0 +1,100 @@
+//===- ViewOps.cpp - permute, slice and expand ----------------------------===//
+
+#include "Dialect/IR/OpSupport.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+Exprs PermuteOp::deriveSizesOf(Adaptor op, const Exprs &source, const Exprs &,
+                               Checks &checks) {
+  ArrayRef<int64_t> permutation = op.getPermutation();
+  if (permutation.size() != source.size() ||
+      !isPermutationVector(permutation)) {
+    checks.require(0,
+                   "{} is not a permutation of the source's {} dimensions, "
+                   "counted from 0",
+                   Exprs(permutation.begin(), permutation.end()),
+                   std::ssize(source));
+    return {};
+  }
+  Exprs sizes;
+  for (int64_t dim : permutation)
+    sizes.push_back(source[dim]);
+  return sizes;
+}
+
+LogicalResult PermuteOp::verify() { return td::detail::verifyMoveOp(*this); }
+
+OpFoldResult PermuteOp::fold(FoldAdaptor) {
+  if (getSource().getType() == getType() &&
+      isIdentityPermutation(getPermutation()))
+    return getSource();
+  return {};
+}
+
+Exprs SliceOp::deriveSizesOf(Adaptor op, const Exprs &source,
+                             const Exprs &bounds, Checks &checks) {
+  checks.require(bounds.size() == 3,
+                 "needs the three numbers start, stop and step, but has {}",
+                 std::ssize(bounds));
+  checks.require(op.getDim() < source.size(),
+                 "dimension {} is out of range for a source of rank {}",
+                 static_cast<int64_t>(op.getDim()), std::ssize(source));
+  if (checks.findRefuted())
+    return {};
+  checks.require(negate(isEqual(bounds[2], Expr(0))), "the step must not be 0");
+  Exprs sizes = source;
+  Expr &size = sizes[op.getDim()];
+  size = SliceRange<Expr>::get(size, bounds[0], bounds[1], bounds[2]).length;
+  return sizes;
+}
+
+LogicalResult SliceOp::verify() { return td::detail::verifyMoveOp(*this); }
+
+OpFoldResult SliceOp::fold(FoldAdaptor) {
+  bool keepsOrder =
+      getStaticBounds()[2] > 0 || getType().getDimSize(getDim()) == 1;
+  if (keepsOrder && td::detail::keepsShape(*this))
+    return getSource();
+  return {};
+}
+
+Exprs ExpandOp::deriveSizesOf(Adaptor op, const Exprs &source,
+                              const Exprs &shape, Checks &checks) {
+  if (shape.size() < source.size()) {
+    checks.require(0, "the shape {} is shorter than the source's rank, {}",
+                   shape, std::ssize(source));
+    return {};
+  }
+  size_t added = shape.size() - source.size();
+  Exprs sizes = shape;
+  for (auto [dim, size] : llvm::enumerate(sizes)) {
+    Expr given = size;
+    if (dim < added) {
+      checks.require(isAtMost(0, given),
+                     "the size {} of a new dimension is negative", given);
+      continue;
+    }
+    Expr old = source[dim - added];
+    checks.require(isAtMost(-1, given), "the size {} is negative, and not -1",
+                   given);
+    size = choose(isEqual(given, Expr(-1)), old, given);
+    checks.require(either(isEqual(old, Expr(1)), isEqual(old, size)),
+                   "cannot expand dimension {} from size {} to {}: only a "
+                   "dimension of size 1 can grow",
+                   static_cast<int64_t>(dim - added), old, size);
+    if (old.isConstant() && old != 1)
+      size = old;
+  }
+  if (sizes != source)
+    checks.requireFits(sizes,
+                       getElementBytes(getElementTypeOrSelf(op.getSource())));
+  return sizes;
+}
+
+LogicalResult ExpandOp::verify() { return td::detail::verifyMoveOp(*this); }
+
+OpFoldResult ExpandOp::fold(FoldAdaptor) {
+  return td::detail::keepsShape(*this) ? getSource() : OpFoldResult();
+}
