@@ -1,0 +1,83 @@
+//===- Passes.td - The steps from td to LLVM and PTX -------*- tablegen -*-===//
+
+#ifndef TD_CONVERSION_PASSES
+#define TD_CONVERSION_PASSES
+
+include "mlir/Pass/PassBase.td"
+
+defvar TD_KernelDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+  "::mlir::complex::ComplexDialect", "::mlir::func::FuncDialect",
+  "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+  "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"];
+
+def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lower td to upstream dialects: views to memref, copies to linalg";
+  let description = [{
+    Strides only exist for buffers, so each region of td ops works on memrefs,
+    between `bufferization.to_buffer` and `bufferization.to_tensor`. Functions
+    keep their tensor types. A check that is not proved becomes a `cf.assert`.
+  }];
+  let options = [
+    Option<"reportValues", "report-values", "bool", "false",
+           "Pass the numbers in a failed check's message to the runtime">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::td::TDDialect"];
+}
+
+def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Turn the remaining tensors into buffers, and free temporaries";
+  let description = [{
+    No argument is written to, and no result is copied. A temporary is freed
+    after its last use; one that leaves its block is freed when the call ends.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def ConvertLinalgToGPUPass : Pass<"td-linalg-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Schedule each linalg op on buffers as GPU kernels";
+  let description = [{
+    The stream, staged or select schedule is chosen from the op's access
+    pattern. All buffers move to the device.
+  }];
+  let dependentDialects = TD_KernelDialects # [
+    "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"];
+}
+
+def ConvertLinalgToCPUPass : Pass<"td-linalg-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Schedule each linalg op on buffers as threaded vector loops";
+  let dependentDialects = TD_KernelDialects;
+}
+
+def SerializeKernelsPass : Pass<"td-serialize-kernels", "::mlir::ModuleOp"> {
+  let summary = "Compile each gpu.module in the NVVM dialect to PTX";
+  let options = [
+    Option<"chip", "chip", "std::string", "\"sm_80\"", "The GPU to compile for">
+  ];
+  let dependentDialects = ["::mlir::gpu::GPUDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
+def ConvertHostToLLVMPass : Pass<"td-host-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lower host code to the LLVM dialect, on top of the runtime";
+  let description = [{
+    Allocations, checks, copies and launches become calls to the runtime. Each
+    function gets the call's context as its first argument, and returns early
+    once something has failed.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
+#endif // TD_CONVERSION_PASSES

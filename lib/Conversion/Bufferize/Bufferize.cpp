@@ -1,0 +1,149 @@
+//===- Bufferize.cpp - The remaining tensors become buffers ---------------===//
+//
+// Upstream bufferizes the ops. The boundaries of functions are done here, since
+// upstream would let a function write to its arguments.
+//
+//===----------------------------------------------------------------------===//
+
+#include "TensorDialect/Conversion/Passes.h"
+
+#include "Conversion/Bufferize/Deallocation.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_BUFFERIZEPASS
+#include "TensorDialect/Conversion/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::bufferization;
+
+/// An argument is dense unless it is described otherwise. A result may be any
+/// view.
+static FunctionType getBufferizedType(func::FuncOp function) {
+  SmallVector<Type> inputs(function.getArgumentTypes());
+  SmallVector<Type> results(function.getResultTypes());
+  for (auto [index, type] : llvm::enumerate(inputs)) {
+    auto tensor = dyn_cast<TensorType>(type);
+    if (!tensor)
+      continue;
+    auto layout =
+        dyn_cast_or_null<MemRefLayoutAttrInterface>(function.removeArgAttr(
+            index, BufferizationDialect::kBufferLayoutAttrName));
+    type = layout && tensor.hasRank()
+               ? MemRefType::get(tensor.getShape(), tensor.getElementType(),
+                                 layout)
+               : getMemRefTypeWithStaticIdentityLayout(tensor);
+  }
+  for (Type &type : results)
+    if (auto tensor = dyn_cast<TensorType>(type))
+      type = getMemRefTypeWithFullyDynamicLayout(tensor);
+  return FunctionType::get(function.getContext(), inputs, results);
+}
+
+static void passBuffers(Operation *op, TypeRange types) {
+  OpBuilder builder(op);
+  for (auto [use, type] : llvm::zip_equal(op->getOpOperands(), types))
+    if (use.get().getType() != type)
+      use.set(ToBufferOp::create(builder, op->getLoc(), type, use.get(),
+                                 /*read_only=*/true));
+}
+
+static void receiveBuffers(ValueRange values, TypeRange types) {
+  for (auto [value, type] :
+       llvm::zip_equal(SmallVector<Value>(values), types)) {
+    Type tensorType = value.getType();
+    if (tensorType == type)
+      continue;
+    value.setType(type);
+    OpBuilder builder(value.getContext());
+    builder.setInsertionPointAfterValue(value);
+    auto tensor = ToTensorOp::create(builder, value.getLoc(), tensorType, value,
+                                     /*restrict=*/true, /*writable=*/false);
+    value.replaceAllUsesExcept(tensor, tensor);
+  }
+}
+
+static void bufferizeBoundaries(ModuleOp module) {
+  module.walk([](func::FuncOp function) {
+    function.setType(getBufferizedType(function));
+    if (!function.isExternal())
+      receiveBuffers(function.front().getArguments(),
+                     function.getArgumentTypes());
+  });
+  SymbolTableCollection symbols;
+  module.walk([&](Operation *op) {
+    if (auto exit = dyn_cast<func::ReturnOp>(op))
+      passBuffers(exit, exit.getParentOp().getResultTypes());
+    if (auto call = dyn_cast<func::CallOp>(op)) {
+      auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
+          call, call.getCalleeAttr());
+      passBuffers(call, callee.getArgumentTypes());
+      receiveBuffers(call.getResults(), callee.getResultTypes());
+    }
+  });
+}
+
+static LogicalResult bufferizeOps(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  walkAndApplyPatterns(module, std::move(patterns));
+  bufferizeBoundaries(module);
+
+  OneShotBufferizationOptions options;
+  options.allowReturnAllocsFromLoops = true;
+  // The analysis finds the ops that can work in place. It is slow on long
+  // programs, and there is nothing to find where only the bridges remain.
+  options.copyBeforeWrite = !module
+                                 .walk([](DestinationStyleOpInterface op) {
+                                   return op->getNumResults() == 0
+                                              ? WalkResult::advance()
+                                              : WalkResult::interrupt();
+                                 })
+                                 .wasInterrupted();
+  BufferizationState state;
+  return runOneShotBufferize(module, options, state);
+}
+
+static LogicalResult replaceCopy(memref::CopyOp op, PatternRewriter &rewriter) {
+  auto type = dyn_cast<MemRefType>(op.getSource().getType());
+  if (!type || !isa<MemRefType>(op.getTarget().getType()))
+    return failure();
+  linalg::makeMemRefCopyOp(rewriter, op.getLoc(), op.getSource(),
+                           op.getTarget());
+  rewriter.eraseOp(op);
+  return success();
+}
+
+/// Leaves one kind of view, `memref.reinterpret_cast`, and one kind of copy.
+static void normalizeBuffers(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  memref::populateExpandStridedMetadataPatterns(patterns);
+  populateAffineToStdConversionPatterns(patterns);
+  patterns.add(replaceCopy);
+  (void)applyPatternsGreedily(
+      module, std::move(patterns),
+      GreedyRewriteConfig().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled));
+}
+
+namespace {
+struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(bufferizeOps(module)))
+      return signalPassFailure();
+    normalizeBuffers(module);
+    td::insertDeallocations(module);
+  }
+};
+} // namespace

@@ -1,0 +1,47 @@
+td_add_library(TDToLinalg
+  TDToLinalg/Copies.cpp
+  TDToLinalg/OpLowering.cpp
+  TDToLinalg/Selections.cpp
+  TDToLinalg/TDToLinalg.cpp
+  LINK TDDialect)
+
+td_add_library(TDSchedule
+  Bufferize/Bufferize.cpp
+  Bufferize/Deallocation.cpp
+  Schedule/Body.cpp
+  Schedule/Code.cpp
+  Schedule/Kernel.cpp
+  Schedule/LoopNest.cpp
+  Schedule/Operand.cpp
+  Schedule/Scheduler.cpp
+  Schedule/Selection.cpp
+  LINK TDDialect)
+
+td_add_library(TDToCPU
+  LinalgToCPU/LinalgToCPU.cpp
+  LinalgToCPU/Row.cpp
+  LinalgToCPU/Select.cpp
+  LinalgToCPU/Staged.cpp
+  LinalgToCPU/Stream.cpp
+  LinalgToCPU/Task.cpp
+  LINK TDSchedule)
+
+td_add_library(TDToGPU
+  LinalgToGPU/DeviceBuffers.cpp
+  LinalgToGPU/GpuKernel.cpp
+  LinalgToGPU/LinalgToGPU.cpp
+  LinalgToGPU/RowAccess.cpp
+  LinalgToGPU/Select.cpp
+  LinalgToGPU/Staged.cpp
+  LinalgToGPU/Stream.cpp
+  LINK TDSchedule)
+
+td_add_library(TDToLLVM
+  GPUToNVVM/CudaToolkit.cpp
+  GPUToNVVM/SerializeKernels.cpp
+  HostToLLVM/Binding.cpp
+  HostToLLVM/HostToLLVM.cpp
+  HostToLLVM/RuntimePatterns.cpp
+  LINK TDSchedule)
+set_source_files_properties(GPUToNVVM/CudaToolkit.cpp PROPERTIES
+  COMPILE_DEFINITIONS TD_CUDA_FALLBACK="${TD_CUDA_FALLBACK}" SKIP_PRECOMPILE_HEADERS ON)

@@ -1,0 +1,75 @@
+//===- CudaToolkit.cpp - ptxas and libdevice ------------------------------===//
+
+#include "TensorDialect/Conversion/CudaToolkit.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/raw_ostream.h"
+
+using namespace llvm;
+using namespace mlir;
+
+static Expected<std::string> findInToolkit(StringRef relativePath) {
+  SmallVector<std::string> roots;
+  for (const char *variable : {"CUDA_ROOT", "CUDA_HOME", "CUDA_PATH"})
+    if (std::optional<std::string> root = sys::Process::GetEnv(variable))
+      roots.push_back(*root);
+  if (ErrorOr<std::string> ptxas = sys::findProgramByName("ptxas"))
+    roots.push_back(
+        sys::path::parent_path(sys::path::parent_path(*ptxas)).str());
+  // Debian's own package keeps libdevice in /usr/lib/cuda.
+  roots.append({"/usr/local/cuda", "/usr/lib/cuda", TD_CUDA_FALLBACK});
+  for (const std::string &root : roots) {
+    std::string path = root + "/" + relativePath.str();
+    if (!root.empty() && sys::fs::exists(path))
+      return path;
+  }
+  return createStringError(
+      "cannot find " + relativePath +
+      ": install the CUDA Toolkit or the wheel nvidia-cuda-nvcc-cu12, and set "
+      "CUDA_ROOT to its directory");
+}
+
+Expected<std::string> td::findPtxas() { return findInToolkit("bin/ptxas"); }
+
+Expected<std::string> td::findLibdevice() {
+  return findInToolkit("nvvm/libdevice/libdevice.10.bc");
+}
+
+Expected<std::string> td::assemblePtx(StringRef ptx, StringRef chip) {
+  Expected<std::string> ptxas = findPtxas();
+  if (!ptxas)
+    return ptxas.takeError();
+  SmallString<128> input, output, log;
+  std::array<FileRemover, 3> removers;
+  for (auto [path, remover] :
+       zip_equal(std::array{&input, &output, &log}, removers)) {
+    if (std::error_code error =
+            sys::fs::createTemporaryFile("td", "tmp", *path))
+      return createStringError("cannot create a temporary file: " +
+                               error.message());
+    remover.setFile(*path);
+  }
+  if (Error error = writeToOutput(input, [&](raw_ostream &os) {
+        os << ptx;
+        return Error::success();
+      }))
+    return error;
+
+  std::string message;
+  int status = sys::ExecuteAndWait(
+      *ptxas, {*ptxas, "--gpu-name", chip, "--output-file", output, input},
+      std::nullopt, {std::nullopt, log.str(), log.str()}, 0, 0, &message);
+  ErrorOr<std::unique_ptr<MemoryBuffer>> result =
+      MemoryBuffer::getFile(status == 0 ? output : log);
+  if (status == 0 && result)
+    return (*result)->getBuffer().str();
+  return createStringError(*ptxas + " failed: " +
+                           (result ? (*result)->getBuffer().trim().str()
+                                   : result.getError().message()) +
+                           message);
+}

@@ -1,0 +1,108 @@
+//===- SerializeKernels.cpp - From NVVM to PTX ----------------------------===//
+
+#include "TensorDialect/Conversion/CudaToolkit.h"
+#include "TensorDialect/Conversion/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_SERIALIZEKERNELSPASS
+#include "TensorDialect/Conversion/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::td;
+
+static constexpr StringLiteral kTriple = "nvptx64-nvidia-cuda";
+/// Older chips lack the warp-level instructions of the select schedule.
+static constexpr unsigned kOldestChip = 70;
+
+static bool isSupportedChip(StringRef chip) {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTargetMC();
+  llvm::Triple triple(kTriple);
+  std::string error;
+  std::unique_ptr<llvm::MCSubtargetInfo> info(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createMCSubtargetInfo(triple, "", ""));
+  unsigned version = 0;
+  return info->isCPUStringValid(chip) && chip.consume_front("sm_") &&
+         !chip.consumeInteger(10, version) && version >= kOldestChip;
+}
+
+/// libdevice, if the kernels call it.
+static FailureOr<ArrayAttr> getLibraries(gpu::GPUModuleOp module) {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (!function.isExternal() || !function.getName().starts_with("__nv_"))
+      continue;
+    llvm::Expected<std::string> path = findLibdevice();
+    if (!path)
+      return function.emitError("a kernel needs libdevice for ")
+             << function.getName() << ", but " << toString(path.takeError());
+    return Builder(module).getStrArrayAttr(StringRef(*path));
+  }
+  return ArrayAttr();
+}
+
+/// A call would need a stack in local memory.
+static void inlineEverything(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration() ||
+        function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+      continue;
+    function.removeFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+}
+
+namespace {
+struct SerializeKernels : td::impl::SerializeKernelsPassBase<SerializeKernels> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registerGPUDialectTranslation(registry);
+    registerLLVMDialectTranslation(registry);
+    registerNVVMDialectTranslation(registry);
+  }
+
+  LogicalResult serialize(ModuleOp parent) {
+    for (auto module : parent.getOps<gpu::GPUModuleOp>()) {
+      FailureOr<ArrayAttr> libraries = getLibraries(module);
+      if (failed(libraries))
+        return failure();
+      // With no features, LLVM picks the oldest PTX version that has the chip.
+      module.setTargetsAttr(Builder(module).getArrayAttr(
+          NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/3, kTriple,
+                                    chip, /*features=*/"",
+                                    /*flags=*/nullptr, *libraries)));
+    }
+    return gpu::transformGpuModulesToBinaries(
+        parent, nullptr,
+        gpu::TargetOptions({}, {}, {}, {}, gpu::CompilationTarget::Assembly, {},
+                           {}, inlineEverything));
+  }
+
+  void runOnOperation() override {
+    if (!isSupportedChip(chip)) {
+      emitError(UnknownLoc::get(&getContext()))
+          << "unknown chip '" << chip << "'; expected sm_" << kOldestChip
+          << " or a later one, such as sm_80 or sm_90";
+      return signalPassFailure();
+    }
+    if (getOperation()
+            .walk(
+                [&](ModuleOp module) { return WalkResult(serialize(module)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,134 @@
+//===- Binding.cpp - The context argument, early exits and entry points ---===//
+
+#include "Conversion/HostToLLVM/HostToLLVM.h"
+
+#include "TensorDialect/Conversion/Passes.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using LLVM::LLVMFuncOp;
+
+static void addContextParameter(LLVMFuncOp function) {
+  auto pointer = LLVM::LLVMPointerType::get(function.getContext());
+  LLVM::LLVMFunctionType type = function.getFunctionType();
+  SmallVector<Type> parameters = {pointer};
+  llvm::append_range(parameters, type.getParams());
+  function.setFunctionType(type.clone(parameters, type.getReturnType()));
+  function.removeArgAttrsAttr();
+  if (!function.isExternal())
+    function.front().insertArgument(0U, pointer, function.getLoc());
+}
+
+/// `file:line:column`, or nothing.
+static std::string describe(Location loc) {
+  auto place = loc->findInstanceOf<FileLineColLoc>();
+  if (!place)
+    return "";
+  return place.getFilename().str() + ":" + std::to_string(place.getLine()) +
+         ":" + std::to_string(place.getColumn());
+}
+
+static Block *createExit(LLVMFuncOp function) {
+  ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
+  Block *exit = b.createBlock(&function.getBody(), function.getBody().end());
+  Type type = function.getFunctionType().getReturnType();
+  LLVM::ReturnOp::create(b, isa<LLVM::LLVMVoidType>(type)
+                                ? Value()
+                                : LLVM::ZeroOp::create(b, type));
+  return exit;
+}
+
+static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
+                      HostSymbols &symbols) {
+  SmallVector<LLVM::CallOp> calls;
+  function.walk([&](LLVM::CallOp call) {
+    if (call.getCallee() &&
+        bound.contains(symbols.table.lookup(*call.getCallee())))
+      calls.push_back(call);
+  });
+  Value context = function.getArgument(0);
+  Block *exit = nullptr;
+  // From the last, so that each split moves few ops.
+  for (LLVM::CallOp call : llvm::reverse(calls)) {
+    call.getCalleeOperandsMutable().slice(0, 0).assign(context);
+    if (llvm::is_contained(
+            {"tdrt_free", "tdrt_report_value", "tdrt_parallel_for"},
+            *call.getCallee()))
+      continue;
+    if (!exit)
+      exit = createExit(function);
+    Block *block = call->getBlock();
+    Block *rest = block->splitBlock(call->getNextNode());
+    auto b = ImplicitLocOpBuilder::atBlockEnd(call.getLoc(), block);
+    Value status =
+        callRuntime(b, symbols.table, "tdrt_has_failed",
+                    {context, symbols.getString(b, describe(call.getLoc()))},
+                    b.getI32Type());
+    Value hasFailed =
+        LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status,
+                             LLVM::ZeroOp::create(b, b.getI32Type()));
+    LLVM::CondBrOp::create(b, hasFailed, exit, rest);
+  }
+}
+
+static void addEntryPoint(const HostFunction &source, HostSymbols &symbols,
+                          const LLVMTypeConverter &converter) {
+  auto callee = symbols.table.lookup<LLVMFuncOp>(source.name);
+  ImplicitLocOpBuilder b(callee.getLoc(), callee.getContext());
+  Type pointer = b.getType<LLVM::LLVMPointerType>();
+  auto entry = LLVMFuncOp::create(
+      b, "td_entry_" + source.name.str(),
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                  {pointer, pointer, pointer}));
+  symbols.table.insert(entry);
+  entry->setAttr(abi::kName, source.name);
+  entry->setAttr(abi::kType, TypeAttr::get(source.type));
+  entry->setAttr(abi::kOrders, source.orders);
+  b.setInsertionPointToStart(entry.addEntryBlock(b));
+  auto getSlot = [&](unsigned list, size_t index) -> Value {
+    return LLVM::LoadOp::create(
+        b, pointer,
+        LLVM::GEPOp::create(b, pointer, pointer, entry.getArgument(list),
+                            LLVM::GEPArg(static_cast<int32_t>(index))));
+  };
+
+  SmallVector<Value> arguments = {entry.getArgument(0)};
+  for (auto [index, type] : llvm::enumerate(source.type.getInputs())) {
+    Value value =
+        LLVM::LoadOp::create(b, converter.convertType(type), getSlot(1, index));
+    if (auto memref = dyn_cast<MemRefType>(type))
+      MemRefDescriptor::unpack(b, b.getLoc(), value, memref, arguments);
+    else if (isa<UnrankedMemRefType>(type))
+      UnrankedMemRefDescriptor::unpack(b, b.getLoc(), value, arguments);
+    else
+      arguments.push_back(value);
+  }
+  auto call = LLVM::CallOp::create(b, callee, arguments);
+  for (unsigned index : llvm::seq(source.type.getNumResults())) {
+    Value value = call.getResult();
+    if (source.type.getNumResults() > 1)
+      value = LLVM::ExtractValueOp::create(b, value, index);
+    LLVM::StoreOp::create(b, value, getSlot(2, index));
+  }
+  LLVM::ReturnOp::create(b, ValueRange());
+}
+
+void td::bindToRuntime(ArrayRef<HostFunction> functions, HostSymbols &symbols,
+                       const LLVMTypeConverter &converter) {
+  DenseSet<Operation *> bound;
+  for (auto function :
+       cast<ModuleOp>(symbols.table.getOp()).getOps<LLVMFuncOp>())
+    if (function.isExternal() && function.getName().starts_with("tdrt_"))
+      bound.insert(function);
+  for (const HostFunction &function : functions)
+    bound.insert(symbols.table.lookup(function.name));
+  for (Operation *function : bound)
+    addContextParameter(cast<LLVMFuncOp>(function));
+
+  for (const HostFunction &function : functions) {
+    bindCalls(symbols.table.lookup<LLVMFuncOp>(function.name), bound, symbols);
+    if (function.isPublic)
+      addEntryPoint(function, symbols, converter);
+  }
+}

@@ -1,0 +1,117 @@
+//===- HostToLLVM.cpp - Host code in the LLVM dialect ---------------------===//
+
+#include "TensorDialect/Conversion/Passes.h"
+
+#include "Conversion/HostToLLVM/HostToLLVM.h"
+#include "Conversion/Schedule/KernelDialects.h"
+#include "mlir/Analysis/CallGraph.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "llvm/ADT/SCCIterator.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_CONVERTHOSTTOLLVMPASS
+#include "TensorDialect/Conversion/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::td;
+
+/// Nothing bounds the depth of a recursion, and it could overflow the stack.
+static LogicalResult verifyCalls(ModuleOp module) {
+  const CallGraph graph(module);
+  for (auto cycle = llvm::scc_begin(&graph); !cycle.isAtEnd(); ++cycle)
+    if (cycle.hasCycle())
+      return cycle->front()->getCallableRegion()->getParentOp()->emitOpError(
+          "is recursive, which cannot be compiled; use a loop");
+  // Its callers would not know to pass the context.
+  WalkResult result = module.walk([](func::ConstantOp op) {
+    return WalkResult(op.emitOpError("cannot be compiled: call the function "
+                                     "directly"));
+  });
+  return failure(result.wasInterrupted());
+}
+
+static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
+  SmallVector<HostFunction> functions;
+  Builder b(module);
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    SmallVector<Attribute> orders;
+    for (unsigned index : llvm::seq(function.getNumArguments())) {
+      Attribute order = function.removeArgAttr(index, abi::kOrder);
+      orders.push_back(order ? order : b.getUnitAttr());
+    }
+    functions.push_back({function.getNameAttr(), function.getFunctionType(),
+                         b.getArrayAttr(orders), function.isPublic()});
+    // Its wrapper would call the function without the context.
+    function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());
+  }
+  return functions;
+}
+
+static LogicalResult convertOps(ModuleOp module, LLVMTypeConverter &converter) {
+  HostSymbols symbols(module);
+  RewritePatternSet patterns(module.getContext());
+  populateRuntimePatterns(converter, symbols, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateComplexToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns,
+                                       /*approximateLog1p=*/false);
+  populateMathToLibmConversionPatterns(patterns, /*benefit=*/0);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+
+  ConversionTarget target(*module.getContext());
+  target.addLegalDialect<LLVM::LLVMDialect>();
+  target.addLegalOp<ModuleOp, gpu::BinaryOp, UnrealizedConversionCastOp>();
+  if (failed(applyFullConversion(module, target, std::move(patterns))))
+    return failure();
+  SmallVector<UnrealizedConversionCastOp> casts;
+  module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+  reconcileUnrealizedCasts(casts);
+  return success();
+}
+
+static LogicalResult lowerModule(ModuleOp module) {
+  if (failed(verifyCalls(module)))
+    return failure();
+  SmallVector<HostFunction> functions = describeFunctions(module);
+  LLVMTypeConverter converter(module.getContext());
+  if (failed(convertOps(module, converter)))
+    return failure();
+  if (!functions.empty()) {
+    HostSymbols symbols(module);
+    bindToRuntime(functions, symbols, converter);
+  }
+  return success();
+}
+
+namespace {
+struct ConvertHostToLLVM
+    : td::impl::ConvertHostToLLVMPassBase<ConvertHostToLLVM> {
+  void runOnOperation() override {
+    // Inner modules first, each with its own symbols.
+    if (getOperation()
+            .walk(
+                [](ModuleOp module) { return WalkResult(lowerModule(module)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,82 @@
+//===- Stream.cpp - Rows, one after the other -----------------------------===//
+
+#include "Conversion/LinalgToCPU/Task.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cpu;
+
+/// A longer row is cut into pieces, so that threads can share it.
+static constexpr int64_t kPieceBytes = int64_t{64} << 10;
+/// Rows of this length can be written in any order at full speed.
+static constexpr int64_t kLongRowBytes = 1024;
+
+/// An item is one piece of one row. Only a change in the outer loops costs a
+/// division: the rows of the second innermost loop are walked by adding.
+static void emitStream(Host &host, SymbolTableCollection &symbols,
+                       const LoopNest &nest, const Body &body,
+                       bool isConsecutive) {
+  Expr length = nest.extents.back();
+  int64_t pieceLength = kPieceBytes / nest.getMaxBytes();
+  Exprs space = {divideUp(length, pieceLength)};
+  llvm::append_range(space, ArrayRef(nest.extents).drop_back());
+  if (nest.rank() == 1)
+    space.push_back(1);
+  RowOptions options{isConsecutive, shouldBypassCache(nest, length)};
+
+  Task task(host, symbols, "stream");
+  task.loopWhile(
+      task.begin, [&](Ints item) { return item[0] < task.end; },
+      [&](Ints item) -> Ints {
+        Ints at = task.delinearize(item[0], space);
+        Int column = space[0] == 1 ? task.i64(0) : at[0] * pieceLength;
+        Int count = (task.get(length) - column).min(pieceLength);
+        Int rows = (task.get(space.back()) - at.back()).min(task.end - item[0]);
+        task.loop(at.back(), at.back() + rows, 1, [&](Int row) {
+          Ints coordinates(at.begin() + 1, at.end() - 1), offsets;
+          if (nest.rank() > 1)
+            coordinates.push_back(row);
+          coordinates.push_back(column);
+          for (const Operand &operand : nest.getOperands())
+            offsets.push_back(operand.getOffset(task, coordinates));
+          emitRow(task, nest, body, offsets, count, options);
+        });
+        return {item[0] + rows};
+      });
+  task.run(productOf(space),
+           minimum(length, Expr(pieceLength)) * nest.getMaxBytes());
+}
+
+/// The same loops, with the repeats just outside the innermost one: each row is
+/// then read from memory once, and from the nearest cache after that.
+static std::optional<LoopNest> moveRepeatsInwards(LoopNest nest) {
+  auto order =
+      llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents) - 1));
+  std::ranges::sort(order, {}, [&](int64_t loop) {
+    return std::pair(nest.isRepeat(loop), loop);
+  });
+  if (std::ranges::is_sorted(order))
+    return std::nullopt;
+  order.push_back(std::ssize(order));
+  nest.reorder(order);
+  return nest;
+}
+
+void cpu::scheduleStream(Host &host, SymbolTableCollection &symbols,
+                         LoopNest nest, const Body &body) {
+  auto emit = [&](const LoopNest &loops) {
+    host.when(
+        host.test(hasConsecutiveRows(loops, body)),
+        [&] { emitStream(host, symbols, loops, body, /*isConsecutive=*/true); },
+        [&] {
+          emitStream(host, symbols, loops, body, /*isConsecutive=*/false);
+        });
+  };
+  std::optional<LoopNest> reusing = moveRepeatsInwards(nest);
+  if (!reusing)
+    return emit(nest);
+  host.when(
+      host.test(
+          isAtMost(kLongRowBytes, nest.extents.back() * nest.getMaxBytes())),
+      [&] { emit(*reusing); }, [&] { emit(nest); });
+}

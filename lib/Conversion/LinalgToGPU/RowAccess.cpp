@@ -1,0 +1,79 @@
+//===- RowAccess.cpp - Wide loads and stores, and what they need ----------===//
+
+#include "Conversion/LinalgToGPU/Schedules.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cuda;
+
+static int64_t getAlignment(const Operand &operand, int64_t lanes) {
+  return std::min(kVectorBytes, lanes * operand.getBytes());
+}
+
+Expr RowAccess::isWide(const Operand &operand) const {
+  if (!operand.isMemory || operand.getInnerStride() == 0)
+    return 1;
+  // A reversed vector starts at its last lane.
+  int64_t alignment = getAlignment(operand, lanes);
+  Expr wide =
+      both(operand.isConsecutive(),
+           operand.buffer.isAligned(
+               alignment, operand.getInnerStride() == -1 ? 1 - lanes : 0));
+  for (Expr stride : ArrayRef(operand.getStrides()).drop_back())
+    wide = both(wide, isMultipleOf(stride * operand.getBytes(), alignment));
+  return wide;
+}
+
+Expr RowAccess::canLoad(const Operand &input) const {
+  Expr wide = isWide(input);
+  return isRefuted(wide) ? 1 : wide;
+}
+
+Expr RowAccess::canStore(const Operand &output) const {
+  return both(isEqual(output.getInnerStride(), 1), isWide(output));
+}
+
+Expr RowAccess::canAccess(const LoopNest &nest) const {
+  Expr can = nest.rank() == 1 ? 1 : isMultipleOf(nest.extents.back(), lanes);
+  for (const Operand &input : nest.inputs)
+    can = both(can, canLoad(input));
+  for (const Operand &output : nest.outputs)
+    can = both(can, canStore(output));
+  return can;
+}
+
+Int RowAccess::load(Kernel &kernel, const Operand &input, Int offset) const {
+  if (isRefuted(isWide(input)))
+    return input.gather(kernel, offset, lanes);
+  return input.loadLanes(kernel, offset, lanes, getAlignment(input, lanes));
+}
+
+void RowAccess::store(Kernel &kernel, const Operand &output, Int offset,
+                      Int values) const {
+  output.getPointer(kernel, offset).store(values, getAlignment(output, lanes));
+}
+
+Ints RowAccess::load(Kernel &kernel, const LoopNest &nest,
+                     ArrayRef<Int> coordinates) const {
+  Ints values;
+  for (const Operand &input : nest.inputs)
+    values.push_back(load(kernel, input, input.getOffset(kernel, coordinates)));
+  return values;
+}
+
+void RowAccess::store(Kernel &kernel, const LoopNest &nest,
+                      ArrayRef<Int> coordinates, ArrayRef<Int> values) const {
+  for (auto [output, value] : llvm::zip_equal(nest.outputs, values))
+    store(kernel, output, output.getOffset(kernel, coordinates), value);
+}
+
+Exprs RowAccess::getSpace(Exprs extents) const {
+  extents.back() = divide(extents.back(), lanes);
+  return extents;
+}
+
+Ints RowAccess::locate(Kernel &kernel, Int index, const Exprs &space) const {
+  Ints coordinates = kernel.delinearize(index, space);
+  coordinates.back() = coordinates.back().to(64) * lanes;
+  return coordinates;
+}

@@ -1,0 +1,58 @@
+//===- Schedules.h - Stream, staged and select on the GPU -------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H
+#define TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H
+
+#include "Conversion/LinalgToGPU/GpuKernel.h"
+#include "Conversion/Schedule/Selection.h"
+
+namespace mlir::td::cuda {
+
+/// Access to `lanes` neighbours in the innermost loop, starting at a multiple
+/// of `lanes`. The width is chosen for each operand: an input that is certain
+/// not to allow a wide load is gathered, and holds no other operand back.
+struct RowAccess {
+  int64_t lanes;
+
+  /// Whether one wide access, or several of the widest, can move the lanes.
+  Expr isWide(const Operand &operand) const;
+  /// What `load` needs of an input, and `store` of an output.
+  Expr canLoad(const Operand &input) const;
+  Expr canStore(const Operand &output) const;
+  /// Both, for all operands. A single loop may end in a partial vector, which
+  /// is the caller's to handle.
+  Expr canAccess(const LoopNest &nest) const;
+
+  Int load(Kernel &kernel, const Operand &input, Int offset) const;
+  void store(Kernel &kernel, const Operand &output, Int offset,
+             Int values) const;
+  /// At a thread's `coordinates`.
+  Ints load(Kernel &kernel, const LoopNest &nest,
+            ArrayRef<Int> coordinates) const;
+  void store(Kernel &kernel, const LoopNest &nest, ArrayRef<Int> coordinates,
+             ArrayRef<Int> values) const;
+
+  /// `extents` with the innermost counted in vectors.
+  Exprs getSpace(Exprs extents) const;
+  /// The coordinates of the first lane of vector `index` in `space`.
+  Ints locate(Kernel &kernel, Int index, const Exprs &space) const;
+};
+
+/// The last of these variants always applies.
+void addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
+                       const Body &body, SmallVectorImpl<Variant> &variants);
+
+int64_t getStagedBlockSize(int64_t elementBytes);
+void addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
+                       const Body &body, const Transposition &transposition,
+                       SmallVectorImpl<Variant> &variants);
+
+void scheduleSelect(Host &host, KernelModules &modules, Selection &count,
+                    Selection *compaction);
+
+/// Puts the buffers of the host code under `root` in device memory.
+LogicalResult moveBuffersToDevice(Operation *root);
+
+} // namespace mlir::td::cuda
+
+#endif // TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H

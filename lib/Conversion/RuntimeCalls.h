@@ -1,0 +1,50 @@
+//===- RuntimeCalls.h - Calling the runtime from host code ------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_RUNTIMECALLS_H
+#define TENSORDIALECT_LIB_CONVERSION_RUNTIMECALLS_H
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace mlir::td {
+
+/// The entry block of the function that `builder` is in. Stack memory taken
+/// there does not grow in a loop.
+inline Block &getEntryBlock(OpBuilder &builder) {
+  Operation *op = builder.getInsertionBlock()->getParentOp();
+  while (!isa<FunctionOpInterface>(op) && op->getParentOp())
+    op = op->getParentOp();
+  return op->getRegion(0).front();
+}
+
+inline Value allocateOnStack(ImplicitLocOpBuilder &b, int64_t bytes,
+                             unsigned alignment) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&getEntryBlock(b));
+  Value size = LLVM::ConstantOp::create(b, b.getI64Type(), bytes);
+  return LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(),
+                                b.getI8Type(), size, alignment);
+}
+
+/// Calls a function of Runtime/Exports.cpp, declaring it if need be. The call's
+/// context is not among the `arguments`: the last step of the lowering adds it.
+inline Value callRuntime(ImplicitLocOpBuilder &b, SymbolTable &table,
+                         StringRef name, ArrayRef<Value> arguments,
+                         Type result = {}) {
+  auto function = table.lookup<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    OpBuilder detached(b.getContext());
+    function = LLVM::LLVMFuncOp::create(
+        detached, b.getUnknownLoc(), name,
+        LLVM::LLVMFunctionType::get(
+            result ? result : b.getType<LLVM::LLVMVoidType>(),
+            llvm::to_vector(ValueRange(arguments).getTypes())));
+    table.insert(function, table.getOp()->getRegion(0).front().begin());
+  }
+  auto call = LLVM::CallOp::create(b, function, arguments);
+  return result ? call.getResult() : Value();
+}
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_RUNTIMECALLS_H

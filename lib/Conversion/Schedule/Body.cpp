@@ -1,0 +1,239 @@
+//===- Body.cpp - The computation inside a linalg op ----------------------===//
+
+#include "Conversion/Schedule/Body.h"
+
+#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+static Type withElement(Type shape, Type element) {
+  auto vector = dyn_cast<VectorType>(shape);
+  return vector ? vector.clone(element) : element;
+}
+
+/// Reads the bits of `value` as the other type of the same width.
+static Value reinterpret(Code &code, Value value, Type element) {
+  Type from = getElementTypeOrSelf(value);
+  Type type = withElement(value.getType(), element);
+  if (from == element)
+    return value;
+  if (from.isIndex() || element.isIndex())
+    return code.createOrFold<arith::IndexCastOp>(type, value);
+  if (isa<FloatType>(from) || isa<FloatType>(element))
+    return code.createOrFold<arith::BitcastOp>(type, value);
+  return UnrealizedConversionCastOp::create(code, type, value).getResult(0);
+}
+
+Int td::toRaw(Code &code, Value value) {
+  Type element = getElementTypeOrSelf(value);
+  unsigned bits = 8 * getElementBytes(element);
+  if (isa<ComplexType>(element)) {
+    Int real = toRaw(code, complex::ReOp::create(code, value)).to(bits);
+    Int imaginary = toRaw(code, complex::ImOp::create(code, value)).to(bits);
+    return real | (imaginary << bits / 2);
+  }
+  unsigned width = element.isInteger(1) ? 1 : bits;
+  return code.wrap(reinterpret(code, value, code.getIntegerType(width)))
+      .to(bits);
+}
+
+Value td::fromRaw(Code &code, Int raw, Type elementType) {
+  if (auto complex = dyn_cast<ComplexType>(elementType)) {
+    Type part = complex.getElementType();
+    unsigned bits = part.getIntOrFloatBitWidth();
+    Value real = fromRaw(code, raw.to(bits), part);
+    Value imaginary = fromRaw(code, (raw >> bits).to(bits), part);
+    return complex::CreateOp::create(code, complex, real, imaginary);
+  }
+  // Any byte but 0 is true.
+  return reinterpret(code, elementType.isInteger(1) ? raw.differs(0) : raw,
+                     elementType);
+}
+
+Body::Body(linalg::LinalgOp op, ValueRange wanted,
+           ArrayRef<Operation *> effects)
+    : results(wanted) {
+  Block *block = op.getBlock();
+  llvm::SetVector<Value> used(wanted.begin(), wanted.end());
+  auto take = [&](Operation *taken) {
+    ops.push_back(taken);
+    taken->walk(
+        [&](Operation *nested) { used.insert_range(nested->getOperands()); });
+  };
+  for (Operation *effect : llvm::reverse(effects))
+    if (effect->getBlock() != block)
+      take(effect);
+  for (Operation &candidate : llvm::reverse(block->without_terminator())) {
+    auto isUsed = [&](Value result) { return used.contains(result); };
+    if (!isa<linalg::IndexOp>(candidate) &&
+        (llvm::any_of(candidate.getResults(), isUsed) ||
+         llvm::is_contained(effects, &candidate)))
+      take(&candidate);
+  }
+  std::ranges::reverse(ops);
+
+  for (Value value : used) {
+    if (!block->getParent()->isAncestor(value.getParentRegion()))
+      captures.push_back(value);
+    else if (value.getDefiningOp<linalg::IndexOp>() ||
+             (isa<BlockArgument>(value) && value.getParentBlock() == block))
+      inputs.push_back(value);
+  }
+}
+
+Body Body::whole(linalg::LinalgOp op) {
+  SmallVector<Operation *> effects;
+  for (Operation &nested : op.getBlock()->without_terminator())
+    if (!wouldOpBeTriviallyDead(&nested))
+      effects.push_back(&nested);
+  return {op, op.getBlock()->getTerminator()->getOperands(), effects};
+}
+
+Body Body::within(linalg::LinalgOp op, Block &nested) {
+  return {
+      op,
+      {},
+      llvm::to_vector(llvm::make_pointer_range(nested.without_terminator()))};
+}
+
+bool Body::isPure() const { return llvm::all_of(ops, isMemoryEffectFree); }
+
+bool Body::isVectorizable() const {
+  auto isNumber = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  return llvm::all_of(ops, [&](Operation *op) {
+    return (op->hasTrait<OpTrait::Vectorizable>() ||
+            isa<arith::ConstantOp, UnrealizedConversionCastOp>(op)) &&
+           mlir::isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
+           llvm::all_of(op->getOperandTypes(), isNumber) &&
+           llvm::all_of(op->getResultTypes(), isNumber);
+  });
+}
+
+bool Body::isEquivalentTo(const Body &other) const {
+  if (ops.size() != other.ops.size() || inputs.size() != other.inputs.size())
+    return false;
+  IRMapping same;
+  for (auto [ours, theirs] : llvm::zip_equal(inputs, other.inputs)) {
+    auto a = dyn_cast<BlockArgument>(ours), b = dyn_cast<BlockArgument>(theirs);
+    if (!a || !b || a.getArgNumber() != b.getArgNumber())
+      return false;
+    same.map(ours, theirs);
+  }
+  auto corresponds = [&](Value a, Value b) {
+    return same.lookupOrDefault(a) == b;
+  };
+  for (auto [ours, theirs] : llvm::zip_equal(ops, other.ops)) {
+    if (!OperationEquivalence::isEquivalentTo(
+            ours, theirs,
+            [&](Value a, Value b) { return success(corresponds(a, b)); },
+            [&](Value a, Value b) { same.map(a, b); },
+            OperationEquivalence::IgnoreLocations))
+      return false;
+  }
+  return llvm::equal(results, other.results, corresponds);
+}
+
+/// A kernel has addresses, not memrefs: rewrites the accesses within `root`.
+static void lowerAccesses(Kernel &kernel, Operation *root, IRMapping &mapping,
+                          Operation *original) {
+  OpBuilder::InsertionGuard guard(kernel);
+  root->walk([&](Operation *op) {
+    auto store = dyn_cast<memref::StoreOp>(op);
+    if (!store && !isa<memref::LoadOp>(op))
+      return;
+    kernel.setInsertionPoint(op);
+    OperandRange place = op->getOperands().drop_front(store ? 1 : 0);
+    Buffer buffer = kernel.host.getBuffer(place.front());
+    Ints indices;
+    for (Value index : place.drop_front())
+      indices.push_back(kernel.fromIndex(index));
+    Ptr element =
+        kernel.getPointer(buffer) +
+        kernel.linearize(indices, buffer.layout.strides, buffer.elementBytes);
+    if (store) {
+      element.store(toRaw(kernel, store.getValue()), buffer.getAlignment());
+    } else {
+      Value value =
+          fromRaw(kernel,
+                  element.load(kernel.getIntegerType(8 * buffer.elementBytes),
+                               buffer.getAlignment()),
+                  op->getResult(0).getType());
+      op->getResult(0).replaceAllUsesWith(value);
+      if (op == root)
+        mapping.map(original->getResult(0), value);
+    }
+    op->erase();
+  });
+}
+
+Ints Body::emitOps(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
+                   bool keepConditions) const {
+  auto widen = [&](Value scalar) -> Value {
+    return lanes == 0 ? scalar : kernel.splat(scalar, lanes);
+  };
+  DenseMap<Value, Int> raw;
+  for (auto [input, value] : llvm::zip_equal(inputs, rawInputs))
+    raw[input] = value;
+  for (Value value : captures)
+    if (!isa<MemRefType>(value.getType()))
+      raw[value] =
+          kernel.wrap(widen(kernel.capture(toRaw(kernel.host, value))));
+
+  IRMapping mapping;
+  for (Value value : llvm::concat<const Value>(inputs, captures)) {
+    bool isComputedOn =
+        keepConditions || llvm::any_of(ops, [&](Operation *op) {
+          return llvm::any_of(value.getUsers(), [&](Operation *user) {
+            return op->isAncestor(user);
+          });
+        });
+    if (isComputedOn && raw.contains(value))
+      mapping.map(value, fromRaw(kernel, raw[value], value.getType()));
+  }
+  for (Operation *op : ops) {
+    Operation *copy = kernel.clone(*op, mapping);
+    if (isa<arith::ConstantOp>(op))
+      mapping.map(op->getResult(0), widen(copy->getResult(0)));
+    else if (lanes != 0)
+      for (Value result : copy->getResults())
+        result.setType(VectorType::get(lanes, result.getType()));
+    lowerAccesses(kernel, copy, mapping, op);
+  }
+
+  Ints values;
+  for (Value result : results) {
+    if (keepConditions && result.getType().isInteger(1))
+      values.push_back(kernel.wrap(mapping.lookup(result)));
+    else
+      values.push_back(raw.contains(result)
+                           ? raw[result]
+                           : toRaw(kernel, mapping.lookup(result)));
+  }
+  return values;
+}
+
+Ints Body::emit(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
+                bool keepConditions) const {
+  if (lanes == 0 || isVectorizable())
+    return emitOps(kernel, rawInputs, lanes, keepConditions);
+  SmallVector<Ints> byResult(results.size());
+  for (int64_t lane : llvm::seq(lanes)) {
+    Ints scalars;
+    for (Int input : rawInputs)
+      scalars.push_back(kernel.lane(input, lane));
+    for (auto [list, value] :
+         llvm::zip_equal(byResult, emitOps(kernel, scalars, 0, keepConditions)))
+      list.push_back(value);
+  }
+  Ints vectors;
+  for (const Ints &list : byResult)
+    vectors.push_back(kernel.pack(list));
+  return vectors;
+}

@@ -1,0 +1,56 @@
+//===- Body.h - The computation inside a linalg op --------------*- C++ -*-===//
+//
+// Kernels move raw elements: integers as wide as the element is in memory. A
+// copy thus never looks at its values, and keeps every bit.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_SCHEDULE_BODY_H
+#define TENSORDIALECT_LIB_CONVERSION_SCHEDULE_BODY_H
+
+#include "Conversion/Schedule/Kernel.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+namespace mlir::td {
+
+/// Both take a scalar, or a vector of anything but complex numbers.
+Int toRaw(Code &code, Value value);
+Value fromRaw(Code &code, Int raw, Type elementType);
+
+/// Some of the ops in a linalg op's region.
+class Body {
+public:
+  /// The ops of the region's block that `results` and `effects` depend on, and
+  /// `effects` themselves, which are in order and may lie in a nested block.
+  Body(linalg::LinalgOp op, ValueRange results,
+       ArrayRef<Operation *> effects = {});
+  /// All that the op does.
+  static Body whole(linalg::LinalgOp op);
+  /// What one of the region's nested blocks does.
+  static Body within(linalg::LinalgOp op, Block &nested);
+
+  /// The block arguments and `linalg.index` results that the ops use.
+  ArrayRef<Value> getInputs() const { return inputs; }
+  ArrayRef<Value> getResults() const { return results; }
+  bool isPure() const;
+  /// Whether the ops work on whole vectors, and on lanes that hold no element.
+  bool isVectorizable() const;
+  /// Whether both compute the same from corresponding inputs.
+  bool isEquivalentTo(const Body &other) const;
+
+  /// Maps raw inputs to raw results. With `lanes` other than 0, both are
+  /// vectors. A result of type `i1` stays one if `keepConditions` is set.
+  Ints emit(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes = 0,
+            bool keepConditions = false) const;
+
+private:
+  Ints emitOps(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
+               bool keepConditions) const;
+
+  SmallVector<Operation *> ops;
+  SmallVector<Value> inputs, results, captures;
+};
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_SCHEDULE_BODY_H

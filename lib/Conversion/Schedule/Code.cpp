@@ -1,0 +1,257 @@
+//===- Code.cpp - Writing kernels as C++ expressions ----------------------===//
+
+#include "Conversion/Schedule/Code.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using arith::CmpIPredicate;
+
+#define TD_DEFINE_BINARY(name, Op, ...)                                        \
+  Int Int::name(Int other) const {                                             \
+    return code->wrap(code->createOrFold<arith::Op>(                           \
+        __VA_ARGS__ __VA_OPT__(, ) value, other.value));                       \
+  }
+TD_DEFINE_BINARY(operator+, AddIOp)
+TD_DEFINE_BINARY(operator-, SubIOp)
+TD_DEFINE_BINARY(operator*, MulIOp)
+TD_DEFINE_BINARY(operator/, DivUIOp)
+TD_DEFINE_BINARY(operator%, RemUIOp)
+TD_DEFINE_BINARY(operator&, AndIOp)
+TD_DEFINE_BINARY(operator|, OrIOp)
+TD_DEFINE_BINARY(operator^, XOrIOp)
+TD_DEFINE_BINARY(operator<<, ShLIOp)
+TD_DEFINE_BINARY(operator>>, ShRUIOp)
+TD_DEFINE_BINARY(operator<, CmpIOp, CmpIPredicate::slt)
+TD_DEFINE_BINARY(operator>, CmpIOp, CmpIPredicate::sgt)
+TD_DEFINE_BINARY(equals, CmpIOp, CmpIPredicate::eq)
+TD_DEFINE_BINARY(differs, CmpIOp, CmpIPredicate::ne)
+TD_DEFINE_BINARY(min, MinSIOp)
+TD_DEFINE_BINARY(max, MaxSIOp)
+#undef TD_DEFINE_BINARY
+
+Int Int::like(int64_t constant) const {
+  return code->constant(getType(), constant);
+}
+
+Int Int::to(unsigned bits) const {
+  unsigned current = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  if (current == bits)
+    return *this;
+  Type type = code->getIntegerType(bits);
+  if (auto vector = dyn_cast<VectorType>(getType()))
+    type = vector.clone(type);
+  return code->wrap(current < bits
+                        ? code->createOrFold<arith::ExtUIOp>(type, value)
+                        : code->createOrFold<arith::TruncIOp>(type, value));
+}
+
+Int Int::popcount() const {
+  return code->wrap(LLVM::CtPopOp::create(*code, value));
+}
+
+Int Int::countTrailingZeros() const {
+  return code->wrap(
+      LLVM::CountTrailingZerosOp::create(*code, getType(), value, false));
+}
+
+Int Int::countLeadingZeros() const {
+  return code->wrap(
+      LLVM::CountLeadingZerosOp::create(*code, getType(), value, false));
+}
+
+Int Int::select(Int ifTrue, Int ifFalse) const {
+  return code->wrap(
+      code->createOrFold<arith::SelectOp>(value, ifTrue.value, ifFalse.value));
+}
+
+Ptr Ptr::fromAddress(Code &code, Int address, unsigned space) {
+  auto type = LLVM::LLVMPointerType::get(code.getContext(), space);
+  return {code, LLVM::IntToPtrOp::create(code, type, Value(address))};
+}
+
+Int Ptr::getAddress() const {
+  return code->wrap(LLVM::PtrToIntOp::create(*code, code->getI64Type(), value));
+}
+
+Ptr Ptr::operator+(Int bytes) const {
+  return {*code,
+          code->createOrFold<LLVM::GEPOp>(value.getType(), code->getI8Type(),
+                                          value, ValueRange{Value(bytes)})};
+}
+
+Ptr Ptr::operator+(int64_t bytes) const { return *this + code->i64(bytes); }
+
+static unsigned getBytes(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return (vector ? vector.getNumElements() : 1) *
+         getElementTypeOrSelf(type).getIntOrFloatBitWidth() / 8;
+}
+
+Int Ptr::load(Type type, unsigned alignment) const {
+  return code->wrap(LLVM::LoadOp::create(
+      *code, type, value, alignment != 0 ? alignment : getBytes(type)));
+}
+
+void Ptr::store(Value stored, unsigned alignment, bool bypassCache) const {
+  LLVM::StoreOp::create(*code, stored, value,
+                        alignment != 0 ? alignment : getBytes(stored.getType()),
+                        /*isVolatile=*/false, bypassCache);
+}
+
+Int Code::constant(Type type, int64_t value) {
+  Type element = getElementTypeOrSelf(type);
+  APInt bits = APInt(64, value, /*isSigned=*/true)
+                   .sextOrTrunc(element.getIntOrFloatBitWidth());
+  TypedAttr attribute = getIntegerAttr(element, bits);
+  if (auto vector = dyn_cast<VectorType>(type))
+    attribute = DenseElementsAttr::get(vector, bits);
+  return wrap(arith::ConstantOp::create(*this, attribute));
+}
+
+Int Code::fromIndex(Value index) {
+  return wrap(createOrFold<arith::IndexCastOp>(getI64Type(), index));
+}
+
+Value Code::toIndex(Int number) {
+  return createOrFold<arith::IndexCastOp>(getIndexType(), Value(number));
+}
+
+Ints Code::wrapAll(ValueRange values) {
+  Ints wrapped;
+  for (Value value : values)
+    wrapped.push_back(wrap(value));
+  return wrapped;
+}
+
+static SmallVector<Value> unwrap(ArrayRef<Int> values) {
+  return {values.begin(), values.end()};
+}
+
+void Code::when(Int condition, function_ref<void()> then,
+                function_ref<void()> otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(Value(condition))) {
+    if (function_ref<void()> taken = *known != 0 ? then : otherwise)
+      taken();
+    return;
+  }
+  auto branch =
+      scf::IfOp::create(*this, Value(condition), static_cast<bool>(otherwise));
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  then();
+  if (otherwise) {
+    setInsertionPointToStart(branch.elseBlock());
+    otherwise();
+  }
+}
+
+Int Code::choose(Int condition, function_ref<Int()> then,
+                 function_ref<Int()> otherwise) {
+  if (std::optional<int64_t> known = getConstantIntValue(Value(condition)))
+    return *known != 0 ? then() : otherwise();
+  auto yield = [&](function_ref<Int()> branch) {
+    return [this, branch](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, Value(branch()));
+    };
+  };
+  return wrap(
+      scf::IfOp::create(*this, Value(condition), yield(then), yield(otherwise))
+          .getResult(0));
+}
+
+void Code::loop(Int begin, Int end, int64_t step,
+                function_ref<void(Int)> body) {
+  loop(begin, end, step, {}, [&](Int index, const Ints &) {
+    body(index);
+    return Ints();
+  });
+}
+
+Ints Code::loop(Int begin, Int end, int64_t step, ArrayRef<Int> initial,
+                function_ref<Ints(Int, Ints)> body) {
+  return wrapAll(
+      scf::ForOp::create(
+          *this, Value(begin), Value(end), Value(begin.like(step)),
+          unwrap(initial),
+          [&](OpBuilder &, Location, Value index, ValueRange carried) {
+            scf::YieldOp::create(*this,
+                                 unwrap(body(wrap(index), wrapAll(carried))));
+          })
+          .getResults());
+}
+
+Ints Code::loopWhile(ArrayRef<Int> initial, function_ref<Int(Ints)> condition,
+                     function_ref<Ints(Ints)> body) {
+  SmallVector<Value> values = unwrap(initial);
+  return wrapAll(scf::WhileOp::create(
+                     *this, ValueRange(values).getTypes(), values,
+                     [&](OpBuilder &, Location, ValueRange carried) {
+                       scf::ConditionOp::create(
+                           *this, Value(condition(wrapAll(carried))), carried);
+                     },
+                     [&](OpBuilder &, Location, ValueRange carried) {
+                       scf::YieldOp::create(*this,
+                                            unwrap(body(wrapAll(carried))));
+                     })
+                     .getResults());
+}
+
+Int Code::pack(ArrayRef<Int> lanes) {
+  auto type = VectorType::get(std::ssize(lanes), lanes.front().getType());
+  return wrap(vector::FromElementsOp::create(*this, type, unwrap(lanes)));
+}
+
+Int Code::splat(Value scalar, int64_t lanes) {
+  return wrap(createOrFold<vector::BroadcastOp>(
+      VectorType::get(lanes, scalar.getType()), scalar));
+}
+
+Int Code::iota(int64_t lanes) {
+  return wrap(arith::ConstantOp::create(
+      *this, getI64VectorAttr(llvm::to_vector(llvm::seq(lanes)))));
+}
+
+Int Code::lane(Int vector, int64_t index) {
+  return wrap(createOrFold<vector::ExtractOp>(Value(vector), index));
+}
+
+Int Code::shuffle(Int a, Int b, ArrayRef<int64_t> picks) {
+  return wrap(vector::ShuffleOp::create(*this, Value(a), Value(b), picks));
+}
+
+Int Code::reverse(Int vector) {
+  int64_t lanes = cast<VectorType>(vector.getType()).getNumElements();
+  return shuffle(vector, vector,
+                 llvm::to_vector(llvm::reverse(llvm::seq(lanes))));
+}
+
+Int Code::bitcast(Int value, Type type) {
+  return wrap(createOrFold<LLVM::BitcastOp>(type, Value(value)));
+}
+
+Ints Code::transpose(Ints rows) {
+  int64_t side = std::ssize(rows), half = side / 2;
+  int64_t lanes = cast<VectorType>(rows.front().getType()).getNumElements();
+  auto interleave = [&](Int a, Int b, int64_t first) {
+    SmallVector<int64_t> picks;
+    for (int64_t lane : llvm::seq(lanes))
+      picks.push_back(lane % 2 * lanes + lane / side * side + first +
+                      lane % side / 2);
+    return shuffle(a, b, picks);
+  };
+  // Each perfect shuffle moves one bit from the row's number to the lane's.
+  for (int64_t round = 1; round < side; round *= 2) {
+    Ints next;
+    for (int64_t row : llvm::seq(half)) {
+      next.push_back(interleave(rows[row], rows[row + half], 0));
+      next.push_back(interleave(rows[row], rows[row + half], half));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}

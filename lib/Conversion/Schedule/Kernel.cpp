@@ -1,0 +1,168 @@
+//===- Kernel.cpp - Code that the host hands its values to ----------------===//
+
+#include "Conversion/Schedule/Kernel.h"
+
+#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+static Value emitLeaf(Code &code, const Atom &leaf) {
+  if (leaf.kind == AtomKind::Size)
+    return memref::DimOp::create(code, leaf.value, leaf.dim);
+  if (leaf.kind == AtomKind::Address)
+    return memref::ExtractAlignedPointerAsIndexOp::create(code, leaf.value);
+  auto metadata = memref::ExtractStridedMetadataOp::create(code, leaf.value);
+  return leaf.kind == AtomKind::Offset ? Value(metadata.getOffset())
+                                       : metadata.getStrides()[leaf.dim];
+}
+
+Host::Host(Operation *op)
+    : Code(op->getLoc()),
+      exprs(*this, [this](const Atom &leaf) { return emitLeaf(*this, leaf); }) {
+  setInsertionPoint(op);
+}
+
+static Value skipCasts(Value memref) {
+  while (auto cast = memref.getDefiningOp<memref::CastOp>()) {
+    if (!isa<MemRefType>(cast.getSource().getType()))
+      break;
+    memref = cast.getSource();
+  }
+  return memref;
+}
+
+Expr Host::import(OpFoldResult index) {
+  return context.import(
+      index, [&](Value memref, unsigned dim) { return getSizes(memref)[dim]; });
+}
+
+Exprs Host::getSizes(Value memref) {
+  Value source = skipCasts(memref);
+  Exprs sizes = context.getSizes(source);
+  SmallVector<OpFoldResult> given;
+  if (auto view = source.getDefiningOp<memref::ReinterpretCastOp>())
+    given = view.getMixedSizes();
+  if (auto allocation = source.getDefiningOp<memref::AllocOp>())
+    given = allocation.getMixedSizes();
+  for (auto [size, operand] : llvm::zip(sizes, given))
+    size = import(operand);
+  for (auto [size, declared] :
+       llvm::zip(sizes, cast<ShapedType>(memref.getType()).getShape()))
+    if (ShapedType::isStatic(declared))
+      size = declared;
+  return sizes;
+}
+
+Buffer Host::getBuffer(Value memref) {
+  Buffer buffer;
+  buffer.elementBytes = getElementBytes(getElementTypeOrSelf(memref));
+  buffer.isComplex = isa<ComplexType>(getElementTypeOrSelf(memref));
+  SymbolicLayout &layout = buffer.layout;
+  layout = SymbolicLayout::rowMajor(getSizes(memref));
+  memref = skipCasts(memref);
+  auto type = cast<MemRefType>(memref.getType());
+  if (auto view = memref.getDefiningOp<memref::ReinterpretCastOp>()) {
+    layout.offset = import(view.getMixedOffsets().front());
+    for (auto [stride, operand] :
+         llvm::zip_equal(layout.strides, view.getMixedStrides()))
+      stride = import(operand);
+  } else if (!type.getLayout().isIdentity()) {
+    auto known = [&](int64_t number, AtomKind kind, unsigned dim) {
+      return ShapedType::isStatic(number) ? Expr(number)
+                                          : context.getLeaf(kind, memref, dim);
+    };
+    auto [strides, offset] = type.getStridesAndOffset();
+    layout.offset = known(offset, AtomKind::Offset, 0);
+    for (auto [dim, stride] : llvm::enumerate(strides))
+      layout.strides[dim] = known(stride, AtomKind::Stride, dim);
+  }
+
+  while (
+      isa_and_present<memref::ReinterpretCastOp,
+                      memref::ExtractStridedMetadataOp>(memref.getDefiningOp()))
+    memref = skipCasts(memref.getDefiningOp()->getOperand(0));
+  buffer.base = context.getLeaf(AtomKind::Address, memref);
+  buffer.isAllocation = memref.getDefiningOp<memref::AllocOp>() != nullptr;
+  return buffer;
+}
+
+Value Host::allocate(Expr count, unsigned bits) {
+  return memref::AllocOp::create(*this, ArrayRef(exprs.emitFolded(count)),
+                                 getIntegerType(bits));
+}
+
+Int Kernel::capture(Int hostValue) {
+  Value value = hostValue;
+  if (matchPattern(value, m_Constant()))
+    return wrap(clone(*value.getDefiningOp())->getResult(0));
+  Value &parameter = parameters[value];
+  if (!parameter)
+    parameter = addParameter(value);
+  return wrap(parameter);
+}
+
+Int Kernel::getHostValue(Expr expr) {
+  auto [entry, isNew] = hostValues.try_emplace(expr.getPolynomial());
+  if (isNew)
+    entry->second = host.get(expr);
+  return entry->second;
+}
+
+Int Kernel::get(Expr expr, unsigned bits) {
+  if (expr.isConstant())
+    return constant(getIntegerType(bits), expr.getStatic());
+  return capture(getHostValue(expr)).to(bits);
+}
+
+Int Kernel::test(Expr condition) { return get(condition).differs(0); }
+
+Ptr Kernel::getPointer(const Buffer &buffer) {
+  return Ptr::fromAddress(*this, get(buffer.getAddress()), addressSpace);
+}
+
+Int Kernel::divide(Int number, Expr divisor) {
+  unsigned bits = number.getType().getIntOrFloatBitWidth();
+  if (divisor.isConstant())
+    return number / std::max<int64_t>(divisor.getStatic(), 1);
+  if (bits == 64)
+    return number / get(divisor);
+
+  // With s = ceil(log2 d) and m = floor(2^32 (2^s - d) / d) + 1, the quotient
+  // is (high32(n m) + n) >> s. The sum fits because n < 2^31.
+  auto [entry, isNew] = reciprocals.try_emplace(divisor.getPolynomial());
+  if (isNew) {
+    Int d = getHostValue(divisor).max(1).min(int64_t{1} << 31);
+    Int shift = host.i64(64) - (d - 1).countLeadingZeros();
+    Int multiplier = (((host.i64(1) << shift) - d) << 32) / d + 1;
+    entry->second = {multiplier.to(32), shift.to(32)};
+  }
+  auto [multiplier, shift] = entry->second;
+  Int high = wrap(arith::MulUIExtendedOp::create(*this, Value(number),
+                                                 Value(capture(multiplier)))
+                      .getHigh());
+  return (high + number) >> capture(shift);
+}
+
+Ints Kernel::delinearize(Int index, ArrayRef<Expr> extents) {
+  unsigned bits = index.getType().getIntOrFloatBitWidth();
+  Ints coordinates(extents.size(), index);
+  for (size_t d = extents.size(); d-- > 1;) {
+    coordinates[d - 1] = divide(coordinates[d], extents[d]);
+    coordinates[d] =
+        coordinates[d] - coordinates[d - 1] * get(extents[d], bits);
+  }
+  return coordinates;
+}
+
+Int Kernel::linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,
+                      int64_t scale) {
+  Int sum = i64(0);
+  for (auto [coordinate, stride] : llvm::zip_equal(coordinates, strides))
+    if (stride != 0)
+      sum = sum + coordinate.to(64) * get(stride * scale);
+  return sum;
+}

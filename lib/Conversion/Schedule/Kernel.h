@@ -1,0 +1,99 @@
+//===- Kernel.h - Code that the host hands its values to --------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_SCHEDULE_KERNEL_H
+#define TENSORDIALECT_LIB_CONVERSION_SCHEDULE_KERNEL_H
+
+#include "Conversion/Schedule/Code.h"
+#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+
+namespace mlir::td {
+
+/// The runtime aligns every allocation to at least this many bytes.
+inline constexpr int64_t kAllocationAlignment = 64;
+
+/// A memref, in symbols.
+struct Buffer {
+  SymbolicLayout layout;
+  int64_t elementBytes = 0;
+  bool isComplex = false;
+  /// The address that the layout counts from.
+  Expr base;
+  bool isAllocation = false;
+
+  Expr getAddress() const { return base + layout.offset * elementBytes; }
+  /// Of any element. A complex number is only as aligned as its parts.
+  int64_t getAlignment() const {
+    return isComplex && !isAllocation ? elementBytes / 2 : elementBytes;
+  }
+  /// Whether the element at `offset` from the first one is aligned to `bytes`.
+  Expr isAligned(int64_t bytes, Expr offset = 0) const {
+    return isMultipleOf((isAllocation ? Expr(0) : base) +
+                            (layout.offset + offset) * elementBytes,
+                        bytes);
+  }
+};
+
+/// The code around the kernels of one op. It computes all that is the same for
+/// every thread.
+class Host : public Code {
+public:
+  explicit Host(Operation *op);
+
+  Buffer getBuffer(Value memref);
+  Int get(Expr expr) { return fromIndex(exprs.emit(expr)); }
+  Int test(Expr condition) { return wrap(exprs.emitCondition(condition)); }
+  Expr import(OpFoldResult index);
+
+  /// Scratch space of `count` integers, which the caller frees.
+  Value allocate(Expr count, unsigned bits);
+
+private:
+  Exprs getSizes(Value memref);
+
+  ExprContext context;
+  ExprEmitter exprs;
+};
+
+/// A GPU kernel or a CPU task under construction. Whatever it needs from the
+/// host becomes one of its parameters.
+class Kernel : public Code {
+public:
+  Kernel(Host &host, unsigned addressSpace)
+      : Code(host.getLoc()), host(host), addressSpace(addressSpace) {}
+  virtual ~Kernel() = default;
+
+  /// An integer that the host has computed.
+  Int capture(Int hostValue);
+  Int get(Expr expr, unsigned bits = 64);
+  Int test(Expr condition);
+  /// The first element of `buffer`.
+  Ptr getPointer(const Buffer &buffer);
+
+  /// `number / divisor`, for `0 <= number` and `0 < divisor`, both below 2^31
+  /// if `number` has 32 bits.
+  Int divide(Int number, Expr divisor);
+  /// The coordinates of the element at `index` in row-major order.
+  Ints delinearize(Int index, ArrayRef<Expr> extents);
+  /// The sum of `coordinates[d] * strides[d] * scale`, in 64 bits.
+  Int linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,
+                int64_t scale);
+
+  Host &host;
+
+protected:
+  /// Returns a value that is available throughout the kernel.
+  virtual Value addParameter(Value hostValue) = 0;
+
+private:
+  Int getHostValue(Expr expr);
+
+  unsigned addressSpace;
+  DenseMap<Value, Value> parameters;
+  DenseMap<const Polynomial *, Int> hostValues;
+  /// The multiplier and the shift for each divisor, on the host.
+  DenseMap<const Polynomial *, std::pair<Int, Int>> reciprocals;
+};
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_SCHEDULE_KERNEL_H

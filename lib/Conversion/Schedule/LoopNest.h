@@ -1,0 +1,65 @@
+//===- LoopNest.h - The access pattern of a linalg op -----------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_SCHEDULE_LOOPNEST_H
+#define TENSORDIALECT_LIB_CONVERSION_SCHEDULE_LOOPNEST_H
+
+#include "Conversion/Schedule/Body.h"
+#include "Conversion/Schedule/Operand.h"
+
+namespace mlir::td {
+
+/// An input that is contiguous along another loop than the innermost.
+struct Transposition {
+  size_t input, loop;
+  /// Whether both loops are long enough to fill a part of a tile.
+  Expr isWorthStaging;
+};
+
+/// A linalg op as loops over strided operands. Loops of extent 1 are gone, and
+/// neighbours are merged wherever every operand allows. There is at least one.
+struct LoopNest {
+  Exprs extents;
+  /// The loops that carry a reduction. They come last.
+  size_t numReductions = 0;
+  /// They correspond to the inputs and to the results of the body.
+  SmallVector<Operand> inputs, outputs;
+
+  /// For all that `op` does. The parallel loops are in the order of the first
+  /// output's memory.
+  static LoopNest get(linalg::LinalgOp op, const Body &body, Host &host);
+  /// For reading `values` of the op's region, in the op's own order.
+  static LoopNest getInOrder(linalg::LinalgOp op, ArrayRef<Value> values,
+                             Host &host);
+
+  size_t rank() const { return extents.size(); }
+  Expr getCount() const { return productOf(extents); }
+  auto getOperands() { return llvm::concat<Operand>(inputs, outputs); }
+  auto getOperands() const {
+    return llvm::concat<const Operand>(inputs, outputs);
+  }
+  /// The size of the widest element in memory.
+  int64_t getMaxBytes() const;
+  /// Whether every input stays the same along `loop`.
+  bool isRepeat(size_t loop) const;
+  std::optional<Transposition> findTransposition() const;
+
+  /// Keeps the listed loops, in that order.
+  void reorder(ArrayRef<int64_t> loops);
+  void moveNextToInnermost(size_t loop);
+
+  Ints load(Kernel &kernel, ArrayRef<Int> coordinates) const;
+  /// Loads, computes and stores one element.
+  void emitPoint(Kernel &kernel, const Body &body,
+                 ArrayRef<Int> coordinates) const;
+  /// The same for all of the reduction at the parallel point `index`.
+  void emitReduction(Kernel &kernel, const Body &body, Int index) const;
+  Expr getParallelCount() const;
+};
+
+/// Reports an error if the schedules cannot take `op`. Else emits the checks
+/// that its operands' sizes agree.
+LogicalResult prepareForScheduling(linalg::LinalgOp op, Host &host);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_SCHEDULE_LOOPNEST_H

@@ -1,0 +1,57 @@
+//===- Operand.cpp - What a loop nest reads and writes --------------------===//
+
+#include "Conversion/Schedule/Operand.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+Int Operand::load(Kernel &kernel, Int offset) const {
+  if (scalar)
+    return kernel.capture(*scalar);
+  if (!isMemory)
+    return offset;
+  return getPointer(kernel, offset)
+      .load(kernel.getIntegerType(8 * getBytes()), buffer.getAlignment());
+}
+
+void Operand::store(Kernel &kernel, Int offset, Int raw) const {
+  getPointer(kernel, offset).store(raw, buffer.getAlignment());
+}
+
+Int Operand::gather(Kernel &kernel, Int offset, int64_t lanes) const {
+  if (getInnerStride() == 0)
+    return kernel.splat(load(kernel, offset), lanes);
+  Ints elements;
+  for (int64_t lane : llvm::seq(lanes))
+    elements.push_back(load(kernel, advance(kernel, offset, kernel.i64(lane))));
+  return kernel.pack(elements);
+}
+
+Expr Operand::isConsecutive() const {
+  Expr stride = getInnerStride();
+  return !isMemory || stride == 0 || stride == -1 ? 1 : isEqual(stride, 1);
+}
+
+Int Operand::loadLanes(Kernel &kernel, Int offset, int64_t lanes,
+                       unsigned alignment, Value mask) const {
+  if (getInnerStride() == 0)
+    return gather(kernel, offset, lanes);
+  if (!isMemory)
+    return kernel.splat(offset, lanes) +
+           kernel.iota(lanes) *
+               kernel.splat(kernel.get(getInnerStride()), lanes);
+
+  bool isReversed = getInnerStride() == -1;
+  Ptr lowest =
+      getPointer(kernel, offset) + (isReversed ? (1 - lanes) * getBytes() : 0);
+  Type type = kernel.getLanesType(lanes, getBytes());
+  if (mask && isReversed)
+    mask = kernel.reverse(kernel.wrap(mask));
+  Int loaded = mask ? kernel.wrap(LLVM::MaskedLoadOp::create(
+                          kernel, type, Value(lowest), mask,
+                          Value(kernel.constant(type, 0)), alignment))
+                    : lowest.load(type, alignment);
+  return isReversed ? kernel.reverse(loaded) : loaded;
+}

@@ -1,0 +1,58 @@
+//===- Operand.h - What a loop nest reads and writes ------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_SCHEDULE_OPERAND_H
+#define TENSORDIALECT_LIB_CONVERSION_SCHEDULE_OPERAND_H
+
+#include "Conversion/Schedule/Kernel.h"
+
+namespace mlir::td {
+
+/// Memory, or a number that is linear in the coordinates, which is how
+/// `linalg.index` and scalar inputs appear.
+struct Operand {
+  /// Its layout is the nest's extents, with a stride for each loop.
+  Buffer buffer;
+  bool isMemory = true;
+  /// The raw value of a scalar input, on the host.
+  std::optional<Int> scalar;
+  /// Scratch memory of the kernel that takes the buffer's place.
+  std::optional<Ptr> scratch;
+
+  const Exprs &getStrides() const { return buffer.layout.strides; }
+  Expr getInnerStride() const { return getStrides().back(); }
+  int64_t getBytes() const { return buffer.elementBytes; }
+  /// How far an offset moves for a stride of 1.
+  int64_t getScale() const { return isMemory ? getBytes() : 1; }
+
+  /// Where the element at `coordinates` is: bytes from the first element, or
+  /// for a number, its value.
+  Int getOffset(Kernel &kernel, ArrayRef<Int> coordinates) const {
+    return kernel.linearize(coordinates, getStrides(), getScale());
+  }
+  /// The offset `steps` further along the innermost loop.
+  Int advance(Kernel &kernel, Int offset, Int steps) const {
+    return offset + kernel.linearize(steps, getInnerStride(), getScale());
+  }
+  Ptr getPointer(Kernel &kernel, Int offset) const {
+    return (scratch ? *scratch : kernel.getPointer(buffer)) + offset;
+  }
+
+  /// The raw element at `offset`.
+  Int load(Kernel &kernel, Int offset) const;
+  void store(Kernel &kernel, Int offset, Int raw) const;
+
+  /// The raw elements from `offset` on in the innermost loop, each fetched on
+  /// its own; a broadcast one is fetched once.
+  Int gather(Kernel &kernel, Int offset, int64_t lanes) const;
+
+  /// Whether one access can fetch neighbours in the innermost loop.
+  Expr isConsecutive() const;
+  /// As `gather`, where `isConsecutive` holds. Lanes that are off in `mask`
+  /// touch no memory.
+  Int loadLanes(Kernel &kernel, Int offset, int64_t lanes, unsigned alignment,
+                Value mask = {}) const;
+};
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_SCHEDULE_OPERAND_H

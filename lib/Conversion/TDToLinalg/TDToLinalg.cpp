@@ -1,0 +1,206 @@
+//===- TDToLinalg.cpp - The pass, and the boundaries of functions ---------===//
+
+#include "TensorDialect/Conversion/Passes.h"
+
+#include "Conversion/TDToLinalg/OpLowering.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_CONVERTTDTOLINALGPASS
+#include "TensorDialect/Conversion/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::td;
+
+static constexpr StringLiteral kBufferLayout =
+    bufferization::BufferizationDialect::kBufferLayoutAttrName;
+
+static bool isOurs(Type type) {
+  return isSupportedTensor(type) &&
+         cast<ShapedType>(type).getRank() <= kMaxRank;
+}
+
+/// Says in upstream's terms how an argument lies in memory. One that another
+/// function passes may be a view, and so has an offset.
+static void describeArgument(FunctionOpInterface function, unsigned index) {
+  LayoutAttr layout = getArgumentLayout(function, index);
+  auto type = cast<ShapedType>(function.getArgumentTypes()[index]);
+  MLIRContext *context = function.getContext();
+  SmallVector<int64_t> strides(layout.getValues());
+  if (layout.getIsOrder()) {
+    int64_t stride = 1;
+    for (int64_t dim : llvm::reverse(layout.getValues())) {
+      strides[dim] = stride;
+      stride = ShapedType::isDynamic(stride) || type.isDynamicDim(dim)
+                   ? ShapedType::kDynamic
+                   : stride * std::max<int64_t>(type.getDimSize(dim), 1);
+    }
+    function.setArgAttr(index, abi::kOrder,
+                        DenseI64ArrayAttr::get(context, layout.getValues()));
+  }
+  function.setArgAttr(
+      index, kBufferLayout,
+      StridedLayoutAttr::get(context, ShapedType::kDynamic, strides));
+}
+
+/// Each use of a constant has storage of its own. Where that can be seen from
+/// outside, it takes a copy.
+static void copyEscapingConstants(Operation *root) {
+  EscapeCounts escapes;
+  SmallVector<OpOperand *> uses;
+  root->walk([&](arith::ConstantOp constant) {
+    if (!isOurs(constant.getType()))
+      return;
+    for (OpOperand &use : constant->getUses()) {
+      Operation *user = use.getOwner();
+      UseKind kind = classifyUse(use);
+      if (kind == UseKind::Views ? escapes.get(user->getResult(0)) != 0
+                                 : kind == UseKind::Escapes &&
+                                       !isa<DestinationStyleOpInterface>(user))
+        uses.push_back(&use);
+    }
+  });
+  for (OpOperand *use : uses) {
+    OpBuilder builder(use->getOwner());
+    use->set(CloneOp::create(builder, use->get().getLoc(), use->get()));
+  }
+}
+
+/// Erases the views and arithmetic that turned out to have no user.
+static void eraseUnused(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+namespace {
+class ModuleLowering {
+public:
+  explicit ModuleLowering(ModuleOp module) : module(module) {}
+
+  LogicalResult run(bool reportValues) {
+    describeArguments();
+    copyEscapingConstants(module);
+    if (failed(lowerOps(reportValues)))
+      return failure();
+    removeAttributes();
+    eraseUnused(module);
+    declareReportValue();
+    return success();
+  }
+
+private:
+  /// The function that `op` calls, if this module defines it.
+  FunctionOpInterface getCallee(Operation *op) {
+    auto call = dyn_cast<CallOpInterface>(op);
+    auto callee = dyn_cast_or_null<FunctionOpInterface>(
+        call ? call.resolveCallableInTable(&symbols) : nullptr);
+    return callee && !callee.isExternal() ? callee : nullptr;
+  }
+
+  /// Calls `visit` for each operand of `op` that must have a certain layout.
+  void forEachRequirement(Operation *op,
+                          function_ref<void(OpOperand &, LayoutAttr)> visit) {
+    if (FunctionOpInterface callee = getCallee(op)) {
+      for (auto [index, use] :
+           llvm::enumerate(cast<CallOpInterface>(op).getArgOperandsMutable()))
+        if (isOurs(use.get().getType()) && described.contains(callee))
+          visit(use, getArgumentLayout(callee, index));
+    }
+    auto function = dyn_cast<FunctionOpInterface>(op->getParentOp());
+    if (!function || !op->hasTrait<OpTrait::ReturnLike>())
+      return;
+    for (OpOperand &use : op->getOpOperands())
+      if (auto layout = function.getResultAttrOfType<LayoutAttr>(
+              use.getOperandNumber(), TDDialect::kLayout))
+        visit(use, layout);
+  }
+
+  void describeArguments() {
+    DenseSet<Operation *> called;
+    module.walk([&](Operation *op) { called.insert(getCallee(op)); });
+    module.walk([&](FunctionOpInterface function) {
+      for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+        bool hasLayout =
+            function.getArgAttr(index, TDDialect::kLayout) != nullptr;
+        // An argument that is described already has been through this pass.
+        bool isPassed = called.contains(function) &&
+                        !function.getArgAttr(index, kBufferLayout);
+        if (isOurs(type) && (hasLayout || isPassed)) {
+          describeArgument(function, index);
+          described.insert(function);
+        }
+      }
+    });
+  }
+
+  LogicalResult lowerOps(bool reportValues) {
+    SmallVector<Operation *> ops;
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (op != module)
+        ops.push_back(op);
+    });
+    OpLowering lowering(module.getLoc(), reportValues);
+    for (Operation *op : ops) {
+      bool isValid = !isTransparent(op) || succeeded(lowering.lower(op));
+      forEachRequirement(op, [&](OpOperand &use, LayoutAttr layout) {
+        isValid = isValid && succeeded(lowering.conform(use, layout));
+      });
+      if (!isValid)
+        return failure();
+    }
+    lowering.finish();
+    return success();
+  }
+
+  void removeAttributes() {
+    module.walk([&](FunctionOpInterface function) {
+      for (unsigned index : llvm::seq(function.getNumArguments()))
+        function.removeArgAttr(index, TDDialect::kLayout);
+      for (unsigned index : llvm::seq(function.getNumResults()))
+        for (StringRef name :
+             {TDDialect::kLayout, TDDialect::kAliases, TDDialect::kMayAlias})
+          function.removeResultAttr(index, name);
+    });
+  }
+
+  void declareReportValue() {
+    module.walk([&](func::CallOp call) {
+      if (call.getCallee() != kReportValue)
+        return;
+      SymbolTable &table =
+          symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(call));
+      if (table.lookup(kReportValue))
+        return;
+      auto function = func::FuncOp::create(call.getLoc(), kReportValue,
+                                           call.getCalleeType());
+      function.setPrivate();
+      table.insert(function, table.getOp()->getRegion(0).front().begin());
+    });
+  }
+
+  ModuleOp module;
+  SymbolTableCollection symbols;
+  DenseSet<Operation *> described;
+};
+
+struct ConvertTDToLinalg
+    : td::impl::ConvertTDToLinalgPassBase<ConvertTDToLinalg> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(ModuleLowering(getOperation()).run(reportValues)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,2 @@
+td_add_library(TDPipelines Pipelines.cpp
+  LINK TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)

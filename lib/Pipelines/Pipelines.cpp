@@ -1,0 +1,77 @@
+//===- Pipelines.cpp - From td to each target -----------------------------===//
+
+#include "TensorDialect/Pipelines/Pipelines.h"
+
+#include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+/// Everything up to linalg on buffers, and then `schedule`.
+static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
+  pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
+  pm.addPass(createBufferizePass());
+  pm.addPass(std::move(schedule));
+  pm.addPass(createCSEPass());
+  pm.addPass(createCanonicalizerPass());
+}
+
+/// Expands the ops that LLVM has no counterpart of.
+static void addExpansions(OpPassManager &pm) {
+  pm.addPass(createConvertComplexToStandardPass());
+  pm.addPass(arith::createArithExpandOpsPass());
+  pm.addPass(createSCFToControlFlowPass());
+}
+
+void td::buildToGPUPipeline(OpPassManager &pm) {
+  addScheduling(pm, createConvertLinalgToGPUPass());
+}
+
+void td::buildToNVVMPipeline(OpPassManager &pm,
+                             const NVVMPipelineOptions &options) {
+  buildToGPUPipeline(pm);
+  addExpansions(pm);
+  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createConvertGpuOpsToNVVMOps());
+  kernels.addPass(createReconcileUnrealizedCastsPass());
+  pm.addPass(createSerializeKernelsPass({options.chip}));
+  pm.addPass(createConvertHostToLLVMPass());
+}
+
+void td::buildToCPUPipeline(OpPassManager &pm) {
+  addScheduling(pm, createConvertLinalgToCPUPass());
+  addExpansions(pm);
+  pm.addPass(createConvertHostToLLVMPass());
+}
+
+void td::registerPassesAndPipelines() {
+  registerTDTransformsPasses();
+  registerTDConversionPasses();
+  PassPipelineRegistration<>("td-to-gpu",
+                             "Lower td to gpu.func kernels and their host code",
+                             buildToGPUPipeline);
+  PassPipelineRegistration<NVVMPipelineOptions>(
+      "td-to-nvvm", "Lower td to a gpu.binary that holds PTX, and host code",
+      buildToNVVMPipeline);
+  PassPipelineRegistration<>("td-to-cpu",
+                             "Lower td to the LLVM dialect for the host",
+                             buildToCPUPipeline);
+}
+
+void td::registerDialects(DialectRegistry &registry) {
+  registry.insert<TDDialect>();
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
