@@ -1,0 +1,28 @@
+//===- Compiler.h - Running the pipelines on a module -----------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_EXECUTION_COMPILER_H
+#define TENSORDIALECT_EXECUTION_COMPILER_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::td {
+
+enum class Stage : uint8_t { Linalg, GPU, NVVM, CPU };
+
+struct CompileOptions {
+  /// Whether to run `--td-optimize` first.
+  bool optimize = true;
+  /// For `Stage::NVVM`.
+  std::string chip = "sm_80";
+};
+
+/// Lowers `module` in place. Errors go to its context's diagnostic handler.
+LogicalResult lowerTo(Stage stage, ModuleOp module,
+                      const CompileOptions &options);
+
+/// The PTX of each `gpu.binary` in a module at `Stage::NVVM`, with its name.
+FailureOr<SmallVector<std::pair<StringRef, StringRef>>> getPtx(ModuleOp module);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_EXECUTION_COMPILER_H

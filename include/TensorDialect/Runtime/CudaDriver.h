@@ -1,0 +1,73 @@
+//===- CudaDriver.h - The CUDA driver, as a table of functions --*- C++ -*-===//
+//
+// Nothing links against the driver, so one build runs with and without a GPU.
+// The simulator fills the same table, and so runs the same host code.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_RUNTIME_CUDADRIVER_H
+#define TENSORDIALECT_RUNTIME_CUDADRIVER_H
+
+#include "TensorDialect/Runtime/Device.h"
+
+#include <functional>
+
+namespace mlir::td::runtime {
+
+/// The members are the driver's functions of the same names, less the `cu`.
+struct CudaDriver {
+  using Handle = void *;
+  using Address = uint64_t;
+
+  /// The values of `CUresult` that we tell apart.
+  enum Result : int { // NOLINT(performance-enum-size): the driver's own type.
+    kSuccess = 0,
+    kInvalidValue = 1,
+    kOutOfMemory = 2,
+    kInvalidPtx = 218,
+    kNotFound = 500,
+    kLaunchFailed = 719,
+  };
+  /// Values of `CUdevice_attribute` and `CUjit_option`.
+  static constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
+  static constexpr int kErrorLog = 5, kErrorLogSize = 6;
+
+  template <typename... Parameters>
+  using Function = std::function<Result(Parameters...)>;
+
+  Function<unsigned> init;
+  Function<Result, const char **> getErrorString;
+  Function<int *, int> deviceGet;
+  Function<char *, int, int> deviceGetName;
+  Function<int *, int, int> deviceGetAttribute;
+  Function<Handle *, int> devicePrimaryCtxRetain;
+  Function<int> devicePrimaryCtxRelease;
+  Function<Handle> ctxSetCurrent;
+  Function<Handle *, unsigned> streamCreate;
+  Function<Handle> streamDestroy;
+  Function<Handle> streamSynchronize;
+  Function<Address *, size_t> memAlloc;
+  Function<Address> memFree;
+  Function<Address, const void *, size_t, Handle> memcpyHtoDAsync;
+  Function<void *, Address, size_t, Handle> memcpyDtoHAsync;
+  Function<Address, Address, size_t, Handle> memcpyDtoDAsync;
+  Function<Handle *, const void *, unsigned, int *, void **> moduleLoadDataEx;
+  Function<Handle> moduleUnload;
+  Function<Handle *, Handle, const char *> moduleGetFunction;
+  Function<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+           unsigned, Handle, void **, void **>
+      launchKernel;
+
+  /// Whether to keep freed memory for reuse. The simulator does not, so that it
+  /// sees each allocation's true bounds and lifetime.
+  bool cachesMemory = true;
+
+  static Status load(CudaDriver &driver, const char *library = "libcuda.so.1");
+};
+
+/// The first GPU that `driver` offers.
+Status createCudaDevice(CudaDriver driver, std::unique_ptr<Device> &device);
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_RUNTIME_CUDADRIVER_H

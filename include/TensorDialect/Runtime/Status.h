@@ -1,0 +1,29 @@
+//===- Status.h - Success, or the reason for a failure ----------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_RUNTIME_STATUS_H
+#define TENSORDIALECT_RUNTIME_STATUS_H
+
+#include <string>
+#include <utility>
+
+namespace mlir::td::runtime {
+
+class [[nodiscard]] Status {
+public:
+  Status() = default;
+  static Status error(std::string message) {
+    Status status;
+    status.message = message.empty() ? "unknown error" : std::move(message);
+    return status;
+  }
+
+  bool failed() const { return !message.empty(); }
+  const std::string &getMessage() const { return message; }
+
+private:
+  std::string message;
+};
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_RUNTIME_STATUS_H

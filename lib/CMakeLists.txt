@@ -1,0 +1,5 @@
+add_subdirectory(Dialect)
+add_subdirectory(Conversion)
+add_subdirectory(Pipelines)
+add_subdirectory(Execution)
+add_subdirectory(Runtime)

@@ -1,0 +1,17 @@
+td_add_library(TDExecution
+  Compiler.cpp
+  Executable.cpp
+  Jit.cpp
+  Parameter.cpp
+  LINK TDPipelines TDRuntime)
+
+td_add_library(TDSimulator
+  Simulator/Decode.cpp
+  Simulator/Driver.cpp
+  Simulator/FloatOps.cpp
+  Simulator/Grid.cpp
+  Simulator/IntegerOps.cpp
+  Simulator/Memory.cpp
+  Simulator/Parser.cpp
+  Simulator/WarpOps.cpp
+  LINK TDRuntime)

@@ -1,0 +1,54 @@
+//===- Compiler.cpp - Running the pipelines on a module -------------------===//
+
+#include "TensorDialect/Execution/Compiler.h"
+
+#include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "TensorDialect/Pipelines/Pipelines.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+LogicalResult td::lowerTo(Stage stage, ModuleOp module,
+                          const CompileOptions &options) {
+  PassManager pm(module.getContext());
+  if (options.optimize)
+    pm.addPass(createOptimizePass());
+  NVVMPipelineOptions nvvm;
+  nvvm.chip = options.chip;
+  switch (stage) {
+  case Stage::Linalg:
+    pm.addPass(createConvertTDToLinalgPass());
+    break;
+  case Stage::GPU:
+    buildToGPUPipeline(pm);
+    break;
+  case Stage::NVVM:
+    buildToNVVMPipeline(pm, nvvm);
+    break;
+  case Stage::CPU:
+    buildToCPUPipeline(pm);
+    break;
+  }
+  return pm.run(module);
+}
+
+FailureOr<SmallVector<std::pair<StringRef, StringRef>>>
+td::getPtx(ModuleOp module) {
+  SmallVector<std::pair<StringRef, StringRef>> found;
+  WalkResult result = module.walk([&](gpu::BinaryOp binary) -> WalkResult {
+    for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>()) {
+      if (object.getFormat() == gpu::CompilationTarget::Assembly) {
+        found.emplace_back(binary.getName(),
+                           object.getObject().getValue().rtrim('\0'));
+        return success();
+      }
+    }
+    return binary.emitOpError("holds no PTX");
+  });
+  if (result.wasInterrupted())
+    return failure();
+  return found;
+}

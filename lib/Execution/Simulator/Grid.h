@@ -1,0 +1,68 @@
+//===- Grid.h - Running a kernel's blocks and warps -------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
+#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
+
+#include "Execution/Simulator/Memory.h"
+
+#include <random>
+
+namespace mlir::td::sim {
+
+using Dim3 = std::array<uint64_t, 3>;
+
+/// One launch. Blocks run one after the other, and each warp runs until it has
+/// to wait; the order of both is random.
+class Grid {
+public:
+  /// Returns what went wrong, or nothing.
+  static std::string run(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize,
+                         void **parameters, GlobalMemory &global,
+                         std::mt19937_64 &random);
+
+private:
+  /// Lanes of a warp that are at the same instruction.
+  struct Path {
+    size_t pc;
+    Mask lanes;
+  };
+
+  struct Warp {
+    unsigned firstThread = 0;
+    Mask lanes = 0, alive = 0;
+    std::vector<Register> registers;
+    /// Ordered by instruction, so that lanes that fall behind catch up.
+    llvm::SmallVector<Path, 4> paths;
+
+    void add(Path path);
+  };
+
+  Grid(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize, void **arguments,
+       GlobalMemory &global);
+
+  void runBlock(uint64_t index, std::mt19937_64 &random);
+  /// Lets all threads past the barrier that they wait at. False if they are
+  /// done.
+  bool passBarrier();
+  void runWarp(Warp &warp);
+  bool isWaiting(const Warp &warp, const Path &path) const;
+  void runPath(Warp &warp, Path path);
+  void transfer(const Instruction &instruction, Warp &warp, unsigned lane);
+  std::byte *locate(const Instruction &instruction, unsigned thread,
+                    uint64_t address, uint64_t bytes);
+  void fail(const Instruction &instruction, unsigned thread,
+            const llvm::Twine &message);
+
+  const Kernel &kernel;
+  Dim3 gridSize;
+  GlobalMemory &global;
+  std::vector<Warp> warps;
+  std::vector<std::byte> parameters, shared, local;
+  RaceDetector races;
+  uint64_t block = 0;
+  std::string error;
+};
+
+} // namespace mlir::td::sim
+
+#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H

@@ -1,0 +1,47 @@
+//===- BlockCache.h - Freed memory, kept for reuse --------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_RUNTIME_BLOCKCACHE_H
+#define TENSORDIALECT_LIB_RUNTIME_BLOCKCACHE_H
+
+#include "TensorDialect/Runtime/Device.h"
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+namespace mlir::td::runtime {
+
+/// Fresh pages cost more than the copy into them, and a GPU's allocator waits
+/// for the device, so both kinds of memory are reused. The cache never holds
+/// more than was once in use at the same time.
+class BlockCache {
+public:
+  /// Null if there is no memory.
+  using Acquire = std::function<void *(uint64_t bytes)>;
+  using Release = std::function<void(void *, uint64_t bytes)>;
+
+  /// A cache that is not enabled passes each request on as it is.
+  BlockCache(Acquire acquire, Release release, bool isEnabled = true)
+      : acquire(std::move(acquire)), release(std::move(release)),
+        isEnabled(isEnabled) {}
+  ~BlockCache() { trim(0); }
+
+  Status allocate(uint64_t bytes, Storage &storage);
+  /// Releases idle blocks until they hold at most `bytes`.
+  void trim(uint64_t bytes);
+
+private:
+  void *take(uint64_t size);
+  void giveBack(void *block, uint64_t size);
+
+  Acquire acquire;
+  Release release;
+  bool isEnabled;
+  std::recursive_mutex mutex;
+  std::multimap<uint64_t, void *> idle;
+  uint64_t idleBytes = 0, usedBytes = 0, peakBytes = 0;
+};
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_LIB_RUNTIME_BLOCKCACHE_H

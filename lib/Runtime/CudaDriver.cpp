@@ -1,0 +1,56 @@
+//===- CudaDriver.cpp - Loading the CUDA driver ---------------------------===//
+
+#include "TensorDialect/Runtime/CudaDriver.h"
+
+#include <dlfcn.h>
+
+using namespace mlir::td::runtime;
+
+namespace {
+struct Binder {
+  void *library;
+  const char *missing = nullptr;
+
+  template <typename Signature>
+  void operator()(std::function<Signature> &function, const char *name) {
+    function = reinterpret_cast<Signature *>(dlsym(library, name));
+    if (!function)
+      missing = name;
+  }
+};
+} // namespace
+
+Status CudaDriver::load(CudaDriver &driver, const char *library) {
+  // The driver starts threads of its own, so it is never unloaded.
+  Binder bind{dlopen(library, RTLD_NOW | RTLD_LOCAL)};
+  if (!bind.library)
+    return Status::error(std::string("cannot load the CUDA driver (") +
+                         dlerror() +
+                         "); install NVIDIA's driver, or use the target cpu or "
+                         "gpu-sim");
+  // The names without `_v2` are older functions, with 32-bit sizes.
+  bind(driver.init, "cuInit");
+  bind(driver.getErrorString, "cuGetErrorString");
+  bind(driver.deviceGet, "cuDeviceGet");
+  bind(driver.deviceGetName, "cuDeviceGetName");
+  bind(driver.deviceGetAttribute, "cuDeviceGetAttribute");
+  bind(driver.devicePrimaryCtxRetain, "cuDevicePrimaryCtxRetain");
+  bind(driver.devicePrimaryCtxRelease, "cuDevicePrimaryCtxRelease_v2");
+  bind(driver.ctxSetCurrent, "cuCtxSetCurrent");
+  bind(driver.streamCreate, "cuStreamCreate");
+  bind(driver.streamDestroy, "cuStreamDestroy_v2");
+  bind(driver.streamSynchronize, "cuStreamSynchronize");
+  bind(driver.memAlloc, "cuMemAlloc_v2");
+  bind(driver.memFree, "cuMemFree_v2");
+  bind(driver.memcpyHtoDAsync, "cuMemcpyHtoDAsync_v2");
+  bind(driver.memcpyDtoHAsync, "cuMemcpyDtoHAsync_v2");
+  bind(driver.memcpyDtoDAsync, "cuMemcpyDtoDAsync_v2");
+  bind(driver.moduleLoadDataEx, "cuModuleLoadDataEx");
+  bind(driver.moduleUnload, "cuModuleUnload");
+  bind(driver.moduleGetFunction, "cuModuleGetFunction");
+  bind(driver.launchKernel, "cuLaunchKernel");
+  if (bind.missing)
+    return Status::error(std::string("the CUDA driver in ") + library +
+                         " lacks " + bind.missing + "; install a newer one");
+  return {};
+}

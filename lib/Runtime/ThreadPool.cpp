@@ -1,0 +1,105 @@
+//===- ThreadPool.cpp - Threads that wait for parallel loops --------------===//
+
+#include "Runtime/ThreadPool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <sched.h>
+#include <thread>
+
+using namespace mlir::td::runtime;
+
+/// Enough runs that a slow thread holds the others up only briefly.
+static constexpr int64_t kRunsPerThread = 16;
+/// Loops come in bursts, and waking a sleeping thread takes about this long.
+static constexpr std::chrono::microseconds kSpinTime(50);
+
+/// The cores of the affinity mask, or fewer under a container's quota.
+static unsigned countUsableCores() {
+  cpu_set_t cores;
+  int64_t count = sched_getaffinity(0, sizeof(cores), &cores) == 0
+                      ? CPU_COUNT(&cores)
+                      : std::thread::hardware_concurrency();
+  int64_t quota = 0, period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
+    count = std::min(count, (quota + period - 1) / period);
+  return std::max<int64_t>(count, 1);
+}
+
+/// Returns the first other value that `word` takes.
+static uint32_t awaitChange(const std::atomic<uint32_t> &word, uint32_t old) {
+  auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (word == old && std::chrono::steady_clock::now() < deadline) {
+  }
+  word.wait(old);
+  return word;
+}
+
+/// Stores that bypass the caches are not ordered with the others.
+static void drainStores() {
+#ifdef __SSE__
+  __builtin_ia32_sfence();
+#endif
+}
+
+ThreadPool::ThreadPool(unsigned threads)
+    : size(threads != 0 ? threads : countUsableCores()) {}
+
+ThreadPool::~ThreadPool() {
+  loop = {};
+  ++generation;
+  generation.notify_all();
+  for (pthread_t worker : workers)
+    pthread_join(worker, nullptr);
+}
+
+/// Makes do with the threads that the system grants.
+void ThreadPool::start() {
+  auto main = [](void *pool) -> void * {
+    static_cast<ThreadPool *>(pool)->serve();
+    return nullptr;
+  };
+  pthread_t worker{};
+  while (workers.size() + 1 < size &&
+         pthread_create(&worker, nullptr, main, this) == 0)
+    workers.push_back(worker);
+}
+
+void ThreadPool::serve() {
+  for (uint32_t seen = awaitChange(generation, 0); loop.task;
+       seen = awaitChange(generation, seen)) {
+    work();
+    if (--busyWorkers == 0)
+      busyWorkers.notify_one();
+  }
+}
+
+void ThreadPool::work() {
+  for (int64_t begin = 0; (begin = nextItem.fetch_add(loop.run)) < loop.items;)
+    loop.task(loop.environment, begin, std::min(begin + loop.run, loop.items));
+  drainStores();
+}
+
+void ThreadPool::run(Device::Task task, void *environment, int64_t items,
+                     int64_t grain) {
+  if (items <= 0)
+    return;
+  // A caller that finds the workers taken does its loop alone.
+  std::unique_lock lock(owner, std::defer_lock);
+  if (size == 1 || items / 2 < grain || !lock.try_lock()) {
+    task(environment, 0, items);
+    return drainStores();
+  }
+  if (generation == 0)
+    start();
+  loop = {task, environment, items,
+          std::max({grain, items / (size * kRunsPerThread), int64_t{1}})};
+  nextItem = 0;
+  busyWorkers = workers.size();
+  ++generation;
+  generation.notify_all();
+  work();
+  for (uint32_t busy = busyWorkers; busy != 0;)
+    busy = awaitChange(busyWorkers, busy);
+}

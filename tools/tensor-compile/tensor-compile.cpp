@@ -1,0 +1,130 @@
+//===- tensor-compile.cpp - Compiles a module ahead of time ---------------===//
+
+#include "Common/OutputFiles.h"
+#include "Common/Program.h"
+#include "TensorDialect/Conversion/CudaToolkit.h"
+#include "TensorDialect/Execution/Compiler.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+using namespace mlir::td;
+namespace cl = llvm::cl;
+
+static constexpr StringLiteral kOverview =
+    R"(Optimizes a module of td functions, and writes one stage of its lowering.
+
+  tensor-compile f.mlir --chip sm_90 --emit=ptx -o f.ptx
+  tensor-compile f.mlir --target cpu --emit=llvm
+
+No GPU is needed. --emit=cubin runs ptxas.
+)";
+
+namespace {
+enum class Target : uint8_t { Cuda, Cpu };
+enum class Format : uint8_t { Linalg, Gpu, Nvvm, Ptx, Cubin, Llvm };
+
+struct Options {
+  cl::opt<std::string> input{cl::Positional, cl::desc("<file.mlir>"),
+                             cl::Required};
+  cl::opt<std::string> output{"o", cl::desc("The output file; - prints it"),
+                              cl::value_desc("file"), cl::init("-")};
+  cl::opt<Target> target{
+      "target",
+      cl::desc("What to compile for; by default, what --emit implies"),
+      cl::values(clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU"),
+                 clEnumValN(Target::Cpu, "cpu", "The host"))};
+  cl::opt<std::string> chip{"chip", cl::desc("The GPU (default: sm_80)"),
+                            cl::value_desc("sm_NN"),
+                            cl::init(CompileOptions().chip)};
+  cl::opt<Format> format{
+      "emit", cl::desc("What to write"), cl::Required,
+      cl::values(
+          clEnumValN(Format::Linalg, "linalg", "Upstream dialects only"),
+          clEnumValN(Format::Gpu, "gpu", "gpu.func kernels and host code"),
+          clEnumValN(Format::Nvvm, "nvvm", "A gpu.binary and host code"),
+          clEnumValN(Format::Ptx, "ptx", "The kernels' PTX"),
+          clEnumValN(Format::Cubin, "cubin", "The kernels, assembled"),
+          clEnumValN(Format::Llvm, "llvm", "The LLVM dialect for the target"))};
+  cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
+
+  bool isForCpu() const {
+    return target.getNumOccurrences() == 0 ? format == Format::Llvm
+                                           : target == Target::Cpu;
+  }
+  bool wantsKernelsOnly() const {
+    return format == Format::Ptx || format == Format::Cubin;
+  }
+};
+} // namespace
+
+static FailureOr<Stage> getStage(const Options &options) {
+  if (options.format == Format::Linalg)
+    return Stage::Linalg;
+  if (!options.isForCpu())
+    return options.format == Format::Gpu ? Stage::GPU : Stage::NVVM;
+  if (options.format == Format::Llvm)
+    return Stage::CPU;
+  return reportError("the target cpu has no GPU code; use --emit=linalg or "
+                     "--emit=llvm, or --target cuda");
+}
+
+/// A program of views alone has no kernel, and gives an empty PTX module.
+static LogicalResult lowerEmptyModule(ModuleOp module, const Options &options) {
+  module.getBody()->clear();
+  module->setAttrs(ArrayRef<NamedAttribute>());
+  module.getContext()->loadDialect<gpu::GPUDialect>();
+  auto builder = OpBuilder::atBlockBegin(module.getBody());
+  gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels");
+  return lowerTo(Stage::NVVM, module, {/*optimize=*/false, options.chip});
+}
+
+static FailureOr<std::string> getKernels(ModuleOp module,
+                                         const Options &options) {
+  auto binaries = getPtx(module);
+  if (succeeded(binaries) && binaries->empty() &&
+      succeeded(lowerEmptyModule(module, options)))
+    binaries = getPtx(module);
+  if (failed(binaries) || binaries->empty())
+    return failure();
+  if (binaries->size() > 1)
+    return reportError("the program has several GPU modules, which do not fit "
+                       "in one file; use --emit=nvvm");
+  StringRef ptx = binaries->front().second;
+  if (options.format == Format::Ptx)
+    return ptx.str();
+  llvm::Expected<std::string> cubin = assemblePtx(ptx, options.chip);
+  if (!cubin)
+    return reportError(toString(cubin.takeError()));
+  return *cubin;
+}
+
+static LogicalResult run(const Options &options) {
+  FailureOr<Stage> stage = getStage(options);
+  Program program;
+  if (failed(stage) || failed(program.load(options.input)) ||
+      failed(lowerTo(*stage, program.getModule(),
+                     {!options.noOptimize, options.chip})))
+    return failure();
+
+  FailureOr<std::string> kernels = std::string();
+  if (options.wantsKernelsOnly())
+    kernels = getKernels(program.getModule(), options);
+  OutputFiles files;
+  if (failed(kernels) || failed(files.add(options.output, [&](raw_ostream &os) {
+        if (options.wantsKernelsOnly())
+          os << *kernels;
+        else
+          os << program.getModule() << "\n";
+      })))
+    return failure();
+  return files.commit();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  initializeTool();
+  Options options;
+  cl::ParseCommandLineOptions(argc, argv, kOverview);
+  return failed(run(options)) ? 1 : 0;
+}

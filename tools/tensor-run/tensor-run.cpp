@@ -1,0 +1,262 @@
+//===- tensor-run.cpp - Compiles a function and runs it on arrays ---------===//
+
+#include "Common/OutputFiles.h"
+#include "Common/Program.h"
+#include "TensorDialect/Execution/Simulator.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "tensor-run/Text.h"
+#include "tensor-run/Transfers.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/InterleavedRange.h"
+
+#include <chrono>
+
+using namespace mlir;
+using namespace mlir::td;
+using runtime::Array;
+using runtime::Device;
+namespace cl = llvm::cl;
+
+static constexpr StringLiteral kOverview =
+    R"(Optimizes and compiles a function, and runs it on NumPy arrays.
+
+  tensor-run f.mlir --input x.npy --input 3 --output r.npy
+  tensor-run f.mlir --target gpu-sim --input x.npy --print-layout
+
+Inputs and outputs are in the function's order. Without --output, the results
+are printed. A signless integer takes signed or unsigned arrays of its width, i1
+takes bool, and bf16 and the 8-bit floats take their bits as integers.
+)";
+
+namespace {
+enum class Target : uint8_t { Auto, Cpu, Cuda, GpuSim };
+
+struct Options {
+  cl::opt<std::string> file{cl::Positional, cl::desc("<file.mlir>"),
+                            cl::Required};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"),
+      cl::desc("The function to run (default: main, or the only public one)")};
+  cl::opt<Target> target{
+      "target",
+      cl::desc("Where to run (default: cuda if there is a GPU, else cpu)"),
+      cl::values(
+          clEnumValN(Target::Cpu, "cpu", "Vectorized, threaded host code"),
+          clEnumValN(Target::Cuda, "cuda", "The first NVIDIA GPU"),
+          clEnumValN(Target::GpuSim, "gpu-sim",
+                     "The GPU's kernels, simulated and checked")),
+      cl::init(Target::Auto)};
+  cl::list<std::string> inputs{"input", cl::value_desc("x.npy|number"),
+                               cl::desc("The next argument")};
+  cl::list<std::string> outputs{"output", cl::value_desc("r.npy"),
+                                cl::desc("The file for the next result")};
+  cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
+  cl::opt<bool> printLayout{
+      "print-layout",
+      cl::desc("Print each result's strides, and whose storage it shares")};
+  cl::opt<bool> time{"time",
+                     cl::desc("Print the time of a call, and its bandwidth")};
+  cl::opt<unsigned> repeat{
+      "repeat", cl::desc("The calls that --time times (default: 10)"),
+      cl::init(10)};
+  cl::opt<unsigned> threads{"threads",
+                            cl::desc("For cpu (default: one for each core)")};
+  cl::opt<uint64_t> seed{
+      "seed", cl::desc("For gpu-sim: the order of blocks and warps")};
+};
+} // namespace
+
+/// Null for the CPU.
+static FailureOr<std::unique_ptr<Device>> openGpu(const Options &options) {
+  std::unique_ptr<Device> device;
+  if (options.target == Target::Cpu)
+    return device;
+  runtime::CudaDriver driver;
+  runtime::Status status;
+  if (options.target == Target::GpuSim)
+    driver = createSimulatedDriver(options.seed);
+  else
+    status = runtime::CudaDriver::load(driver);
+  if (!status.failed())
+    status = runtime::createCudaDevice(driver, device);
+  if (status.failed() && options.target != Target::Auto)
+    return reportError(status.getMessage());
+  return device;
+}
+
+static std::string chooseEntry(const Options &options, ModuleOp module) {
+  if (!options.entry.empty())
+    return options.entry;
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (function.isPublic() && !function.isExternal())
+      names.push_back(function.getName());
+  return names.size() == 1 && !module.lookupSymbol("main") ? names[0].str()
+                                                           : "main";
+}
+
+/// The first of `values` that has the storage of `array`.
+static std::optional<size_t> findSharer(const Array &array,
+                                        ArrayRef<Argument> values) {
+  for (auto [index, value] : llvm::enumerate(values))
+    if (const auto *other = std::get_if<Array>(&value))
+      if (other->storage == array.storage)
+        return index;
+  return std::nullopt;
+}
+
+static void printLayouts(ArrayRef<Argument> inputs,
+                         ArrayRef<Argument> results) {
+  raw_ostream &os = llvm::outs();
+  for (auto [index, result] : llvm::enumerate(results)) {
+    const auto *array = std::get_if<Array>(&result);
+    if (!array)
+      continue;
+    os << "layout " << index << ": "
+       << llvm::interleaved_array(array->layout.sizes) << ":"
+       << llvm::interleaved_array(array->layout.strides) << " offset "
+       << array->layout.offset << ", ";
+    if (std::optional<size_t> input = findSharer(*array, inputs))
+      os << "shares argument " << *input << "\n";
+    else if (auto earlier = findSharer(*array, results.take_front(index)))
+      os << "shares result " << *earlier << "\n";
+    else
+      os << "fresh\n";
+  }
+}
+
+/// The inputs, and the results that are not views of something counted before.
+static double countBytes(ArrayRef<Argument> inputs,
+                         ArrayRef<Argument> results) {
+  double bytes = 0;
+  auto all = llvm::to_vector(llvm::concat<const Argument>(inputs, results));
+  for (auto [index, value] : llvm::enumerate(all)) {
+    const auto *array = std::get_if<Array>(&value);
+    if (array && findSharer(*array, all) == index)
+      bytes += static_cast<double>(
+          std::min(array->layout.span(), array->layout.numElements()) *
+          array->elementBytes);
+  }
+  return bytes;
+}
+
+/// A call's time includes its allocations, and the wait for the device.
+static LogicalResult printTime(const Executable &function, Device &device,
+                               ArrayRef<Argument> inputs, double bytes,
+                               unsigned repeat) {
+  std::vector<double> times;
+  // The first call takes fresh memory, and is not counted.
+  for (uint64_t i = 0; i <= std::max(repeat, 1U); ++i) {
+    auto start = std::chrono::steady_clock::now();
+    FailureOr<std::vector<Argument>> results = function.call(inputs);
+    if (failed(results))
+      return failure();
+    if (runtime::Status status = device.synchronize(); status.failed())
+      return reportError(status.getMessage());
+    std::chrono::duration<double> time =
+        std::chrono::steady_clock::now() - start;
+    if (i != 0)
+      times.push_back(time.count());
+  }
+  llvm::sort(times);
+  double median = times[times.size() / 2];
+  llvm::outs() << llvm::format("time: %.4f ms, %.2f GB/s (median of %zu calls; "
+                               "%.0f bytes of inputs and results; ",
+                               median * 1e3, bytes / median / 1e9, times.size(),
+                               bytes)
+               << device.getName() << ")\n";
+  return success();
+}
+
+static LogicalResult verifyCounts(const Options &options,
+                                  const Executable &function) {
+  auto mismatch = [&](StringRef what, size_t needed, StringRef flag,
+                      size_t given) {
+    return emitError(function.getLoc())
+           << "the function has " << needed << " " << what
+           << (needed == 1 ? "" : "s") << ", but " << flag << " is given "
+           << given << (given == 1 ? " time" : " times");
+  };
+  size_t arguments = function.getArguments().size();
+  size_t results = function.getResults().size();
+  if (options.inputs.size() != arguments)
+    return mismatch("argument", arguments, "--input", options.inputs.size());
+  if (!options.outputs.empty() && options.outputs.size() != results)
+    return mismatch("result", results, "--output", options.outputs.size());
+  return success();
+}
+
+static LogicalResult deliver(const Options &options, const Executable &function,
+                             Transfers &transfers, ArrayRef<Argument> results,
+                             OutputFiles &files) {
+  for (auto [index, parameter, result] :
+       llvm::enumerate(function.getResults(), results)) {
+    FailureOr<NpyArray> npy = transfers.fetch(parameter, result);
+    if (failed(npy))
+      return failure();
+    if (!options.outputs.empty()) {
+      if (failed(files.add(options.outputs[index],
+                           [&](raw_ostream &os) { writeNpy(os, *npy); })))
+        return failure();
+      continue;
+    }
+    Parameter actual = parameter;
+    actual.sizes = llvm::to_vector(npy->array.layout.sizes);
+    llvm::outs() << "result " << index << ": " << actual.getType() << "\n";
+    printArray(llvm::outs(), *npy, parameter.elementType);
+    llvm::outs() << "\n";
+  }
+  return success();
+}
+
+static LogicalResult run(const Options &options) {
+  Program program;
+  if (failed(program.load(options.file)))
+    return failure();
+  std::unique_ptr<Device> host = runtime::createCpuDevice(options.threads);
+  FailureOr<std::unique_ptr<Device>> gpu = openGpu(options);
+  if (failed(gpu))
+    return failure();
+  Device &device = *gpu ? **gpu : *host;
+  std::unique_ptr<Executable> function = Executable::compile(
+      program.getModule(), chooseEntry(options, program.getModule()), device,
+      !options.noOptimize);
+  if (!function || failed(verifyCounts(options, *function)))
+    return failure();
+
+  Transfers transfers(*host, device);
+  std::vector<Argument> inputs;
+  for (auto [index, parameter] : llvm::enumerate(function->getArguments())) {
+    FailureOr<Argument> input =
+        transfers.read(parameter, index, options.inputs[index]);
+    if (failed(input))
+      return failure();
+    inputs.push_back(*input);
+  }
+  FailureOr<std::vector<Argument>> results = function->call(inputs);
+  if (failed(results))
+    return failure();
+  if (runtime::Status status = device.synchronize(); status.failed())
+    return reportError(status.getMessage());
+
+  OutputFiles files;
+  if (failed(deliver(options, *function, transfers, *results, files)))
+    return failure();
+  if (options.printLayout)
+    printLayouts(inputs, *results);
+  double bytes = countBytes(inputs, *results);
+  results->clear();
+  if (options.time &&
+      failed(printTime(*function, device, inputs, bytes, options.repeat)))
+    return failure();
+  return files.commit();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  initializeTool();
+  Options options;
+  cl::ParseCommandLineOptions(argc, argv, kOverview);
+  return failed(run(options)) ? 1 : 0;
+}
