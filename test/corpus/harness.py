@@ -47,6 +47,7 @@ def targets():
 @functools.cache
 def ptxas():
     roots = [os.environ.get("CUDA_ROOT"), os.environ.get("CUDA_HOME"), "/usr/local/cuda"]
+    roots.append(ROOT / ".venv/cuda")
     places = [f"{root}/bin" for root in roots if root] + os.get_exec_path()
     found = shutil.which("ptxas", path=os.pathsep.join(places))
     assert found, "ptxas is missing; scripts/test installs it"

@@ -30,6 +30,7 @@ NUMPY_TYPES = {
 }
 # The bits that tell such a number from zero; the one left out is the sign.
 MAGNITUDE_BITS = {"f8E4M3FN": 0x7F, "f8E5M2": 0x7F, "bf16": 0x7FFF}
+CONSTANT = "constant"
 ONE_OF_EACH_WIDTH = ["i8", "f16", "f32", "i64", "complex<f64>"]
 
 
@@ -84,6 +85,11 @@ class Tensor:
     sizes: list
     # Equal for tensors that share storage.
     storage: str
+
+    @property
+    def shared_storage(self):
+        """Of a view of this tensor. Each use of a constant has storage of its own."""
+        return None if self.storage == CONSTANT else self.storage
 
     @property
     def type(self):
@@ -149,11 +155,11 @@ class Program:
 
     def constant(self, values, element):
         text = f'arith.constant dense<"0x{values.tobytes().hex()}"> : {{type}}'
-        return self.emit(text, values.copy(), element, sizes=list(values.shape))
+        return self.emit(text, values.copy(), element, CONSTANT, list(values.shape))
 
     def _move(self, op, x, details, array, shares):
         text = f"td.{op} {x.name} {details} : {x.type} -> {{type}}"
-        return self.emit(text, array, x.element, x.storage if shares else None)
+        return self.emit(text, array, x.element, x.shared_storage if shares else None)
 
     def permute(self, x, order):
         return self._move("permute", x, listed(order), x.array.transpose(order), True)
@@ -191,7 +197,7 @@ class Program:
             f"td.contiguous {x.name} : {x.type}",
             x.array if shares else x.array.copy(),
             x.element,
-            x.storage if shares else None,
+            x.shared_storage if shares else None,
             x.sizes,
         )
 

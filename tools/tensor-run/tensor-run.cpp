@@ -58,8 +58,12 @@ struct Options {
   cl::opt<bool> time{"time",
                      cl::desc("Print the time of a call, and its bandwidth")};
   cl::opt<unsigned> repeat{
-      "repeat", cl::desc("The calls that --time times (default: 10)"),
+      "repeat",
+      cl::desc("The runs that --time takes the median of (default: 10)"),
       cl::init(10)};
+  cl::opt<unsigned> batch{
+      "batch", cl::desc("The calls in each run of --time (default: 1)"),
+      cl::init(1)};
   cl::opt<unsigned> threads{"threads",
                             cl::desc("For cpu (default: one for each core)")};
   cl::opt<uint64_t> seed{
@@ -141,27 +145,28 @@ static double countBytes(ArrayRef<Argument> inputs,
   return bytes;
 }
 
-/// A call's time includes its allocations, and the wait for the device.
-static LogicalResult printTime(const Executable &function, Device &device,
-                               ArrayRef<Argument> inputs, double bytes,
-                               unsigned repeat) {
+/// The time includes allocations, and a wait for the device after each batch.
+static LogicalResult printTime(const Options &options,
+                               const Executable &function, Device &device,
+                               ArrayRef<Argument> inputs, double bytes) {
+  unsigned calls = std::max<unsigned>(options.batch, 1);
   std::vector<double> times;
-  // The first call takes fresh memory, and is not counted.
-  for (uint64_t i = 0; i <= std::max(repeat, 1U); ++i) {
+  while (times.size() <= std::max<unsigned>(options.repeat, 1)) {
     auto start = std::chrono::steady_clock::now();
-    FailureOr<std::vector<Argument>> results = function.call(inputs);
-    if (failed(results))
-      return failure();
+    for (unsigned i = 0; i < calls; ++i)
+      if (failed(function.call(inputs)))
+        return failure();
     if (runtime::Status status = device.synchronize(); status.failed())
       return reportError(status.getMessage());
     std::chrono::duration<double> time =
         std::chrono::steady_clock::now() - start;
-    if (i != 0)
-      times.push_back(time.count());
+    times.push_back(time.count() / calls);
   }
+  // The first batch warms up.
+  times.erase(times.begin());
   llvm::sort(times);
   double median = times[times.size() / 2];
-  llvm::outs() << llvm::format("time: %.4f ms, %.2f GB/s (median of %zu calls; "
+  llvm::outs() << llvm::format("time: %.4f ms, %.2f GB/s (median of %zu runs; "
                                "%.0f bytes of inputs and results; ",
                                median * 1e3, bytes / median / 1e9, times.size(),
                                bytes)
@@ -248,7 +253,7 @@ static LogicalResult run(const Options &options) {
   double bytes = countBytes(inputs, *results);
   results->clear();
   if (options.time &&
-      failed(printTime(*function, device, inputs, bytes, options.repeat)))
+      failed(printTime(options, *function, device, inputs, bytes)))
     return failure();
   return files.commit();
 }

@@ -146,8 +146,7 @@ struct SelectSchedule {
     LoopNest nest = compaction.getActionNest(host);
     Task task(host, symbols, "select_write");
     Ptr list = task.allocateScratch(2 * (kSegment + kBitsPerRound));
-    task.loop(task.begin, task.end, 1, [&](Int segment) {
-      Int start = segment * kSegment;
+    auto writeSegment = [&](Int start, Int before) {
       Ptr words = task.getPointer(*bitmap) + start / 8;
       Int length =
           task.loop(task.i64(0), (task.get(total) - start).min(kSegment),
@@ -156,13 +155,17 @@ struct SelectSchedule {
                       expand(task, word, base, list, length[0]);
                       return {length[0] + word.popcount()};
                     })[0];
-      Int before =
-          (task.getPointer(counts) + segment * 8).load(task.getI64Type());
       task.loop(task.i64(0), length, 1, [&](Int i) {
         Int position = start + (list + i * 2).load(task.getI16Type()).to(64);
         compaction.emitAction(
             task, nest, task.delinearize(position, nest.extents), before + i);
       });
+    };
+    task.loop(task.begin, task.end, 1, [&](Int segment) {
+      Int before =
+          (task.getPointer(counts) + segment * 8).load(task.getI64Type());
+      task.when(compaction.mayAct(task, before),
+                [&] { writeSegment(segment * kSegment, before); });
     });
     task.run(segments, kSegment);
   }

@@ -13,6 +13,11 @@ using namespace mlir::td::cpu;
 
 /// The shuffles stay within 16 bytes, where every machine has fast ones.
 static constexpr int64_t kSquareBytes = 16;
+/// The runs on both sides, and a bound that keeps the block in the L2 cache.
+static constexpr int64_t kRunBytes = 512;
+static constexpr int64_t kMaxRows = 256;
+/// Such runs are too short for the hardware to learn to fetch ahead.
+static constexpr int64_t kPrefetchRows = 16;
 
 namespace {
 struct BlockShape {
@@ -21,8 +26,7 @@ struct BlockShape {
   int64_t pitch;
 
   explicit BlockShape(int64_t bytes)
-      : across(std::min<int64_t>(atoi(getenv("TA")) / bytes, 256)),
-        along(std::min<int64_t>(atoi(getenv("TB")) / bytes, 512)),
+      : across(std::min(kRunBytes / bytes, kMaxRows)), along(kRunBytes / bytes),
         pitch(along * bytes + kVectorBytes) {}
 };
 } // namespace
@@ -46,6 +50,11 @@ static void stage(Task &task, const Operand &input, Int offset, Int numAcross,
       for (Int start : starts)
         rows.push_back(
             line.loadLanes(task, start + across * bytes, lanes, 1, mask));
+      for (Int start : starts)
+        input
+            .getPointer(task, input.advance(task, start + across * bytes,
+                                            task.i64(kPrefetchRows)))
+            .prefetch();
       Ptr corner = block + (across * shape.pitch + along * bytes);
       for (auto [row, squares] : llvm::enumerate(task.transpose(rows)))
         for (int64_t first = 0; first < lanes; first += side)

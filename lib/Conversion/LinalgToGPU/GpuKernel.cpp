@@ -25,6 +25,11 @@ SymbolTable &KernelModules::getFor(Host &host) {
       host.getInsertionBlock()->getParentOp());
   gpu::GPUModuleOp &module = modules[parent];
   if (!module) {
+    // Sharing the program's own module keeps the kernels in one file.
+    auto existing = parent->getRegion(0).getOps<gpu::GPUModuleOp>();
+    module = existing.empty() ? nullptr : *existing.begin();
+  }
+  if (!module) {
     OpBuilder detached(host.getContext());
     module = gpu::GPUModuleOp::create(detached, parent->getLoc(), "kernels");
     symbols.getSymbolTable(parent).insert(module);

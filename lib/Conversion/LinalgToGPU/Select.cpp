@@ -217,7 +217,9 @@ struct SelectSchedule {
       });
       return {before + places.total.to(64), nextWord};
     };
-    k.loop(first, last, 1, {start, loadWord(first)}, writeChunk);
+    k.when(compaction.mayAct(k, start), [&] {
+      k.loop(first, last, 1, {start, loadWord(first)}, writeChunk);
+    });
     k.launch(segments);
   }
 };

@@ -103,6 +103,10 @@ void Ptr::store(Value stored, unsigned alignment, bool bypassCache) const {
                         /*isVolatile=*/false, bypassCache);
 }
 
+void Ptr::prefetch() const {
+  LLVM::Prefetch::create(*code, value, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
 Int Code::constant(Type type, int64_t value) {
   Type element = getElementTypeOrSelf(type);
   APInt bits = APInt(64, value, /*isSigned=*/true)

@@ -79,6 +79,9 @@ public:
   void store(Value stored, unsigned alignment = 0,
              bool bypassCache = false) const;
 
+  /// A hint, which is harmless for any address.
+  void prefetch() const;
+
 private:
   Code *code = nullptr;
   Value value;

@@ -23,18 +23,39 @@ static Operation *findClear(LinalgOp op) {
   return clears ? before : nullptr;
 }
 
+static bool isRank(Value index, Value counter) {
+  auto cast = index.getDefiningOp<arith::IndexCastOp>();
+  return cast && cast.getIn() == counter;
+}
+
+/// The bound, if all that `branch` does is under `if (rank < bound)`.
+static Value findCapacity(scf::IfOp branch, Value counter) {
+  auto effects =
+      llvm::make_filter_range(*branch.thenBlock(), [](Operation &op) {
+        return !isMemoryEffectFree(&op);
+      });
+  auto guard = llvm::hasSingleElement(effects)
+                   ? dyn_cast<scf::IfOp>(*effects.begin())
+                   : nullptr;
+  auto test = guard && !guard.elseBlock()
+                  ? guard.getCondition().getDefiningOp<arith::CmpIOp>()
+                  : nullptr;
+  bool isBound =
+      test && test.getPredicate() == arith::CmpIPredicate::slt &&
+      isRank(test.getLhs(), counter) &&
+      !counter.getParentRegion()->isAncestor(test.getRhs().getParentRegion());
+  return isBound ? test.getRhs() : Value();
+}
+
 /// Whether the effects of `branch` can happen in any order: it only stores, and
 /// each time to a place that the counter makes its own.
 static bool storesByRank(scf::IfOp branch, Value counter) {
-  auto isRank = [&](Value index) {
-    auto cast = index.getDefiningOp<arith::IndexCastOp>();
-    return cast && cast.getIn() == counter;
-  };
+  auto isOwn = [&](Value index) { return isRank(index, counter); };
   return !branch
               .walk([&](Operation *op) {
                 auto store = dyn_cast<memref::StoreOp>(op);
                 bool isFine =
-                    store ? llvm::any_of(store.getIndices(), isRank)
+                    store ? llvm::any_of(store.getIndices(), isOwn)
                           : isa<scf::IfOp>(op) || isMemoryEffectFree(op);
                 return isFine ? WalkResult::advance() : WalkResult::interrupt();
               })
@@ -69,6 +90,7 @@ std::optional<Selection> Selection::match(LinalgOp op) {
         branch.elseBlock() || !storesByRank(branch, counter))
       return std::nullopt;
     selection.action = Body::within(op, *branch.thenBlock());
+    selection.capacity = findCapacity(branch, counter);
   }
   return selection;
 }
@@ -106,6 +128,11 @@ LoopNest Selection::getActionNest(Host &host) {
   SmallVector<Value> values(action->getInputs());
   llvm::erase(values, op.getBlock()->getArguments().back());
   return LoopNest::getInOrder(op, values, host);
+}
+
+Int Selection::mayAct(Kernel &kernel, Int rank) const {
+  return capacity ? rank < kernel.get(kernel.host.import(capacity))
+                  : kernel.test(1);
 }
 
 void Selection::emitAction(Kernel &kernel, const LoopNest &nest,

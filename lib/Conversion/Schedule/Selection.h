@@ -16,6 +16,8 @@ struct Selection {
   Body predicate;
   /// What a compaction does with a selected element.
   std::optional<Body> action;
+  /// A host value: the action does nothing from this rank on. It may be null.
+  Value capacity;
 
   static std::optional<Selection> match(linalg::LinalgOp op);
 
@@ -27,6 +29,8 @@ struct Selection {
 
   /// The loops for the action, without the counter among their inputs.
   LoopNest getActionNest(Host &host);
+  /// Whether the action may do anything at `rank` or after it.
+  Int mayAct(Kernel &kernel, Int rank) const;
   /// Acts on the element at `coordinates`, which has `rank` before it.
   void emitAction(Kernel &kernel, const LoopNest &nest,
                   ArrayRef<Int> coordinates, Int rank);

@@ -83,10 +83,11 @@ private:
     uint64_t elementBytes = 0, bytes = 0;
   };
 
-  void fail(const Twine &message) {
+  void failAt(unsigned line, const Twine &message) {
     if (error.empty())
-      error = ("line " + Twine(lexer.line) + " of the PTX: " + message).str();
+      error = ("line " + Twine(line) + " of the PTX: " + message).str();
   }
+  void fail(const Twine &message) { failAt(lexer.line, message); }
   void expect(StringRef token) {
     if (!lexer.accept(token))
       fail("expected '" + token + "', not '" + lexer.peek() + "'");
@@ -207,7 +208,8 @@ private:
       lexer.accept(",");
     }
     if (!decode(mnemonic, instruction))
-      fail("the instruction '" + mnemonic + "' is not supported");
+      failAt(instruction.line,
+             "the instruction '" + mnemonic + "' is not supported");
   }
 
   void parseStatements() {

@@ -1,0 +1,30 @@
+// RUN: tensor-opt %s --td-optimize -o %t
+// RUN: FileCheck %s < %t
+// RUN: tensor-opt %t --td-optimize | diff %t -
+
+!x = tensor<4x6xi32>
+!p = tensor<6x4xi32>
+
+// Each step opens the way for the next.
+// CHECK-LABEL: @fixed_point
+// CHECK-NEXT: td.tile %arg0 [2, 6]
+// CHECK-NEXT: return
+func.func @fixed_point(%x: !x) -> tensor<8x36xi32> {
+  %0 = td.permute %x [1, 0] : !x -> !p
+  %1 = td.contiguous %0 : !p
+  %2 = td.permute %1 [1, 0] : !p -> !x
+  %3 = td.tile %2 [2, 2] : !x -> tensor<8x12xi32>
+  %4 = td.reshape copy %3 [96] : tensor<8x12xi32> -> tensor<96xi32>
+  %5 = td.reshape auto %4 [8, 12] : tensor<96xi32> -> tensor<8x12xi32>
+  %6 = td.tile %5 [3] : tensor<8x12xi32> -> tensor<8x36xi32>
+  return %6 : tensor<8x36xi32>
+}
+
+// CHECK-LABEL: @upstream_fold_stays_fresh
+// CHECK-NOT: td.aliases
+// CHECK-NEXT: td.clone %arg0
+func.func @upstream_fold_stays_fresh(%x: !x) -> !x {
+  %zero = arith.constant dense<0> : !x
+  %0 = arith.addi %x, %zero : !x
+  return %0 : !x
+}

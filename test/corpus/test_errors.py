@@ -1,0 +1,172 @@
+"""Bad input: a located message, exit status 1, and no output file."""
+
+import resource
+
+import harness
+import numpy as np
+import pytest
+from harness import BIN
+
+X = np.arange(24, dtype=np.float32).reshape(4, 6)
+CLONE = "%r = td.clone %x : !x"
+
+
+def fail(directory, body, inputs, *flags, result="?x?xf32", **options):
+    """Runs a function whose body starts at line 4, and returns its error."""
+    source = directory / "bad.mlir"
+    source.write_text(
+        f"!x = tensor<?x?xf32>\n!r = tensor<{result}>\n"
+        f"func.func @main(%x: !x, %n: index) -> !r {{\n{body}\nreturn %r : !r\n}}\n"
+    )
+    arguments = harness.save_inputs(inputs, directory)
+    before = set(directory.iterdir())
+    output = f"--output={directory / 'r.npy'}"
+    done = harness.run(BIN / "tensor-run", source, *arguments, output, *flags, **options)
+    assert done.returncode == 1, done.stderr
+    assert set(directory.iterdir()) == before
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("op", "n", "message"),
+    [
+        ("td.tile %x [2, %n]", -1, "tile: the repeat -1 is negative"),
+        ("td.tile %x [%n, %n]", 2**31, "tile: the result's size overflows"),
+        ("td.tile %x [%n, 1]", 2**62, "tile: the result's size overflows"),
+        ("td.tile %x [%n, 1]", 2**45, "out of memory: cannot allocate 3377699720527872 bytes"),
+        ("td.reshape auto %x [-1, %n]", 5, "[4, 6] to [-1, 5]: 5 does not divide the 24 elements"),
+        ("td.reshape auto %x [3, %n]", 2, "[4, 6] to [3, 2]: the element counts 24 and 6 differ"),
+        ("td.reshape auto %x [3, %n]", 0, "the element counts 24 and 0 differ"),
+        ("td.reshape auto %x [-1, %n]", 0, "the -1 in [-1, 0] is ambiguous"),
+        ("td.reshape auto %x [%n, %n]", -1, "the shape [-1, -1] has more than one -1"),
+        ("td.reshape auto %x [%n, 12]", -2, "the shape [-2, 12] has a negative size"),
+        # The product wraps around to 24.
+        ("td.reshape auto %x [%n, 8]", 2**61 + 3, "reshape: the result's size overflows"),
+        ("td.slice %x dim 0 [0, 4, %n]", 0, "slice: the step must not be 0"),
+        ("td.expand %x [%n, -1]", 3, "cannot expand dimension 0 from size 4 to 3"),
+    ],
+)
+def test_checks_at_run_time(tmp_path, target, op, n, message):
+    error = fail(tmp_path, f"%r = {op} : !x -> !r", [X, n], f"--target={target}")
+    assert "bad.mlir:4:6: error: " in error
+    assert message in error
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-optimize"]])
+@pytest.mark.parametrize(
+    ("body", "result", "message"),
+    [
+        (
+            "%p = td.permute %x [1, 0] : !x -> !x\n%r = td.reshape view %p [-1] : !x -> !r",
+            "?xf32",
+            "bad.mlir:5:6: error: reshape: cannot view sizes [6, 4] with strides [1, 6] as [24]",
+        ),
+        (
+            "%r = td.tile %x [2, 1] : !x -> !r",
+            "10x?xf32",
+            "bad.mlir:4:6: error: tile: dimension 0 of the result has size 8, but its type says 10",
+        ),
+        (
+            "%r, %c = td.nonzero_static %x size %n : !x -> !r, tensor<i64>",
+            "?x2xi64",
+            "bad.mlir:4:10: error: nonzero_static: the size -3 is negative",
+        ),
+        (
+            "%t = td.tile %x [%n, 1] : !x -> !x\n%r = td.tile %t [%n, 1] : !x -> !r",
+            "?x?xf32",
+            "the repeat -3 is negative",
+        ),
+        (
+            "%p = td.permute %x [1, 0] : !x -> !x\n%r = arith.addf %x, %p : !x",
+            "?x?xf32",
+            "bad.mlir:5:6: error: the operands of this op differ in size",
+        ),
+    ],
+)
+def test_checks_survive_optimization(tmp_path, target, flags, body, result, message):
+    assert message in fail(tmp_path, body, [X, -3], f"--target={target}", *flags, result=result)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ([X.astype(np.float64), 1], "in0.npy' holds float64; expected float32"),
+        ([X.view(np.int32), 1], "holds int32; expected float32"),
+        ([X.ravel(), 1], "but the array has the shape [24]"),
+        ([X, "1.5"], "'1.5' is neither such a number nor a file"),
+        ([X, 2**63], "is neither such a number nor a file"),
+        (["missing.npy", 1], "cannot read 'missing.npy' for argument 0: No such file"),
+        ([X], "the function has 2 arguments, but --input is given 1 time"),
+        ([np.array([None, 1]), 1], "it holds pickled Python objects"),
+        ([np.zeros(2, "f4,f4"), 1], "it holds records"),
+        ([np.array(["text"]), 1], "it has the unsupported type '<U4'"),
+    ],
+)
+def test_wrong_inputs(tmp_path, inputs, message):
+    error = fail(tmp_path, CLONE, inputs)
+    assert "bad.mlir:3:" in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-1], "it is cut off: its shape needs 96 bytes of data, but it has 95"),
+        (lambda data: data + b"x", "it is too long"),
+        (lambda data: data[:40], "it is cut off within its header"),
+        (lambda data: data[:7], "it is cut off within its header"),
+        (lambda data: b"", "it is not a .npy file"),
+        (lambda data: b"PK\x03\x04", "it is a zip or .npz archive"),
+        (lambda data: data.replace(b"NUMPY\x01", b"NUMPY\x09"), "unknown .npy version 9"),
+        (lambda data: data.replace(b"(4, 6)", b"(4,-6)"), "its header is malformed"),
+        (lambda data: data.replace(b"6), }" + b" " * 18, b"6" * 19 + b"), }"), "shape overflows"),
+    ],
+)
+def test_damaged_files(tmp_path, damage, message):
+    path = tmp_path / "damaged.npy"
+    np.save(path, X)
+    path.write_bytes(damage(path.read_bytes()))
+    assert message in fail(tmp_path, CLONE, [path, 1])
+
+
+def test_missing_entry(tmp_path):
+    error = fail(tmp_path, CLONE, [X, 1], "--entry=other")
+    assert "the module defines no function @other" in error
+    assert "it defines @main" in error
+
+
+def test_write_that_fails_halfway(tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    body = "%r = td.tile %x [%n, %n] : !x -> !r"
+    assert "File too large" in fail(tmp_path, body, [X, 50], preexec_fn=limit_file_size)
+
+
+def test_one_bad_output_keeps_the_others_as_they_were(tmp_path):
+    kept = tmp_path / "kept.npy"
+    kept.write_text("old")
+    done = harness.run(
+        *(
+            BIN / "tensor-run",
+            "-",
+            "--input=1",
+            "--output",
+            kept,
+            "--output",
+            tmp_path / "no/r.npy",
+        ),
+        input="func.func @main(%n: index) -> (index, index) { return %n, %n : index, index }",
+    )
+    assert (done.returncode, kept.read_text(), list(tmp_path.iterdir())) == (1, "old", [kept])
+    assert "cannot write" in done.stderr
+
+
+def test_values_that_a_layout_cannot_hold(tmp_path):
+    done = harness.run(
+        *(BIN / "tensor-run", "-", *harness.save_inputs([X], tmp_path)),
+        input="func.func @main(%x: tensor<4x6xf32> {td.layout = #td.layout<strides = [0, 1]>}) "
+        "{ return }",
+    )
+    assert done.returncode == 1
+    assert "elements share memory, but the array has different values" in done.stderr

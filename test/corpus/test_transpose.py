@@ -1,0 +1,47 @@
+"""Copies of permuted tensors: the staged schedule."""
+
+import pytest
+from program import ONE_OF_EACH_WIDTH
+
+
+@pytest.mark.parametrize("element", ONE_OF_EACH_WIDTH)
+def test_whole_and_partial_tiles(p, check, element):
+    for shape in [[256, 128], [144, 528], [67, 131], [3, 500], [500, 3]]:
+        p.output(p.contiguous(p.permute(p.random(shape, element), [1, 0])))
+    check(p)
+
+
+def test_higher_ranks(p, check):
+    x = p.random([3, 40, 6, 12], "f16")
+    for order in [[0, 2, 3, 1], [3, 2, 1, 0], [0, 2, 1, 3], [2, 3, 0, 1]]:
+        p.output(p.clone(p.permute(x, order)))
+    check(p)
+
+
+def test_unaligned_and_reversed_sources(p, check):
+    x = p.random([80, 96])
+    for view in [p.slice(x, 1, 1, 65, 1), p.slice(x, 0, -1, -99, -1), p.slice(x, 1, -1, -99, -1)]:
+        p.output(p.contiguous(p.permute(view, [1, 0])))
+    check(p)
+
+
+@pytest.mark.parametrize("shape", [[2064, 2080], [2051, 2069]])
+def test_large_enough_to_bypass_caches(p, check, shape):
+    p.output(p.contiguous(p.permute(p.random(shape), [1, 0])))
+    check(p)
+
+
+def test_elementwise_op_on_a_transposed_operand(p, check):
+    for rows, columns in [(72, 80), (70, 45)]:
+        transposed = p.permute(p.random([columns, rows], "i32"), [1, 0])
+        other = p.random([rows, columns], "i32")
+        p.output(p.elementwise("arith.subi", lambda a, b: a - b, other, p.contiguous(transposed)))
+    check(p)
+
+
+def test_result_layout(p, check):
+    x = p.random([40, 50, 3])
+    p.output_in_order(x, [2, 0, 1])
+    p.output_in_order(p.permute(x, [2, 0, 1]), [1, 2, 0])
+    p.output_in_order(p.tile(x, [2]), [1, 0, 2])
+    check(p)

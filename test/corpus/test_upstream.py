@@ -1,0 +1,135 @@
+"""td ops among upstream's: calls, control flow and element-wise work."""
+
+import harness
+import numpy as np
+import pytest
+
+
+@pytest.fixture(params=[[], ["--no-optimize"]], ids=["optimized", "as-written"])
+def run(request, target, tmp_path):
+    def run(text, inputs, count=1):
+        source = tmp_path / "program.mlir"
+        source.write_text(text)
+        if target == "gpu-sim" and not request.param:
+            harness.assert_assembles(source, tmp_path)
+        return harness.execute(source, inputs, count, tmp_path, target, *request.param)
+
+    return run
+
+
+def test_call_keeps_views_and_conforms_layouts(run):
+    (tail, flat, first), layouts = run(
+        """
+        func.func private @same(%t: tensor<?xi64>) -> tensor<?xi64> { return %t : tensor<?xi64> }
+        func.func private @flatten(%t: tensor<3x2xi64>) -> tensor<6xi64> {
+          %r = td.reshape view %t [6] : tensor<3x2xi64> -> tensor<6xi64>
+          return %r : tensor<6xi64>
+        }
+        func.func @main(%x: tensor<6xi64>) -> (tensor<?xi64>, tensor<6xi64>, i64) {
+          %c0 = arith.constant 0 : index
+          %s = td.slice %x dim 0 [4, 6, 1] : tensor<6xi64> -> tensor<?xi64>
+          %tail = call @same(%s) : (tensor<?xi64>) -> tensor<?xi64>
+          %first = tensor.extract %tail[%c0] : tensor<?xi64>
+          %m = td.reshape view %x [2, 3] : tensor<6xi64> -> tensor<2x3xi64>
+          %p = td.permute %m [1, 0] : tensor<2x3xi64> -> tensor<3x2xi64>
+          %flat = call @flatten(%p) : (tensor<3x2xi64>) -> tensor<6xi64>
+          return %tail, %flat, %first : tensor<?xi64>, tensor<6xi64>, i64
+        }""",
+        [np.arange(10, 16)],
+        count=3,
+    )
+    assert (tail.tolist(), flat.tolist(), first) == ([14, 15], [10, 13, 11, 14, 12, 15], 14)
+    assert [sharing for _, _, sharing in layouts] == ["argument 0", "fresh"]
+
+
+@pytest.mark.parametrize("flip", [0, 1])
+def test_control_flow(run, flip):
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    (result,), _ = run(
+        """
+        !t = tensor<?x?xi32>
+        func.func @main(%x: !t, %flip: i1, %n: index) -> !t {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %y = scf.if %flip -> !t {
+            %p = td.permute %x [1, 0] : !t -> !t
+            scf.yield %p : !t
+          } else {
+            scf.yield %x : !t
+          }
+          %z = scf.for %i = %c0 to %n step %c1 iter_args(%t = %y) -> !t {
+            %wide = td.tile %t [1, 2] : !t -> !t
+            %turned = td.permute %wide [1, 0] : !t -> !t
+            scf.yield %turned : !t
+          }
+          %r = td.contiguous %z : !t
+          return %r : !t
+        }""",
+        [x, flip, 3],
+    )
+    expected = x.T if flip else x
+    for _ in range(3):
+        expected = np.tile(expected, (1, 2)).T
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_view_survives_an_update_of_its_source(run):
+    x = np.arange(6, dtype=np.int32)
+    (view, updated, argument), _ = run(
+        """
+        !t = tensor<6xi32>
+        func.func @main(%x: !t, %v: i32) -> (!t, !t, !t) {
+          %c1 = arith.constant 1 : index
+          %sum = arith.addi %x, %x : !t
+          %view = td.slice %sum dim 0 [-1, -7, -1] : !t -> !t
+          %product = arith.muli %sum, %sum : !t
+          %updated = tensor.insert %v into %x[%c1] : !t
+          %both = arith.addi %product, %updated : !t
+          return %view, %both, %x : !t, !t, !t
+        }""",
+        [x, -7],
+        count=3,
+    )
+    np.testing.assert_array_equal(view, 2 * x[::-1])
+    np.testing.assert_array_equal(updated, 4 * x * x + [0, -7, 2, 3, 4, 5])
+    np.testing.assert_array_equal(argument, x)
+
+
+def test_concat_pad_and_a_threshold(run):
+    x = np.random.default_rng(0).standard_normal((40, 33)).astype(np.float32)
+    (rows,), _ = run(
+        """
+        func.func @main(%x: tensor<40x33xf32>) -> tensor<?x2xi64> {
+          %one = arith.constant 1.0 : f32
+          %half = arith.constant dense<0.5> : tensor<36x83xf32>
+          %p = td.permute %x [1, 0] : tensor<40x33xf32> -> tensor<33x40xf32>
+          %c = tensor.concat dim(1) %p, %p
+              : (tensor<33x40xf32>, tensor<33x40xf32>) -> tensor<33x80xf32>
+          %padded = tensor.pad %c low[1, 3] high[2, 0] {
+          ^bb0(%i: index, %j: index):
+            tensor.yield %one : f32
+          } : tensor<33x80xf32> to tensor<36x83xf32>
+          %mask = arith.cmpf ogt, %padded, %half : tensor<36x83xf32>
+          %r = td.nonzero %mask : tensor<36x83xi1> -> tensor<?x2xi64>
+          return %r : tensor<?x2xi64>
+        }""",
+        [x],
+    )
+    padded = np.pad(np.hstack([x.T, x.T]), [(1, 2), (3, 0)], constant_values=1)
+    np.testing.assert_array_equal(rows, np.argwhere(padded > 0.5))
+
+
+@pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_math_functions(run, element, dtype):
+    # The large values take the long way of argument reduction.
+    x = np.concatenate([np.linspace(0.1, 9, 50), [1e6, 3e20]]).astype(dtype)
+    names = ["sin", "tanh", "sqrt", "log"]
+    results, _ = run(
+        f"!t = tensor<?x{element}>\nfunc.func @main(%x: !t) -> (!t, !t, !t, !t) {{\n"
+        + "".join(f"%{name} = math.{name} %x : !t\n" for name in names)
+        + "return %sin, %tanh, %sqrt, %log : !t, !t, !t, !t }",
+        [x],
+        count=4,
+    )
+    for name, result in zip(names, results, strict=True):
+        np.testing.assert_allclose(result, getattr(np, name)(x), rtol=8 * np.finfo(dtype).eps)

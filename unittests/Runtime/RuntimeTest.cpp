@@ -1,0 +1,89 @@
+//===- RuntimeTest.cpp - Memory, threads and the driver's loading ---------===//
+
+#include "Runtime/BlockCache.h"
+#include "Runtime/ThreadPool.h"
+#include "TensorDialect/Runtime/CudaDriver.h"
+
+#include <gtest/gtest.h>
+
+#include <thread>
+
+using namespace mlir::td::runtime;
+
+namespace {
+struct Cache : testing::Test {
+  Storage allocate(uint64_t bytes) {
+    Storage storage;
+    EXPECT_FALSE(cache.allocate(bytes, storage).failed());
+    return storage;
+  }
+
+  uint64_t capacity = 1 << 20, held = 0, acquisitions = 0;
+  BlockCache cache{[this](uint64_t bytes) -> void * {
+                     if (held + bytes > capacity)
+                       return nullptr;
+                     held += bytes;
+                     ++acquisitions;
+                     return std::malloc(1);
+                   },
+                   [this](void *block, uint64_t bytes) {
+                     held -= bytes;
+                     std::free(block);
+                   }};
+};
+} // namespace
+
+TEST_F(Cache, ReusesOnlyFreedBlocks) {
+  Storage first = allocate(100'000);
+  EXPECT_NE(allocate(100'000), first);
+  allocate(100'100);
+  EXPECT_EQ(acquisitions, 2U);
+}
+
+TEST_F(Cache, HoldsNoMoreThanWasInUse) {
+  for (uint64_t bytes = 1 << 16; bytes > 0; bytes -= 1024)
+    allocate(bytes);
+  EXPECT_LE(held, 1U << 16);
+}
+
+TEST_F(Cache, GivesIdleBlocksUpBeforeItFails) {
+  allocate(700'000);
+  Storage other = allocate(500'000), more;
+  EXPECT_EQ(cache.allocate(700'000, more).getMessage(),
+            "out of memory: cannot allocate 700000 bytes");
+  EXPECT_TRUE(cache.allocate(~uint64_t{0}, more).failed());
+}
+
+TEST_F(Cache, EmptyBlocksAreDistinct) {
+  Storage first = allocate(0);
+  EXPECT_TRUE(first);
+  EXPECT_NE(allocate(0), first);
+}
+
+TEST(ThreadPool, RunsEachItemOnceForConcurrentCallers) {
+  ThreadPool pool(4);
+  auto call = [&] {
+    for (int64_t items = 0; items < 500; ++items) {
+      std::vector<int> visits(items);
+      auto task = [](void *counts, int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          ++static_cast<int *>(counts)[i];
+      };
+      pool.run(task, visits.data(), items, items % 7);
+      ASSERT_EQ(visits, std::vector(items, 1));
+    }
+  };
+  std::thread other(call);
+  call();
+  other.join();
+}
+
+TEST(CudaDriver, SaysWhatIsMissing) {
+  CudaDriver driver;
+  EXPECT_TRUE(CudaDriver::load(driver, "libnothing.so")
+                  .getMessage()
+                  .starts_with("cannot load the CUDA driver (libnothing.so"));
+  EXPECT_TRUE(CudaDriver::load(driver, "libm.so.6")
+                  .getMessage()
+                  .starts_with("the CUDA driver in libm.so.6 lacks cu"));
+}
