@@ -40,7 +40,8 @@ LogicalResult OutputFiles::add(StringRef path,
   SmallString<128> target;
   if (!exists || fs::real_path(path, target))
     target = path;
-  fs::make_absolute(target);
+  if (std::error_code error = fs::make_absolute(target))
+    return cannotWrite(path, error.message());
   if (llvm::is_contained(llvm::make_second_range(pending), target.str()))
     return cannotWrite(path, "it is named for two outputs");
   llvm::Expected<fs::TempFile> file = fs::TempFile::create(

@@ -112,7 +112,10 @@ std::optional<Selection> Selection::findCompaction() {
       if (user == fill || isa<memref::DeallocOp>(user))
         continue;
       auto candidate = dyn_cast<LinalgOp>(user);
-      if (found || !candidate || !(found = match(candidate)))
+      if (found || !candidate)
+        return std::nullopt;
+      found = match(candidate);
+      if (!found)
         return std::nullopt;
     }
     bool isSame = found && found->action && found->clear == fill &&

@@ -55,8 +55,12 @@ forEachElement(const ConstantView &view,
   for (int64_t left = view.layout.numElements().getStatic(); left > 0; --left) {
     visit(at, values[std::inner_product(at.begin(), at.end(), strides.begin(),
                                         view.layout.offset.getStatic())]);
-    for (size_t dim = at.size(); dim-- > 0 && ++at[dim] == sizes[dim];)
-      at[dim] = 0;
+    for (auto [coordinate, size] :
+         llvm::zip_equal(llvm::reverse(at), llvm::reverse(sizes))) {
+      coordinate = (coordinate + 1) % size;
+      if (coordinate != 0)
+        break;
+    }
   }
 }
 

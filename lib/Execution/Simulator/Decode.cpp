@@ -90,7 +90,8 @@ bool decode(StringRef mnemonic, Instruction &instruction) {
   if (instruction.results.empty() || instruction.sources.empty())
     return false;
 
-  if ((instruction.compute = findWarpSemantics(form))) {
+  instruction.compute = findWarpSemantics(form);
+  if (instruction.compute) {
     instruction.effect = Effect::Collective;
     return instruction.sources.size() == (name == "shfl" ? 4 : 2);
   }
