@@ -30,19 +30,16 @@ target_compile_options(TDUpstream INTERFACE -fno-exceptions
 if(TARGET MLIR AND TARGET LLVM AND LLVM_LINK_LLVM_DYLIB AND NOT TD_LINK_STATIC)
   target_link_libraries(TDUpstream INTERFACE MLIR LLVM)
 else()
-  llvm_map_components_to_libnames(td_llvm_libs OrcJIT Passes native NVPTX)
+  llvm_map_components_to_libnames(td_llvm_libs OrcJIT Passes ${LLVM_TARGETS_TO_BUILD})
   target_link_libraries(TDUpstream INTERFACE
     MLIRRegisterAllDialects MLIRRegisterAllExtensions MLIRRegisterAllPasses MLIROptLib
     MLIRExecutionEngineUtils MLIRToLLVMIRTranslationRegistration ${td_llvm_libs})
   if(LLVM_LINK_LLVM_DYLIB)
-    # MLIR's archives name the shared LLVM; point them at its components.
-    foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
-      get_target_property(dependencies ${library} INTERFACE_LINK_LIBRARIES)
-      if(dependencies)
-        list(TRANSFORM dependencies REPLACE "^LLVM$" LLVMSupport)
-        set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${dependencies}")
-      endif()
-    endforeach()
+    # MLIR's archives name the shared LLVM; make that name mean an archive too.
+    get_target_property(td_support LLVMSupport LOCATION)
+    get_target_property(td_configuration LLVM IMPORTED_CONFIGURATIONS)
+    set_target_properties(LLVM PROPERTIES IMPORTED_LOCATION_${td_configuration} ${td_support})
+    target_link_options(TDUpstream INTERFACE LINKER:--as-needed)
   endif()
 endif()
 

@@ -68,7 +68,6 @@ struct Symbolic : testing::Test {
   }
 
   ExprContext context;
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): a test must repeat.
   std::mt19937 random;
 };
 } // namespace

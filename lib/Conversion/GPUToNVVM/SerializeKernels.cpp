@@ -25,6 +25,14 @@ static constexpr StringLiteral kTriple = "nvptx64-nvidia-cuda";
 /// Older chips lack the warp-level instructions of the select schedule.
 static constexpr unsigned kOldestChip = 70;
 
+/// 90 for `sm_90a`; 0 if there is no number.
+static unsigned getVersion(StringRef chip) {
+  unsigned version = 0;
+  return chip.consume_front("sm_") && !chip.consumeInteger(10, version)
+             ? version
+             : 0;
+}
+
 static bool isSupportedChip(StringRef chip) {
   LLVMInitializeNVPTXTargetInfo();
   LLVMInitializeNVPTXTargetMC();
@@ -33,9 +41,7 @@ static bool isSupportedChip(StringRef chip) {
   std::unique_ptr<llvm::MCSubtargetInfo> info(
       llvm::TargetRegistry::lookupTarget(triple, error)
           ->createMCSubtargetInfo(triple, "", ""));
-  unsigned version = 0;
-  return info->isCPUStringValid(chip) && chip.consume_front("sm_") &&
-         !chip.consumeInteger(10, version) && version >= kOldestChip;
+  return info->isCPUStringValid(chip) && getVersion(chip) >= kOldestChip;
 }
 
 /// libdevice, if the kernels call it.
@@ -52,15 +58,28 @@ static FailureOr<ArrayAttr> getLibraries(gpu::GPUModuleOp module) {
   return ArrayAttr();
 }
 
-/// A call would need a stack in local memory.
-static void inlineEverything(llvm::Module &module) {
+/// A call would need a stack in local memory, and a jump table a load.
+static void flattenControlFlow(llvm::Module &module) {
   for (llvm::Function &function : module) {
-    if (function.isDeclaration() ||
-        function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("no-jump-tables", "true");
+    if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel)
       continue;
     function.removeFnAttr(llvm::Attribute::NoInline);
     function.addFnAttr(llvm::Attribute::AlwaysInline);
   }
+}
+
+/// With no features, LLVM picks the oldest PTX version that has the chip.
+/// Before 8.1, which chips after sm_90 have anyway, parameters end at 4 KiB.
+static StringRef getFeatures(gpu::GPUModuleOp module, StringRef chip) {
+  constexpr unsigned kMaxParameters = 4096 / 16;
+  bool hasMany = llvm::any_of(
+      module.getOps<LLVM::LLVMFuncOp>(), [](LLVM::LLVMFuncOp kernel) {
+        return kernel.getNumArguments() > kMaxParameters;
+      });
+  return hasMany && getVersion(chip) <= 90 ? "+ptx81" : "";
 }
 
 namespace {
@@ -79,16 +98,15 @@ struct SerializeKernels : td::impl::SerializeKernelsPassBase<SerializeKernels> {
       FailureOr<ArrayAttr> libraries = getLibraries(module);
       if (failed(libraries))
         return failure();
-      // With no features, LLVM picks the oldest PTX version that has the chip.
       module.setTargetsAttr(Builder(module).getArrayAttr(
           NVVM::NVVMTargetAttr::get(&getContext(), /*optLevel=*/3, kTriple,
-                                    chip, /*features=*/"",
+                                    chip, getFeatures(module, chip),
                                     /*flags=*/nullptr, *libraries)));
     }
     return gpu::transformGpuModulesToBinaries(
         parent, nullptr,
         gpu::TargetOptions({}, {}, {}, {}, gpu::CompilationTarget::Assembly, {},
-                           {}, inlineEverything));
+                           {}, flattenControlFlow));
   }
 
   void runOnOperation() override {

@@ -21,7 +21,7 @@ static Dim3 getCoordinates(uint64_t index, Dim3 size) {
 static std::string checkLaunch(const Kernel &kernel, Dim3 grid, Dim3 block) {
   static constexpr Dim3 kMaxGrid = {0x7fffffff, 65535, 65535};
   static constexpr Dim3 kMaxBlock = {1024, 1024, 64};
-  static constexpr uint64_t kMaxShared = 48 << 10, kMaxParameters = 4096;
+  static constexpr uint64_t kMaxShared = 48 << 10;
   bool isLegal = getVolume(block) <= std::min(kernel.maxThreads, kMaxBlock[0]);
   for (size_t axis = 0; axis < 3; ++axis)
     isLegal &=
@@ -31,7 +31,7 @@ static std::string checkLaunch(const Kernel &kernel, Dim3 grid, Dim3 block) {
                    make_range(grid.begin(), grid.end()),
                    make_range(block.begin(), block.end()));
   if (kernel.shared.bytes > kMaxShared ||
-      kernel.parameters.bytes > kMaxParameters)
+      kernel.parameters.bytes > kernel.maxParameterBytes)
     return formatv("illegal launch: {0} bytes of shared memory, and {1} of "
                    "parameters",
                    kernel.shared.bytes, kernel.parameters.bytes);

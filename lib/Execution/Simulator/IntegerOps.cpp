@@ -81,7 +81,7 @@ static uint64_t permuteBytes(const Lane &x) {
   return result;
 }
 
-static uint64_t convert(const Lane &x) {
+static uint64_t convertInteger(const Lane &x) {
   const Type &to = x.instruction.type;
   if (!x.instruction.saturates)
     return to.read(x[0]);
@@ -162,7 +162,7 @@ Semantics findIntegerSemantics(StringRef name) {
       .Case("pack", pack)
       .Case("unpack", unpack)
       .Case("selp", TD_LANE(x.raw[(x.raw[2] & 1) ^ 1]))
-      .Case("cvt", TD_LANE(convert(x)))
+      .Case("cvt", TD_LANE(convertInteger(x)))
       .Case("cvta", TD_LANE(x[0] + getWindow(x.instruction.space)))
       .Case("cvta.to", TD_LANE(x[0] - getWindow(x.instruction.space)))
       .Case("add", TD_LANE(x[0] + x[1]))

@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/VersionTuple.h"
 
 #include <map>
 
@@ -67,7 +68,9 @@ public:
         parseGlobal();
       else if (word == ".shared")
         moduleShared.push_back(parseDeclaration());
-      else if (is_contained({".version", ".target", ".address_size"}, word))
+      else if (word == ".version")
+        (void)version.tryParse(lexer.take());
+      else if (is_contained({".target", ".address_size"}, word))
         lexer.take();
       else if (!is_contained({".visible", ".weak", ".extern", ";"}, word))
         fail("the directive '" + word + "' is not supported");
@@ -233,6 +236,7 @@ private:
 
   void startKernel(Kernel &target) {
     kernel = &target;
+    target.maxParameterBytes = version < VersionTuple(8, 1) ? 4096 : 32764;
     addresses = globals;
     constants.clear();
     declared.clear();
@@ -268,6 +272,7 @@ private:
   Lexer lexer;
   function_ref<uint64_t(ArrayRef<uint8_t>)> addGlobal;
   std::string error;
+  VersionTuple version;
   StringMap<uint64_t> globals;
   std::vector<Declaration> moduleShared;
 

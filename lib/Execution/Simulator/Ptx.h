@@ -132,7 +132,7 @@ struct Kernel {
   uint32_t numRegisters = kNumFixedRegisters;
   std::vector<std::pair<uint32_t, uint64_t>> constants;
   Variables parameters, shared, local;
-  uint64_t maxThreads = 1024;
+  uint64_t maxThreads = 1024, maxParameterBytes = 0;
 };
 
 struct Module {
