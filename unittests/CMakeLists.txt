@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 td_add_executable(td-unittests
+  Dialect/FuserTest.cpp
   Dialect/SymbolicTest.cpp
   Execution/ExecutableTest.cpp
   Execution/SimulatorTest.cpp

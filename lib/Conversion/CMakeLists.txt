@@ -1,5 +1,9 @@
 td_add_library(TDToLinalg
   TDToLinalg/Copies.cpp
+  TDToLinalg/FusedBody.cpp
+  TDToLinalg/FusedKernels.cpp
+  TDToLinalg/FusedOps.cpp
+  TDToLinalg/IndexSpace.cpp
   TDToLinalg/OpLowering.cpp
   TDToLinalg/Selections.cpp
   TDToLinalg/TDToLinalg.cpp
@@ -9,6 +13,7 @@ td_add_library(TDSchedule
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
   Schedule/Body.cpp
+  Schedule/BodyInRow.cpp
   Schedule/Code.cpp
   Schedule/Kernel.cpp
   Schedule/LoopNest.cpp
@@ -18,12 +23,14 @@ td_add_library(TDSchedule
   LINK TDDialect)
 
 td_add_library(TDToCPU
+  LinalgToCPU/Interleaved.cpp
   LinalgToCPU/LinalgToCPU.cpp
   LinalgToCPU/Row.cpp
   LinalgToCPU/Select.cpp
   LinalgToCPU/Staged.cpp
   LinalgToCPU/Stream.cpp
   LinalgToCPU/Task.cpp
+  LinalgToCPU/WidenFloats.cpp
   LINK TDSchedule)
 
 td_add_library(TDToGPU

@@ -1,4 +1,5 @@
 td_add_library(TDDialect
+  Analysis/Fusibility.cpp
   Analysis/LayoutAnalysis.cpp
   Analysis/Placement.cpp
   Analysis/Uses.cpp
@@ -7,6 +8,7 @@ td_add_library(TDDialect
   Canonicalize/MergeChains.cpp
   Canonicalize/StaticShapes.cpp
   IR/CopyOps.cpp
+  IR/FusionOps.cpp
   IR/OpSupport.cpp
   IR/SelectOps.cpp
   IR/TDAttrs.cpp
@@ -22,6 +24,8 @@ td_add_library(TDDialect
 
 td_add_library(TDTransforms
   Transforms/EliminateContiguous.cpp
+  Transforms/Fuser.cpp
+  Transforms/FusionPlan.cpp
   Transforms/Optimize.cpp
   Transforms/PrintLayout.cpp
   Transforms/ResolveAliasing.cpp

@@ -21,6 +21,8 @@ using namespace mlir::td;
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
   pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
   pm.addPass(createBufferizePass());
+  // Ops that read the same view then have the same operand.
+  pm.addPass(createCSEPass());
   pm.addPass(std::move(schedule));
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
@@ -50,6 +52,11 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
 
 void td::buildToCPUPipeline(OpPassManager &pm) {
   addScheduling(pm, createConvertLinalgToCPUPass());
+  // Few CPUs compute in bf16, and those that convert to it flush denormals.
+  pm.addPass(createWidenFloatsPass());
+  arith::ArithExpandOpsPassOptions bf16;
+  bf16.includeBf16 = true;
+  pm.addPass(arith::createArithExpandOpsPass(bf16));
   addExpansions(pm);
   pm.addPass(createConvertHostToLLVMPass());
 }
@@ -57,6 +64,7 @@ void td::buildToCPUPipeline(OpPassManager &pm) {
 void td::registerPassesAndPipelines() {
   registerTDTransformsPasses();
   registerTDConversionPasses();
+  registerPass(createReportPass);
   PassPipelineRegistration<>("td-to-gpu",
                              "Lower td to gpu.func kernels and their host code",
                              buildToGPUPipeline);

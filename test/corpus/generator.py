@@ -6,6 +6,7 @@ import numpy as np
 from program import NUMPY_TYPES, Program
 
 MAX_ELEMENTS = 60_000
+INTEGERS = ["i8", "i16", "i32", "i64"]
 SIZES = [1, 1, 2, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 17, 32, 33, 48, 64, 100]
 
 
@@ -34,7 +35,7 @@ class Generator:
                 strides[dim] = step * rng.choice([1, 1, 1, 1, -1, 0])
                 step = step * max(shape[dim], 1) + rng.choice([0, 0, 0, 1, 4])
             layout = {"strides": strides}
-        element = rng.choice([*NUMPY_TYPES, "i32", "i32"])
+        element = rng.choice([*NUMPY_TYPES, *INTEGERS * 4])
         return self.p.random(shape, element, rng.choice([0.05, 0.5, 1.0]), **layout)
 
     def permute(self, x):
@@ -91,7 +92,7 @@ class Generator:
         return self.rng.choice(self.p.nonzero_static(x, self.number(self.rng.choice([0, 3, 500]))))
 
     def add(self, x):
-        if x.element not in ("i8", "i16", "i32", "i64"):
+        if x.element not in INTEGERS:
             return None
         other = self.rng.choice(
             [y for y in self.values if (y.type, y.array.shape) == (x.type, x.array.shape)]
@@ -99,11 +100,55 @@ class Generator:
         op = self.rng.choice([("arith.addi", np.add), ("arith.andi", np.bitwise_and)])
         return self.p.elementwise(*op, x, other)
 
+    def roll(self, x):
+        if x.array.ndim == 0:
+            return None
+        return self.p.roll(x, self.rng.choice([1, 3, 16]), self.rng.randrange(x.array.ndim))
+
+    def concat(self, x):
+        if x.array.ndim == 0:
+            return None
+        dim = self.rng.randrange(x.array.ndim)
+        parts = [x, self.p.slice(x, dim, -1, -self.rng.choice([1, 5, 999]), -1), x]
+        return self.p.concat(parts[self.rng.randrange(2) :], dim)
+
+    def pad(self, x):
+        if x.element not in INTEGERS or x.array.ndim == 0:
+            return None
+        low, high = (self.rng.choices([0, 0, 1, 4], k=x.array.ndim) for _ in range(2))
+        return self.p.pad(x, low, high, 7)
+
+    def insert(self, x):
+        if x.array.ndim == 0 or x.array.size == 0:
+            return None
+        dim = self.rng.randrange(x.array.ndim)
+        part = self.p.slice(x, dim, 0, x.array.shape[dim], 2)
+        offsets = [
+            self.rng.randint(0, a - b) for a, b in zip(x.array.shape, part.array.shape, strict=True)
+        ]
+        return self.p.insert(part, x, [self.number(n) for n in offsets])
+
+    def reduce(self, x):
+        if x.element not in INTEGERS or x.array.ndim == 0:
+            return None
+        op = self.rng.choice([("arith.addi", np.add), ("arith.maxsi", np.maximum)])
+        return self.p.reduce(*op, x, self.rng.randrange(x.array.ndim), 3)
+
+    def convert(self, x):
+        if x.element not in INTEGERS:
+            return None
+        element = self.rng.choice([other for other in INTEGERS if other != x.element])
+        widens = INTEGERS.index(element) > INTEGERS.index(x.element)
+        return self.p.convert("arith.extsi" if widens else "arith.trunci", x, element)
+
     def generate(self):
         rng = self.rng
         self.values = [self.argument() for _ in range(rng.choice([1, 1, 2]))]
         steps = [self.permute, self.slice, self.reshape, self.contiguous] * 3
         steps += [self.expand, self.tile, self.tile, self.clone, self.clone, self.nonzero, self.add]
+        if rng.random() < 0.7:
+            steps += [self.add, self.convert] * 3
+            steps += [self.roll, self.concat, self.pad, self.insert, self.reduce] * 2
         for _ in range(rng.randrange(2, 12)):
             source = rng.choice(self.values[-1:] * 3 * len(self.values) + self.values)
             value = rng.choice(steps)(source)

@@ -102,7 +102,7 @@ def listed(numbers):
 
 
 class Program:
-    """With `dynamic`, every size in a type is `?`."""
+    """With `dynamic`, every size in a type is `?`; if it is "batch", only the first."""
 
     def __init__(self, dynamic=False):
         self.dynamic = dynamic
@@ -110,7 +110,8 @@ class Program:
         self.results, self.result_attributes = [], []
 
     def _sizes(self, array):
-        return [None] * array.ndim if self.dynamic else list(array.shape)
+        unknown = 1 if self.dynamic == "batch" else array.ndim * self.dynamic
+        return [None if dim < unknown else size for dim, size in enumerate(array.shape)]
 
     def argument(self, values, element=None, strides=None, order=None):
         element = element or next(k for k, v in NUMPY_TYPES.items() if v == values.dtype)
@@ -233,6 +234,68 @@ class Program:
         text = f"{op} {', '.join(operand.name for operand in operands)} : {x.type}"
         array = np.array(function(*(operand.array for operand in operands)), order="C")
         return self.emit(text, array, x.element, sizes=x.sizes)
+
+    def scalar(self, value, element):
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = arith.constant {value} : {element}")
+        return name
+
+    def convert(self, op, x, element):
+        array = np.array(x.array, NUMPY_TYPES[element], order="C")
+        return self.emit(f"{op} {x.name} : {x.type} to {{type}}", array, element, sizes=x.sizes)
+
+    def concat(self, tensors, dim):
+        names, types = (", ".join(getattr(x, a) for x in tensors) for a in ("name", "type"))
+        array = np.array(np.concatenate([x.array for x in tensors], dim), order="C")
+        text = f"tensor.concat dim({dim}) {names} : ({types}) -> {{type}}"
+        sizes = self._sizes(array)
+        for d, columns in enumerate(zip(*(x.sizes for x in tensors), strict=True)):
+            if None not in columns or (d != dim and any(n is not None for n in columns)):
+                sizes[d] = array.shape[d]
+        return self.emit(text, array, tensors[0].element, sizes=sizes)
+
+    def roll(self, x, shift, dim):
+        parts = [self.slice(x, dim, -shift, 2**63 - 1, 1), self.slice(x, dim, 0, -shift, 1)]
+        return self.concat(parts, dim)
+
+    def pad(self, x, low, high, value):
+        widths = [(int(a), int(b)) for a, b in zip(low, high, strict=True)]
+        array = np.array(np.pad(x.array, widths, constant_values=value), order="C")
+        indices = ", ".join(f"%i{d}: index" for d in range(array.ndim))
+        text = (
+            f"tensor.pad {x.name} low{listed(low)} high{listed(high)} {{ ^bb0({indices}): "
+            f"tensor.yield {self.scalar(value, x.element)} : {x.element} }} : {x.type} to {{type}}"
+        )
+        sizes = [
+            n if old is not None else None for n, old in zip(array.shape, x.sizes, strict=True)
+        ]
+        return self.emit(text, array, x.element, sizes=sizes)
+
+    def insert(self, x, into, offsets):
+        array = into.array.copy()
+        array[
+            tuple(slice(int(a), int(a) + n) for a, n in zip(offsets, x.array.shape, strict=True))
+        ] = x.array
+        sizes = [self.size_of(x, d) if n is None else n for d, n in enumerate(x.sizes)]
+        place = listed(offsets) + listed(sizes) + listed([1] * len(sizes))
+        text = f"tensor.insert_slice {x.name} into {into.name}{place} : {x.type} into {into.type}"
+        return self.emit(text, array, x.element, sizes=into.sizes)
+
+    def reduce(self, op, function, x, dim, init):
+        """With `init` as the first operand of each reduction."""
+        array = np.array(function.reduce(x.array, dim, x.array.dtype, initial=init), order="C")
+        kept = [d for d in range(x.array.ndim) if d != dim]
+        sizes = [x.sizes[d] for d in kept]
+        dynamic = ", ".join(str(self.size_of(x, d)) for d in kept if x.sizes[d] is None)
+        empty = self.emit(f"tensor.empty({dynamic}) : {{type}}", array, x.element, sizes=sizes)
+        value = self.scalar(init, x.element)
+        text = f"linalg.fill ins({value} : {x.element}) outs({empty.name} : {{type}}) -> {{type}}"
+        start = self.emit(text, array, x.element, sizes=sizes)
+        text = (
+            f"linalg.reduce {{ {op} }} ins({x.name} : {x.type}) "
+            f"outs({start.name} : {{type}}) dimensions = [{dim}]"
+        )
+        return self.emit(text, array, x.element, sizes=sizes)
 
     def output(self, *tensors):
         self.results += tensors

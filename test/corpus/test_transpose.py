@@ -1,7 +1,7 @@
 """Copies of permuted tensors: the staged schedule."""
 
 import pytest
-from program import ONE_OF_EACH_WIDTH
+from program import ONE_OF_EACH_WIDTH, Program
 
 
 @pytest.mark.parametrize("element", ONE_OF_EACH_WIDTH)
@@ -36,6 +36,17 @@ def test_elementwise_op_on_a_transposed_operand(p, check):
         transposed = p.permute(p.random([columns, rows], "i32"), [1, 0])
         other = p.random([rows, columns], "i32")
         p.output(p.elementwise("arith.subi", lambda a, b: a - b, other, p.contiguous(transposed)))
+    check(p)
+
+
+@pytest.mark.parametrize("planes", [2, 3, 5])
+def test_planes_become_pixels(check, planes):
+    p = Program()
+    for element in ONE_OF_EACH_WIDTH:
+        p.output(p.contiguous(p.permute(p.random([2, planes, 3, 150], element), [0, 3, 2, 1])))
+        p.output(p.contiguous(p.permute(p.random([2, planes, 150], element), [0, 2, 1])))
+    backwards = p.slice(p.random([planes, 2, 100], "i32"), 2, -1, -999, -1)
+    p.output(p.convert("arith.trunci", p.permute(backwards, [2, 0, 1]), "i8"))
     check(p)
 
 

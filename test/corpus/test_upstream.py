@@ -95,6 +95,49 @@ def test_view_survives_an_update_of_its_source(run):
     np.testing.assert_array_equal(argument, x)
 
 
+def test_copy_reads_its_source_before_an_update(run):
+    x = np.arange(6, dtype=np.int32)
+    (tiled, filled), _ = run(
+        """
+        !t = tensor<6xi32>
+        func.func private @same(%t: !t) -> !t { return %t : !t }
+        func.func @main(%x: !t, %v: i32) -> (tensor<12xi32>, !t) {
+          %c1 = arith.constant 1 : index
+          %sum = tensor.insert %v into %x[%c1] : !t
+          %updated = linalg.fill ins(%v : i32) outs(%sum : !t) -> !t
+          %kept = call @same(%updated) : (!t) -> !t
+          %tiled = td.tile %sum [2] : !t -> tensor<12xi32>
+          return %tiled, %kept : tensor<12xi32>, !t
+        }""",
+        [x, 9],
+        count=2,
+    )
+    assert (tiled.tolist(), filled.tolist()) == ([0, 9, 2, 3, 4, 5] * 2, [9] * 6)
+
+
+def test_group_written_by_hand_keeps_its_meaning(run):
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    (same, doubled, squared), layouts = run(
+        """
+        !t = tensor<2x3xi32>
+        func.func @main(%x: !t) -> (!t, !t, !t) {
+          %r:3 = td.fusion -> !t, !t, !t {
+            %p = td.permute %x [1, 0] : !t -> tensor<3x2xi32>
+            %q = td.permute %p [1, 0] : tensor<3x2xi32> -> !t
+            %same = td.contiguous %q : !t
+            %doubled = arith.addi %x, %x : !t
+            %squared = arith.muli %doubled, %doubled : !t
+            td.yield %same, %doubled, %squared : !t, !t, !t
+          }
+          return %r#0, %r#1, %r#2 : !t, !t, !t
+        }""",
+        [x],
+        count=3,
+    )
+    np.testing.assert_array_equal([same, doubled, squared], [x, 2 * x, 4 * x * x])
+    assert [sharing for _, _, sharing in layouts] == ["argument 0", "fresh", "fresh"]
+
+
 def test_concat_pad_and_a_threshold(run):
     x = np.random.default_rng(0).standard_normal((40, 33)).astype(np.float32)
     (rows,), _ = run(

@@ -18,6 +18,12 @@ def test_slices_follow_python(p, check, at_run_time):
     check(p)
 
 
+def test_reversed_slice_of_nothing(p, check):
+    empty = p.slice(p.random([4, 3]), 1, 0, 0, 1)
+    p.output(p.slice(empty, 1, HUGE, p.index(0), -1))
+    check(p)
+
+
 def test_slices_of_slices(p, check):
     x = p.random([11])
     slicings = [(1, 9, 2), (-1, -99, -1), (7, 2, -2), (2, HUGE, 1), (-4, 99, 1), (6, 3, 1)]

@@ -10,8 +10,10 @@ static constexpr const char *kOverview =
   --canonicalize             remove dead ops and locally needless copies
   --td-resolve-aliasing      decide `auto` reshapes, and mark aliasing results
   --td-eliminate-contiguous  remove copies across chains of views
+  --td-fuse                  group the ops that can share a kernel
   --td-optimize              all of the above, to a fixed point
   --td-print-layout          report each tensor's strides and storage
+  --td-report                report each function's kernels, waits and bytes
   --convert-td-to-linalg     lower to upstream dialects
   --td-to-gpu                lower to gpu.func kernels and host code
   --td-to-nvvm="chip=sm_90"  lower to PTX and host code

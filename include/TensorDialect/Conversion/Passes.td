@@ -60,6 +60,15 @@ def ConvertLinalgToCPUPass : Pass<"td-linalg-to-cpu", "::mlir::ModuleOp"> {
   let dependentDialects = TD_KernelDialects;
 }
 
+def WidenFloatsPass : Pass<"td-widen-floats"> {
+  let summary = "Compute in f32 what a CPU cannot in 16 bits";
+  let description = [{
+    Each op's result is rounded. Upstream's emulation lets the rounding between
+    two ops fold away, so that a fused kernel would differ from separate ones.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def SerializeKernelsPass : Pass<"td-serialize-kernels", "::mlir::ModuleOp"> {
   let summary = "Compile each gpu.module in the NVVM dialect to PTX";
   let options = [

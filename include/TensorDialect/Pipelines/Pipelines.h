@@ -8,6 +8,7 @@
 #ifndef TENSORDIALECT_PIPELINES_PIPELINES_H
 #define TENSORDIALECT_PIPELINES_PIPELINES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
 
@@ -25,6 +26,22 @@ void buildToGPUPipeline(OpPassManager &pm);
 void buildToNVVMPipeline(OpPassManager &pm, const NVVMPipelineOptions &options);
 /// `--td-to-cpu`: the LLVM dialect for the host.
 void buildToCPUPipeline(OpPassManager &pm);
+
+/// What one function costs on a GPU, not counting the functions that it calls.
+/// Code in a loop or a branch counts once.
+struct CostReport {
+  std::string function;
+  int64_t kernels = 0, hostWaits = 0;
+  /// Read and written by its kernels, where sizes are static; scratch and the
+  /// rows of a selection are left out.
+  int64_t bytes = 0;
+  bool hasDynamicSizes = false;
+};
+
+/// Lowers a copy of `module`, as it is, and counts.
+FailureOr<std::vector<CostReport>> reportCosts(ModuleOp module);
+/// `--td-report`: the same, as a remark on each function.
+std::unique_ptr<Pass> createReportPass();
 
 /// All of our passes and pipelines, for a tool's command line.
 void registerPassesAndPipelines();

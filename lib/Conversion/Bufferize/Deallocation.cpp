@@ -2,6 +2,7 @@
 
 #include "Conversion/Bufferize/Deallocation.h"
 
+#include "Conversion/Batch.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -29,7 +30,7 @@ static Operation *findLastUse(memref::AllocOp allocation) {
           views.insert(result);
     }
   }
-  return last;
+  return td::getBatch(last).back();
 }
 
 void td::insertDeallocations(Operation *root) {

@@ -17,8 +17,12 @@ using namespace mlir::td::cpu;
 
 namespace {
 class CpuScheduler final : public Scheduler {
-  void scheduleElementwise(Host &host, LoopNest &nest,
-                           const Body &body) override {
+  void scheduleElementwise(Host &host, ArrayRef<Job> jobs) override {
+    for (const Job &job : jobs)
+      schedule(host, job.nest, job.body);
+  }
+
+  void schedule(Host &host, const LoopNest &nest, const Body &body) {
     auto stream = [&] { scheduleStream(host, symbols, nest, body); };
     std::optional<Transposition> found = nest.findTransposition();
     if (!found)

@@ -18,7 +18,7 @@ Int cpu::firstLanes(Code &code, int64_t lanes, Int count) {
 }
 
 Expr cpu::hasConsecutiveRows(const LoopNest &nest, const Body &body) {
-  Expr consecutive = body.isVectorizable();
+  Expr consecutive = body.isVectorizableInRow();
   for (const Operand &input : nest.inputs)
     consecutive = both(consecutive, input.isConsecutive());
   for (const Operand &output : nest.outputs)
@@ -75,7 +75,7 @@ struct RowEmitter {
       values.push_back(
           input.loadLanes(task, getInputOffset(index, at), lanes, 1, mask));
     for (auto [index, value] :
-         llvm::enumerate(body.emit(task, values, lanes))) {
+         llvm::enumerate(body.emitRow(task, values, lanes, mask))) {
       Ptr target = getOutput(index, at);
       if (mask)
         LLVM::MaskedStoreOp::create(task, Value(value), Value(target), mask, 1);

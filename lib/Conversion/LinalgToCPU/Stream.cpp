@@ -13,16 +13,15 @@ static constexpr int64_t kLongRowBytes = 1024;
 
 /// An item is one piece of one row. Only a change in the outer loops costs a
 /// division: the rows of the second innermost loop are walked by adding.
-static void emitStream(Host &host, SymbolTableCollection &symbols,
-                       const LoopNest &nest, const Body &body,
-                       bool isConsecutive) {
+static void
+emitStream(Host &host, SymbolTableCollection &symbols, const LoopNest &nest,
+           function_ref<void(Task &, ArrayRef<Int>, Int)> emitPiece) {
   Expr length = nest.extents.back();
   int64_t pieceLength = kPieceBytes / nest.getMaxBytes();
   Exprs space = {divideUp(length, pieceLength)};
   llvm::append_range(space, ArrayRef(nest.extents).drop_back());
   if (nest.rank() == 1)
     space.push_back(1);
-  RowOptions options{isConsecutive, shouldBypassCache(nest, length)};
 
   Task task(host, symbols, "stream");
   task.loopWhile(
@@ -39,7 +38,7 @@ static void emitStream(Host &host, SymbolTableCollection &symbols,
           coordinates.push_back(column);
           for (const Operand &operand : nest.getOperands())
             offsets.push_back(operand.getOffset(task, coordinates));
-          emitRow(task, nest, body, offsets, count, options);
+          emitPiece(task, offsets, count);
         });
         return {item[0] + rows};
       });
@@ -64,13 +63,25 @@ static std::optional<LoopNest> moveRepeatsInwards(LoopNest nest) {
 
 void cpu::scheduleStream(Host &host, SymbolTableCollection &symbols,
                          LoopNest nest, const Body &body) {
+  if (std::optional<Interleaving> pixels = Interleaving::find(nest, body))
+    return emitStream(host, symbols, pixels->nest,
+                      [&](Task &task, ArrayRef<Int> offsets, Int count) {
+                        pixels->emitRow(task, body, offsets, count);
+                      });
+
+  auto emitRows = [&](const LoopNest &loops, bool isConsecutive) {
+    RowOptions options{isConsecutive,
+                       shouldBypassCache(loops, loops.extents.back())};
+    emitStream(host, symbols, loops,
+               [&](Task &task, ArrayRef<Int> offsets, Int count) {
+                 emitRow(task, loops, body, offsets, count, options);
+               });
+  };
   auto emit = [&](const LoopNest &loops) {
     host.when(
         host.test(hasConsecutiveRows(loops, body)),
-        [&] { emitStream(host, symbols, loops, body, /*isConsecutive=*/true); },
-        [&] {
-          emitStream(host, symbols, loops, body, /*isConsecutive=*/false);
-        });
+        [&] { emitRows(loops, /*isConsecutive=*/true); },
+        [&] { emitRows(loops, /*isConsecutive=*/false); });
   };
   std::optional<LoopNest> reusing = moveRepeatsInwards(nest);
   if (!reusing)

@@ -23,6 +23,11 @@ public:
   /// moves about `itemBytes`.
   void run(Expr items, Expr itemBytes);
 
+  Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
+                      Value mask) override {
+    return first.loadMasked(getLanesType(lanes, buffer.elementBytes), 1, mask);
+  }
+
   Int begin, end;
 
 private:
@@ -50,6 +55,20 @@ struct RowOptions {
 /// first one's place in each input and output.
 void emitRow(Task &task, const LoopNest &nest, const Body &body,
              ArrayRef<Int> offsets, Int count, const RowOptions &options);
+
+/// A nest whose short innermost loops are unrolled into the places of a pixel.
+struct Interleaving {
+  /// Without those loops.
+  LoopNest nest;
+  /// The inputs for each place.
+  SmallVector<SmallVector<Operand>, 0> places;
+
+  static std::optional<Interleaving> find(const LoopNest &nest,
+                                          const Body &body);
+  /// As `cpu::emitRow`, for `count` pixels.
+  void emitRow(Task &task, const Body &body, ArrayRef<Int> offsets,
+               Int count) const;
+};
 
 /// Whether the results are too large to be worth keeping in the caches, and are
 /// written in runs of `runLength` elements that fill whole lines.

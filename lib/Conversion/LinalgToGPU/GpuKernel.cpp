@@ -122,25 +122,46 @@ void GpuKernel::launch(Expr blocks) {
   });
 }
 
-void GpuKernel::launchFirst(ArrayRef<Variant> variants, Expr isEmpty) {
-  SmallVector<const Variant *> possible;
-  for (const Variant &variant : variants) {
-    if (!isRefuted(variant.condition))
-      possible.push_back(&variant);
-    if (isProved(variant.condition))
-      break;
+Variant GpuKernel::chooseFirst(ArrayRef<Variant> variants) {
+  const Variant &first = variants.front();
+  if (variants.size() == 1 || isProved(first.condition))
+    return first;
+  Variant rest = chooseFirst(variants.drop_front());
+  if (isRefuted(first.condition))
+    return rest;
+  return {1, td::choose(first.condition, first.blocks, rest.blocks),
+          [this, first, rest] {
+            when(test(first.condition), first.emit, rest.emit);
+          }};
+}
+
+void GpuKernel::launchAll(ArrayRef<Variant> parts) {
+  Int inGrid = block;
+  Expr start = 0;
+  for (const Variant &part : parts) {
+    block = inGrid - get(start, 32);
+    when(parts.size() == 1 ? test(1)
+                           : (block > -1) & (block < get(part.blocks, 32)),
+         part.emit);
+    start = start + part.blocks;
   }
-  InsertionGuard guard(*this);
-  std::function<Expr(size_t)> emitFrom = [&](size_t index) -> Expr {
-    const Variant &variant = *possible[index];
-    if (index + 1 == possible.size()) {
-      variant.emit();
-      return variant.blocks;
-    }
-    Expr otherBlocks;
-    when(test(variant.condition), variant.emit,
-         [&] { otherBlocks = emitFrom(index + 1); });
-    return td::choose(variant.condition, variant.blocks, otherBlocks);
-  };
-  launch(td::choose(isEmpty, Expr(0), emitFrom(0)));
+  launch(start);
+}
+
+/// Only the address itself tells whether a wide load is legal.
+Int GpuKernel::loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
+                               Value) {
+  int64_t bytes = buffer.elementBytes,
+          alignment = std::min(kVectorBytes, lanes * bytes);
+  Type type = getLanesType(lanes, bytes);
+  return choose((first.getAddress() % alignment).equals(0),
+                [&] { return first.load(type, alignment); },
+                [&] {
+                  Ints elements;
+                  for (int64_t lane : llvm::seq(lanes))
+                    elements.push_back((first + lane * bytes)
+                                           .load(getIntegerType(8 * bytes),
+                                                 buffer.getAlignment()));
+                  return pack(elements);
+                });
 }

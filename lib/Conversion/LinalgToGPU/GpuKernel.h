@@ -52,9 +52,14 @@ public:
 
   /// Ends the kernel, and launches it unless `blocks` is 0.
   void launch(Expr blocks);
-  /// The same for the first variant that applies, and nothing if `isEmpty`. The
-  /// host chooses, so all threads take the same branch.
-  void launchFirst(ArrayRef<Variant> variants, Expr isEmpty);
+  /// The same for several parts, each of which gets a range of the blocks.
+  void launchAll(ArrayRef<Variant> parts);
+  /// The first variant that applies. The host chooses, so all threads take the
+  /// same branch.
+  Variant chooseFirst(ArrayRef<Variant> variants);
+
+  Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
+                      Value mask) override;
 
   const int64_t blockSize;
   /// Both have 32 bits.

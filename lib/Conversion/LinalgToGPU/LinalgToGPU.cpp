@@ -18,19 +18,57 @@ using namespace mlir::td::cuda;
 
 namespace {
 class GpuScheduler final : public Scheduler {
-  void scheduleElementwise(Host &host, LoopNest &nest,
-                           const Body &body) override {
+  /// Each job has parameters of its own.
+  static constexpr size_t kMaxJobs = 16;
+
+  /// One kernel has one block size, which its transpositions decide.
+  void scheduleElementwise(Host &host, ArrayRef<Job> jobs) override {
+    llvm::MapVector<int64_t, SmallVector<const Job *>> byBlockSize;
+    SmallVector<const Job *> streams;
+    for (const Job &job : jobs) {
+      std::optional<Transposition> found = findStaging(job.nest);
+      (found ? byBlockSize[getStagedBlockSize(
+                   job.nest.inputs[found->input].getBytes())]
+             : streams)
+          .push_back(&job);
+    }
+    StringRef name = byBlockSize.empty() ? "stream" : "staged";
+    llvm::append_range(byBlockSize.empty() ? byBlockSize[kBlockSize]
+                                           : byBlockSize.front().second,
+                       streams);
+    for (auto &[blockSize, shared] : byBlockSize) {
+      for (ArrayRef<const Job *> rest = shared; !rest.empty();
+           rest = rest.drop_front(std::min(rest.size(), kMaxJobs))) {
+        GpuKernel kernel(host, modules, name, blockSize);
+        launchTogether(kernel, rest.take_front(kMaxJobs));
+      }
+    }
+  }
+
+  static std::optional<Transposition> findStaging(const LoopNest &nest) {
     std::optional<Transposition> found = nest.findTransposition();
-    bool stages = found && !isRefuted(found->isWorthStaging);
-    GpuKernel kernel(
-        host, modules, stages ? "staged" : "stream",
-        stages ? getStagedBlockSize(nest.inputs[found->input].getBytes())
-               : kBlockSize);
-    SmallVector<Variant> variants;
-    if (stages)
-      addStagedVariants(kernel, nest, body, *found, variants);
-    addStreamVariants(kernel, nest, body, variants);
-    kernel.launchFirst(variants, isEqual(nest.getCount(), 0));
+    return found && !isRefuted(found->isWorthStaging) ? found : std::nullopt;
+  }
+
+  static void launchTogether(GpuKernel &kernel, ArrayRef<const Job *> jobs) {
+    int64_t sharedBytes = 0;
+    for (const Job *job : jobs)
+      if (std::optional<Transposition> found = findStaging(job->nest))
+        sharedBytes = std::max(
+            sharedBytes,
+            getStagedSharedBytes(job->nest.inputs[found->input].getBytes()));
+    Ptr shared = sharedBytes == 0 ? Ptr() : kernel.allocateShared(sharedBytes);
+
+    SmallVector<Variant> parts;
+    for (const auto &[nest, body] : llvm::make_pointee_range(jobs)) {
+      SmallVector<Variant> variants;
+      if (std::optional<Transposition> found = findStaging(nest))
+        addStagedVariants(kernel, nest, body, *found, shared, variants);
+      addStreamVariants(kernel, nest, body, variants);
+      Variant &part = parts.emplace_back(kernel.chooseFirst(variants));
+      part.blocks = choose(isEqual(nest.getCount(), 0), Expr(0), part.blocks);
+    }
+    kernel.launchAll(parts);
   }
 
   void scheduleReduction(Host &host, const LoopNest &nest,

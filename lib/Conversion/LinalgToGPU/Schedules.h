@@ -43,9 +43,10 @@ void addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
                        const Body &body, SmallVectorImpl<Variant> &variants);
 
 int64_t getStagedBlockSize(int64_t elementBytes);
+int64_t getStagedSharedBytes(int64_t elementBytes);
 void addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
                        const Body &body, const Transposition &transposition,
-                       SmallVectorImpl<Variant> &variants);
+                       Ptr shared, SmallVectorImpl<Variant> &variants);
 
 void scheduleSelect(Host &host, KernelModules &modules, Selection &count,
                     Selection *compaction);

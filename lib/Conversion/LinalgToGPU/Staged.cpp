@@ -132,7 +132,7 @@ struct StagedSchedule {
                   ? slot(row, column)
                         .load(k.getLanesType(shape.side, operand.getBytes()))
                   : access.load(k, operand, operand.getOffset(k, at)));
-        access.store(k, nest, at, body.emit(k, values, shape.side));
+        access.store(k, nest, at, body.emitRow(k, values, shape.side));
       });
     }
   }
@@ -191,16 +191,19 @@ int64_t cuda::getStagedBlockSize(int64_t elementBytes) {
   return WideTile(elementBytes).getThreads();
 }
 
+int64_t cuda::getStagedSharedBytes(int64_t elementBytes) {
+  return std::max(WideTile(elementBytes).getBytes(),
+                  NarrowTile(elementBytes).getBytes());
+}
+
 void cuda::addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
                              const Body &body,
-                             const Transposition &transposition,
+                             const Transposition &transposition, Ptr shared,
                              SmallVectorImpl<Variant> &variants) {
   int64_t bytes = nest.inputs[transposition.input].getBytes();
   WideTile wide(bytes);
   NarrowTile narrow(bytes);
-  StagedSchedule schedule{
-      kernel, nest, body, transposition.input,
-      kernel.allocateShared(std::max(wide.getBytes(), narrow.getBytes()))};
+  StagedSchedule schedule{kernel, nest, body, transposition.input, shared};
   schedule.nest.moveNextToInnermost(transposition.loop);
 
   variants.push_back(

@@ -100,7 +100,7 @@ struct StreamSchedule {
             at.insert(at.begin(), numRepeats, k.i64(0));
             return access.load(k, loops, at);
           },
-          [&](Int, Ints in) { repeat(0, body.emit(k, in, access.lanes)); });
+          [&](Int, Ints in) { repeat(0, body.emitRow(k, in, access.lanes)); });
     };
     return {both(both(pays, width.suffices), access.canAccess(nest)),
             getBlocks(vectors, 1), emit};
@@ -123,7 +123,7 @@ struct StreamSchedule {
           },
           [&](Int i, Ints in) {
             access.store(k, nest, access.locate(k, i, space),
-                         body.emit(k, in, access.lanes));
+                         body.emitRow(k, in, access.lanes));
           });
       if (nest.rank() == 1)
         emitTail(64);

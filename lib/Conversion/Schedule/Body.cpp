@@ -105,16 +105,16 @@ Body Body::within(linalg::LinalgOp op, Block &nested) {
 
 bool Body::isPure() const { return llvm::all_of(ops, isMemoryEffectFree); }
 
-bool Body::isVectorizable() const {
+bool td::isLanewise(Operation *op) {
   auto isNumber = [](Type type) { return type.isIntOrIndexOrFloat(); };
-  return llvm::all_of(ops, [&](Operation *op) {
-    return (op->hasTrait<OpTrait::Vectorizable>() ||
-            isa<arith::ConstantOp, UnrealizedConversionCastOp>(op)) &&
-           mlir::isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
-           llvm::all_of(op->getOperandTypes(), isNumber) &&
-           llvm::all_of(op->getResultTypes(), isNumber);
-  });
+  return (op->hasTrait<OpTrait::Vectorizable>() ||
+          isa<arith::ConstantOp, UnrealizedConversionCastOp>(op)) &&
+         mlir::isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
+         llvm::all_of(op->getOperandTypes(), isNumber) &&
+         llvm::all_of(op->getResultTypes(), isNumber);
 }
+
+bool Body::isVectorizable() const { return llvm::all_of(ops, isLanewise); }
 
 bool Body::isEquivalentTo(const Body &other) const {
   if (ops.size() != other.ops.size() || inputs.size() != other.inputs.size())
@@ -122,7 +122,12 @@ bool Body::isEquivalentTo(const Body &other) const {
   IRMapping same;
   for (auto [ours, theirs] : llvm::zip_equal(inputs, other.inputs)) {
     auto a = dyn_cast<BlockArgument>(ours), b = dyn_cast<BlockArgument>(theirs);
-    if (!a || !b || a.getArgNumber() != b.getArgNumber())
+    auto i =
+        dyn_cast_or_null<linalg::IndexOp>(cast<Value>(ours).getDefiningOp());
+    auto j =
+        dyn_cast_or_null<linalg::IndexOp>(cast<Value>(theirs).getDefiningOp());
+    if (!(a && b && a.getArgNumber() == b.getArgNumber()) &&
+        !(i && j && i.getDim() == j.getDim()))
       return false;
     same.map(ours, theirs);
   }
@@ -154,9 +159,7 @@ static void lowerAccesses(Kernel &kernel, Operation *root, IRMapping &mapping,
     Ints indices;
     for (Value index : place.drop_front())
       indices.push_back(kernel.fromIndex(index));
-    Ptr element =
-        kernel.getPointer(buffer) +
-        kernel.linearize(indices, buffer.layout.strides, buffer.elementBytes);
+    Ptr element = kernel.getElement(buffer, indices);
     if (store) {
       element.store(toRaw(kernel, store.getValue()), buffer.getAlignment());
     } else {

@@ -17,6 +17,12 @@ namespace mlir::td {
 Int toRaw(Code &code, Value value);
 Value fromRaw(Code &code, Int raw, Type elementType);
 
+/// How a value differs between neighbours in the innermost loop.
+enum class LaneKind : uint8_t { Uniform, Consecutive, Varying };
+
+/// Whether `op` can be applied to vectors, with lanes that hold no element.
+bool isLanewise(Operation *op);
+
 /// Some of the ops in a linalg op's region.
 class Body {
 public:
@@ -43,12 +49,23 @@ public:
   Ints emit(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes = 0,
             bool keepConditions = false) const;
 
+  /// Tells the body how its inputs change along a row. Branches on uniform
+  /// values, and loads at consecutive ones, can then work on whole vectors too.
+  void setSteps(ArrayRef<LaneKind> steps, Host &host);
+  bool isVectorizableInRow() const { return kinds || isVectorizable(); }
+  /// As `emit`, for lanes that lie in one row. The first is never off in
+  /// `mask`.
+  Ints emitRow(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
+               Value mask = {}) const;
+
 private:
   Ints emitOps(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
                bool keepConditions) const;
 
   SmallVector<Operation *> ops;
   SmallVector<Value> inputs, results, captures;
+  /// Set if `setSteps` has made a difference. Missing values are uniform.
+  std::optional<DenseMap<Value, LaneKind>> kinds;
 };
 
 } // namespace mlir::td

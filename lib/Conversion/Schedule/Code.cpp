@@ -97,6 +97,13 @@ Int Ptr::load(Type type, unsigned alignment) const {
       *code, type, value, alignment != 0 ? alignment : getBytes(type)));
 }
 
+Int Ptr::loadMasked(Type type, unsigned alignment, Value mask) const {
+  if (!mask)
+    return load(type, alignment);
+  return code->wrap(LLVM::MaskedLoadOp::create(
+      *code, type, value, mask, Value(code->constant(type, 0)), alignment));
+}
+
 void Ptr::store(Value stored, unsigned alignment, bool bypassCache) const {
   LLVM::StoreOp::create(*code, stored, value,
                         alignment != 0 ? alignment : getBytes(stored.getType()),

@@ -76,6 +76,8 @@ public:
 
   /// An alignment of 0 stands for the size of the type.
   Int load(Type type, unsigned alignment = 0) const;
+  /// Lanes that are off in `mask`, which may be null, touch no memory.
+  Int loadMasked(Type type, unsigned alignment, Value mask) const;
   void store(Value stored, unsigned alignment = 0,
              bool bypassCache = false) const;
 

@@ -68,6 +68,11 @@ public:
   Int test(Expr condition);
   /// The first element of `buffer`.
   Ptr getPointer(const Buffer &buffer);
+  Ptr getElement(const Buffer &buffer, ArrayRef<Int> indices) {
+    Ptr first = getPointer(buffer);
+    return first +
+           linearize(indices, buffer.layout.strides, buffer.elementBytes);
+  }
 
   /// `number / divisor`, for `0 <= number` and `0 < divisor`, both below 2^31
   /// if `number` has 32 bits.
@@ -77,6 +82,10 @@ public:
   /// The sum of `coordinates[d] * strides[d] * scale`, in 64 bits.
   Int linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,
                 int64_t scale);
+
+  /// Neighbours in `buffer`, at any alignment. `mask` may be null.
+  virtual Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
+                              Value mask) = 0;
 
   Host &host;
 

@@ -181,6 +181,16 @@ int64_t LoopNest::getMaxBytes() const {
   return bytes;
 }
 
+SmallVector<LaneKind> LoopNest::getInnerSteps() const {
+  return llvm::map_to_vector(inputs, [](const Operand &input) {
+    if (input.getInnerStride() == 0)
+      return LaneKind::Uniform;
+    return !input.isMemory && input.getInnerStride() == 1
+               ? LaneKind::Consecutive
+               : LaneKind::Varying;
+  });
+}
+
 bool LoopNest::isRepeat(size_t loop) const {
   return llvm::all_of(inputs, [&](const Operand &input) {
     return input.getStrides()[loop] == 0;

@@ -39,6 +39,8 @@ struct LoopNest {
   }
   /// The size of the widest element in memory.
   int64_t getMaxBytes() const;
+  /// How each input changes along the innermost loop.
+  SmallVector<LaneKind> getInnerSteps() const;
   /// Whether every input stays the same along `loop`.
   bool isRepeat(size_t loop) const;
   std::optional<Transposition> findTransposition() const;

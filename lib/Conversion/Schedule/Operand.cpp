@@ -2,8 +2,6 @@
 
 #include "Conversion/Schedule/Operand.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-
 using namespace mlir;
 using namespace mlir::td;
 
@@ -49,9 +47,6 @@ Int Operand::loadLanes(Kernel &kernel, Int offset, int64_t lanes,
   Type type = kernel.getLanesType(lanes, getBytes());
   if (mask && isReversed)
     mask = kernel.reverse(kernel.wrap(mask));
-  Int loaded = mask ? kernel.wrap(LLVM::MaskedLoadOp::create(
-                          kernel, type, Value(lowest), mask,
-                          Value(kernel.constant(type, 0)), alignment))
-                    : lowest.load(type, alignment);
+  Int loaded = lowest.loadMasked(type, alignment, mask);
   return isReversed ? kernel.reverse(loaded) : loaded;
 }

@@ -2,6 +2,7 @@
 
 #include "Conversion/Schedule/Scheduler.h"
 
+#include "Conversion/Batch.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
@@ -35,6 +36,17 @@ LogicalResult Scheduler::run(Operation *root) {
     groups.try_emplace(op, Group{*count, compaction});
   }
 
+  // Each batch is scheduled at its last op.
+  DenseMap<Operation *, SmallVector<Operation *>> batches;
+  for (LinalgOp op : ops) {
+    SmallVector<Operation *> batch = getBatch(op);
+    auto isPlain = [&](Operation *member) {
+      return isa<LinalgOp>(member) && !absorbed.contains(member) &&
+             !groups.contains(member);
+    };
+    batches[llvm::all_of(batch, isPlain) ? batch.back() : op].push_back(op);
+  }
+
   for (LinalgOp op : ops) {
     Host host(op);
     if (failed(prepareForScheduling(op, host)))
@@ -49,14 +61,20 @@ LogicalResult Scheduler::run(Operation *root) {
       scheduleSelection(host, count, compaction ? &*compaction : nullptr);
       continue;
     }
-    Body body = Body::whole(op);
-    LoopNest nest = LoopNest::get(op, body, host);
-    if (nest.getCount() == 0)
-      continue;
-    if (nest.numReductions == 0)
-      scheduleElementwise(host, nest, body);
-    else
-      scheduleReduction(host, nest, body);
+    SmallVector<Job, 1> jobs;
+    for (Operation *member : batches.lookup(op)) {
+      Body body = Body::whole(cast<LinalgOp>(member));
+      LoopNest nest = LoopNest::get(cast<LinalgOp>(member), body, host);
+      if (nest.getCount() == 0)
+        continue;
+      body.setSteps(nest.getInnerSteps(), host);
+      if (nest.numReductions == 0)
+        jobs.push_back({nest, body});
+      else
+        scheduleReduction(host, nest, body);
+    }
+    if (!jobs.empty())
+      scheduleElementwise(host, jobs);
   }
   for (LinalgOp op : ops)
     op->erase();

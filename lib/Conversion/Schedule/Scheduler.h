@@ -7,6 +7,11 @@
 
 namespace mlir::td {
 
+struct Job {
+  LoopNest nest;
+  Body body;
+};
+
 /// Sorts linalg ops by their access pattern. Each target supplies the
 /// schedules.
 class Scheduler {
@@ -17,9 +22,8 @@ public:
   LogicalResult run(Operation *root);
 
 protected:
-  /// All loops are parallel.
-  virtual void scheduleElementwise(Host &host, LoopNest &nest,
-                                   const Body &body) = 0;
+  /// All loops are parallel, and the jobs may run in any order.
+  virtual void scheduleElementwise(Host &host, ArrayRef<Job> jobs) = 0;
   virtual void scheduleReduction(Host &host, const LoopNest &nest,
                                  const Body &body) = 0;
   /// Fills the counter of `count`. If there is a `compaction`, which may be the

@@ -23,14 +23,17 @@ public:
             const SymbolicLayout &target);
   void fill(Value buffer, int64_t value);
 
-  /// A `memref<i64>` that holds how many elements of `source` are not zero.
-  Value countNonzero(Value source);
-  /// Writes their coordinates to the rows of `rows`, and returns the same as
-  /// `countNonzero`. With a `capacity`, later rows are dropped.
-  Value writeNonzero(Value source, Value rows, Value capacity = {});
+  /// A `memref<i64>` that holds 0.
+  Value createCounter();
 
   ExprEmitter exprs;
 };
+
+/// One step of a selection, which has counted `before` elements so far; returns
+/// the new count. If `element` is not zero, its `coordinates`, if there are
+/// any, go to the next of `rows`. With a `capacity`, later rows are dropped.
+Value emitSelectionStep(ImplicitLocOpBuilder &b, Value element, Value before,
+                        ValueRange coordinates, Value rows, Value capacity);
 
 } // namespace mlir::td
 

@@ -12,9 +12,10 @@ using namespace mlir::td;
 Value BufferBuilder::view(Value storage, const SymbolicLayout &layout) {
   SmallVector<OpFoldResult> sizes = exprs.emitFolded(layout.sizes);
   SmallVector<OpFoldResult> strides = exprs.emitFolded(layout.strides);
-  // An empty slice may start before its source.
-  OpFoldResult offset =
-      exprs.emitFolded(isProved(layout.isEmpty()) ? 0 : layout.offset);
+  OpFoldResult offset = exprs.emitFolded(layout.offset);
+  // Only an empty slice starts before its storage.
+  if (getConstantIntValue(offset).value_or(0) < 0)
+    offset = getIndexAttr(0);
   auto type = MemRefType::get(
       decomposeMixedValues(sizes).first, getElementTypeOrSelf(storage),
       StridedLayoutAttr::get(getContext(),

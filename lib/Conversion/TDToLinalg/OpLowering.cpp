@@ -2,6 +2,8 @@
 
 #include "Conversion/TDToLinalg/OpLowering.h"
 
+#include "Conversion/Batch.h"
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -57,6 +59,8 @@ Value OpLowering::getBuffer(Value tensor) {
         cast<FunctionOpInterface>(argument.getOwner()->getParentOp()),
         argument.getArgNumber());
   }
+  if (kind != RootKind::Constant)
+    bridged.push_back(tensor);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointAfterValue(tensor);
   return buffers[tensor] = bufferization::ToBufferOp::create(
@@ -123,33 +127,127 @@ Value OpLowering::place(Value source, const Placement &placement,
 
 void OpLowering::lowerSelection(MoveOp op, const OpShape &shape,
                                 const Placement &placement) {
-  Value source = b.view(getBuffer(op.getSource()),
-                        analysis.getInfo(op.getSource()).layout);
+  Value source = op.getSource();
   Type i64 = b.getI64Type();
   Value rows;
   if (auto bounded = dyn_cast<NonzeroStaticOp>(op.getOperation())) {
     rows = b.allocate(i64, placement.fresh);
     b.fill(rows, static_cast<int64_t>(bounded.getFill()));
-    buffers[bounded.getCount()] =
-        b.writeNonzero(source, rows, b.exprs.emit(shape.sizes.front()));
+    buffers[bounded.getCount()] = emitFusedSelection(
+        fusion, source, rows, b.exprs.emit(shape.sizes.front()));
   } else {
     Expr count = shape.sizes.front();
     if (!count.isConstant()) {
-      Value total = memref::LoadOp::create(b, b.countNonzero(source));
+      Value total =
+          memref::LoadOp::create(b, emitFusedSelection(fusion, source));
       b.exprs.bind(count,
                    arith::IndexCastOp::create(b, b.getIndexType(), total));
     }
-    Value columns = b.allocate(i64, placement.fresh.permuted({{1, 0}}));
-    rows = b.view(columns, placement.fresh);
-    if (!isProved(placement.fresh.isEmpty()))
-      b.writeNonzero(source, rows);
+    // A result that is only asked for its sizes needs no elements.
+    SymbolicLayout layout = placement.fresh;
+    bool isRead = !llvm::all_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
+    if (!isRead)
+      layout.strides = {0, 0};
+    rows = b.view(
+        b.allocate(i64, isRead ? layout.permuted({{1, 0}}) : SymbolicLayout()),
+        layout);
+    if (isRead && !isProved(layout.isEmpty()))
+      emitFusedSelection(fusion, source, rows);
   }
   buffers[op.getResult()] = rows;
 }
 
+void OpLowering::analyze(ArrayRef<Operation *> ops) {
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      if (isSupportedTensor(result.getType()))
+        analysis.getSizes(result);
+}
+
+/// Whether the result of `op` may be fresh row-major storage. A contiguous that
+/// might be a view may, if it is all that is seen of the group's own storage.
+bool OpLowering::canCopy(Operation *op, const DenseSet<Operation *> &group) {
+  if (!mayBeView(op) || isRefuted(analysis.getPlacement(op).shares))
+    return true;
+  TensorInfo info = analysis.getInfo(op->getResult(0));
+  return isa<ContiguousOp>(op) && info.rootKind == RootKind::Fresh &&
+         group.contains(info.root.getDefiningOp()) &&
+         escapes.get(info.root) == escapes.get(op->getResult(0));
+}
+
+void OpLowering::addGroup(ArrayRef<Operation *> ops) {
+  // A group that was written or changed by others may hold anything.
+  SmallVector<Operation *> fusible;
+  for (Operation *op : ops)
+    if (findFusionObstacle(op).empty())
+      fusible.push_back(op);
+  DenseSet<Operation *> inside(fusible.begin(), fusible.end());
+  members.insert_range(fusible);
+
+  bool isIndependent = fusible.size() == ops.size();
+  for (Operation *op : llvm::reverse(fusible)) {
+    auto computesIt = [&](Operation *user) {
+      return inside.contains(user) &&
+             (unstored.contains(user->getResult(0)) || canCopy(user, inside));
+    };
+    if (!isSelection(op) && !op->use_empty() &&
+        llvm::all_of(op->getUsers(), computesIt))
+      unstored.insert(op->getResult(0));
+    else
+      isIndependent &= !isSelection(op) &&
+                       llvm::none_of(op->getUsers(), [&](Operation *user) {
+                         return inside.contains(user);
+                       });
+  }
+  if (isIndependent && !ops.empty())
+    for (Operation *op : ops)
+      batchEnds[op] = ops.back();
+}
+
+bool OpLowering::handles(Operation *op) const {
+  return isTransparent(op) || members.contains(op);
+}
+
+void OpLowering::lowerFused(Operation *op) {
+  Value result = op->getResult(0);
+  SymbolicLayout layout = SymbolicLayout::rowMajor(analysis.getSizes(result));
+  Value storage = b.allocate(getElementTypeOrSelf(result), layout);
+  emitFusedCopy(fusion, op, storage);
+  buffers[result] = b.view(storage, layout);
+}
+
+/// The stored results of a group do not depend on each other. Their linalg ops
+/// are put side by side, and marked so that they can share a launch.
 LogicalResult OpLowering::lower(Operation *op) {
+  Operation *before = op->getPrevNode();
+  if (failed(lowerAlone(op)))
+    return failure();
+  Operation *end = batchEnds.lookup(op);
+  if (!end)
+    return success();
+  for (Operation *added = before ? before->getNextNode()
+                                 : &op->getBlock()->front();
+       added != op; added = added->getNextNode())
+    if (isa<linalg::GenericOp>(added))
+      batch.push_back(added);
+  if (op == end)
+    formBatch(std::exchange(batch, {}));
+  return success();
+}
+
+LogicalResult OpLowering::lowerAlone(Operation *op) {
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
+  auto isUnstored = [&](Value tensor) { return unstored.contains(tensor); };
+  if (!isTransparent(op)) {
+    if (failed(emitChecks(op, checkUpstreamOp(op, analysis))))
+      return failure();
+    lowered.push_back(op);
+    if (!isUnstored(op->getResult(0)))
+      lowerFused(op);
+    return success();
+  }
+
   OpShape shape = analysis.getShape(op);
   if (failed(emitChecks(op, shape.checks)))
     return failure();
@@ -163,6 +261,12 @@ LogicalResult OpLowering::lower(Operation *op) {
   }
 
   Value source = op->getOperand(0);
+  if (isUnstored(op->getResult(0)))
+    return success();
+  if (isUnstored(source)) {
+    lowerFused(op);
+    return success();
+  }
   TensorInfo info = analysis.getInfo(source);
   if (isa<TileOp>(op)) {
     // Only an empty dimension gets this far with a negative repeat.
@@ -171,11 +275,7 @@ LogicalResult OpLowering::lower(Operation *op) {
       repeat = maximum(repeat, Expr(0));
     info.layout = info.layout.tiled(repeats);
   }
-  Value storage = getBuffer(source);
-  if (storage.getDefiningOp<bufferization::ToBufferOp>() &&
-      !isRefuted(placement.shares))
-    viewedRoots.insert(source);
-  buffers[op->getResult(0)] = place(storage, placement, info.layout);
+  buffers[op->getResult(0)] = place(getBuffer(source), placement, info.layout);
   return success();
 }
 
@@ -208,8 +308,8 @@ LogicalResult OpLowering::conform(OpOperand &use, LayoutAttr layout) {
   return success();
 }
 
-/// Bufferization does not see our views of an upstream tensor, and might reuse
-/// its buffer while they live. Its other users get it back as read-only.
+/// Bufferization does not see when we read an upstream tensor, and might reuse
+/// its buffer before. Its other users get it back as read-only.
 void OpLowering::protectRoot(Value root) {
   auto bridge = buffers[root].getDefiningOp<bufferization::ToBufferOp>();
   auto mayWrite = [&](OpOperand &use) {
@@ -239,6 +339,6 @@ void OpLowering::finish() {
             createTensor(buffers[result], result.getType()));
     op->erase();
   }
-  for (Value root : viewedRoots)
+  for (Value root : bridged)
     protectRoot(root);
 }

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 #define TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 
-#include "Conversion/TDToLinalg/BufferBuilder.h"
+#include "Conversion/TDToLinalg/FusedBody.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -18,7 +18,14 @@ class OpLowering {
 public:
   OpLowering(Location loc, bool reportValues);
 
-  /// Both must be called in program order. `lower` takes a transparent op.
+  /// First of all, with every op in program order: no size is then out of
+  /// reach.
+  void analyze(ArrayRef<Operation *> ops);
+  /// The ops of a `td.fusion` that has been dissolved.
+  void addGroup(ArrayRef<Operation *> ops);
+  bool handles(Operation *op) const;
+
+  /// Both must be called in program order.
   LogicalResult lower(Operation *op);
   /// Passes `use` a tensor that has `layout`, copying if need be.
   LogicalResult conform(OpOperand &use, LayoutAttr layout);
@@ -35,6 +42,9 @@ private:
               const SymbolicLayout &elements);
   void lowerSelection(MoveOp op, const OpShape &shape,
                       const Placement &placement);
+  bool canCopy(Operation *op, const DenseSet<Operation *> &group);
+  void lowerFused(Operation *op);
+  LogicalResult lowerAlone(Operation *op);
   void protectRoot(Value root);
 
   bool reportValues;
@@ -42,7 +52,17 @@ private:
   BufferBuilder b;
   DenseMap<Value, Value> buffers;
   SmallVector<Operation *> lowered;
-  llvm::SetVector<Value> viewedRoots;
+  /// The upstream tensors that have been given a buffer.
+  SmallVector<Value> bridged;
+  EscapeCounts escapes;
+
+  DenseSet<Operation *> members;
+  DenseSet<Value> unstored;
+  FusionContext fusion{analysis, b, unstored,
+                       [this](Value tensor) { return getBuffer(tensor); }};
+  /// The last op of each member's group, and the current group's linalg ops.
+  DenseMap<Operation *, Operation *> batchEnds;
+  SmallVector<Operation *> batch;
 };
 
 /// The type of the buffer that holds a function's argument.

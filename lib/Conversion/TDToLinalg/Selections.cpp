@@ -63,55 +63,35 @@ static Value isNonzero(ImplicitLocOpBuilder &b, Value element) {
   return arith::OrIOp::create(b, real, imaginary);
 }
 
-/// Counts the elements that are not zero. `addEffects` may act on each element,
-/// given whether it counts and how many before it did.
-static Value reduce(BufferBuilder &b, Value source,
-                    function_ref<void(Value, Value)> addEffects) {
-  Value counter = b.allocate(b.getI64Type(), {});
-  b.fill(counter, 0);
-  int64_t rank = cast<MemRefType>(source.getType()).getRank();
-  linalg::GenericOp::create(
-      b, source, counter,
-      ArrayRef<AffineMap>{b.getMultiDimIdentityMap(rank),
-                          AffineMap::get(rank, 0, b.getContext())},
-      SmallVector(rank, utils::IteratorType::reduction),
-      [&](OpBuilder &, Location, ValueRange arguments) {
-        Value counts = isNonzero(b, arguments[0]), before = arguments[1];
-        if (addEffects)
-          addEffects(counts, before);
-        Value step = arith::ExtUIOp::create(b, b.getI64Type(), counts);
-        linalg::YieldOp::create(
-            b, arith::AddIOp::create(b, before, step).getResult());
-      });
+static void storeRow(ImplicitLocOpBuilder &b, Value counts, Value before,
+                     ValueRange coordinates, Value rows, Value capacity) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(scf::IfOp::create(b, counts).thenBlock());
+  Value row = arith::IndexCastOp::create(b, b.getIndexType(), before);
+  if (capacity) {
+    Value fits =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::slt, row, capacity);
+    b.setInsertionPointToStart(scf::IfOp::create(b, fits).thenBlock());
+  }
+  for (auto [dim, coordinate] : llvm::enumerate(coordinates)) {
+    Value column = arith::ConstantIndexOp::create(b, dim);
+    Value number = arith::IndexCastOp::create(b, b.getI64Type(), coordinate);
+    memref::StoreOp::create(b, number, rows, ValueRange{row, column});
+  }
+}
+
+Value td::emitSelectionStep(ImplicitLocOpBuilder &b, Value element,
+                            Value before, ValueRange coordinates, Value rows,
+                            Value capacity) {
+  Value counts = isNonzero(b, element);
+  if (!coordinates.empty())
+    storeRow(b, counts, before, coordinates, rows, capacity);
+  Value step = arith::ExtUIOp::create(b, b.getI64Type(), counts);
+  return arith::AddIOp::create(b, before, step);
+}
+
+Value BufferBuilder::createCounter() {
+  Value counter = allocate(getI64Type(), {});
+  fill(counter, 0);
   return counter;
-}
-
-Value BufferBuilder::countNonzero(Value source) {
-  return reduce(*this, source, nullptr);
-}
-
-Value BufferBuilder::writeNonzero(Value source, Value rows, Value capacity) {
-  int64_t rank = cast<MemRefType>(source.getType()).getRank();
-  if (rank == 0)
-    return countNonzero(source);
-  return reduce(*this, source, [&](Value counts, Value before) {
-    SmallVector<Value> coordinates;
-    for (int64_t dim : llvm::seq(rank))
-      coordinates.push_back(linalg::IndexOp::create(*this, dim));
-
-    InsertionGuard guard(*this);
-    setInsertionPointToStart(scf::IfOp::create(*this, counts).thenBlock());
-    Value row = arith::IndexCastOp::create(*this, getIndexType(), before);
-    if (capacity) {
-      Value fits = arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, row,
-                                         capacity);
-      setInsertionPointToStart(scf::IfOp::create(*this, fits).thenBlock());
-    }
-    for (auto [dim, coordinate] : llvm::enumerate(coordinates)) {
-      Value column = arith::ConstantIndexOp::create(*this, dim);
-      Value number =
-          arith::IndexCastOp::create(*this, getI64Type(), coordinate);
-      memref::StoreOp::create(*this, number, rows, ValueRange{row, column});
-    }
-  });
 }

@@ -89,9 +89,11 @@ public:
   explicit ModuleLowering(ModuleOp module) : module(module) {}
 
   LogicalResult run(bool reportValues) {
+    SmallVector<SmallVector<Operation *>> groups;
+    module.walk([&](FusionOp group) { groups.push_back(group.dissolve()); });
     describeArguments();
     copyEscapingConstants(module);
-    if (failed(lowerOps(reportValues)))
+    if (failed(lowerOps(groups, reportValues)))
       return failure();
     removeAttributes();
     eraseUnused(module);
@@ -144,15 +146,19 @@ private:
     });
   }
 
-  LogicalResult lowerOps(bool reportValues) {
+  LogicalResult lowerOps(ArrayRef<SmallVector<Operation *>> groups,
+                         bool reportValues) {
     SmallVector<Operation *> ops;
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op != module)
         ops.push_back(op);
     });
     OpLowering lowering(module.getLoc(), reportValues);
+    lowering.analyze(ops);
+    for (ArrayRef<Operation *> group : groups)
+      lowering.addGroup(group);
     for (Operation *op : ops) {
-      bool isValid = !isTransparent(op) || succeeded(lowering.lower(op));
+      bool isValid = !lowering.handles(op) || succeeded(lowering.lower(op));
       forEachRequirement(op, [&](OpOperand &use, LayoutAttr layout) {
         isValid = isValid && succeeded(lowering.conform(use, layout));
       });

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -37,6 +38,8 @@ static Value getSizeSource(Value tensor) {
   if (Operation *op = getTransparentProducer(tensor))
     return op->getOperand(0);
   Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<FusionOp>(op))
+    return FusionOp::getYielded(cast<OpResult>(tensor));
   if (!op || !computesFreshTensors(op))
     return {};
   if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
@@ -66,13 +69,47 @@ OpShape LayoutAnalysis::getShape(Operation *op) {
   return shape;
 }
 
+/// For a tensor whose sizes follow from no single other one.
+Exprs LayoutAnalysis::getOwnSizes(Value tensor) {
+  Exprs own = context.getSizes(tensor), derived = own;
+  Operation *op = tensor.getDefiningOp();
+  // Each step here is a recursion, and may branch.
+  if (!op || depth == (horizon == kUnbounded ? kMaxDepth : 1))
+    return own;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
+    for (auto [size, given] : llvm::zip_equal(derived, empty.getMixedSizes()))
+      size = importIndex(given);
+  } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
+    derived = getSizes(concat.getInputs().front());
+    Expr &sum = derived[concat.getDim()];
+    for (Value input : concat.getInputs().drop_front())
+      sum = sum + getSizes(input)[concat.getDim()];
+  } else if (auto pad = dyn_cast<tensor::PadOp>(op)) {
+    derived = getSizes(pad.getSource());
+    for (auto [size, low, high] :
+         llvm::zip_equal(derived, pad.getMixedLowPad(), pad.getMixedHighPad()))
+      size = size + importIndex(low) + importIndex(high);
+  } else if (isa<tensor::SplatOp, tensor::GenerateOp>(op)) {
+    auto given = op->operand_begin() + (isa<tensor::SplatOp>(op) ? 1 : 0);
+    for (Expr &size : derived)
+      if (!size.isConstant())
+        size = importIndex(*given++);
+  }
+  for (auto [size, better] : llvm::zip_equal(own, derived))
+    if (!size.isConstant() && !isProved(isLess(better, 0)))
+      size = better;
+  return own;
+}
+
 Exprs LayoutAnalysis::getSizes(Value tensor) {
   // Chains can be long, so walk back with a list and not by recursion.
   SmallVector<Value> chain;
   for (Value value = tensor; !sizes.contains(value);) {
     Value source = horizon > chain.size() ? getSizeSource(value) : Value();
     if (!source) {
-      sizes[value] = context.getSizes(value);
+      Exprs own = getOwnSizes(value);
+      sizes.try_emplace(value, std::move(own));
       break;
     }
     chain.push_back(value);
@@ -99,6 +136,10 @@ Placement LayoutAnalysis::getPlacement(Operation *op) {
 }
 
 TensorInfo LayoutAnalysis::getRootInfo(Value tensor) {
+  if (tensor.getDefiningOp<FusionOp>() && depth < kMaxDepth) {
+    llvm::SaveAndRestore deeper(depth, depth + 1);
+    return getInfo(FusionOp::getYielded(cast<OpResult>(tensor)));
+  }
   TensorInfo info{SymbolicLayout::rowMajor(getSizes(tensor)), tensor};
   auto unknownStride = [&](unsigned dim) {
     return context.getLeaf(AtomKind::Stride, tensor, dim);
@@ -134,7 +175,8 @@ TensorInfo LayoutAnalysis::getInfo(Value tensor) {
     Operation *op =
         horizon > chain.size() ? getTransparentProducer(value) : nullptr;
     if (!op) {
-      infos.try_emplace(value, getRootInfo(value));
+      TensorInfo root = getRootInfo(value);
+      infos.try_emplace(value, std::move(root));
       break;
     }
     chain.push_back(op);

@@ -3,6 +3,7 @@
 #include "TensorDialect/Dialect/Canonicalize/CopyElision.h"
 
 #include "Dialect/Canonicalize/Rewriting.h"
+#include "mlir/IR/Remarks.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -93,7 +94,7 @@ bool CopyElider::canUsersTake(MoveOp copy, const Placement &placement,
     for (OpOperand &use : item.value.getUses()) {
       UseKind kind = classifyUse(use);
       if (++seen > budget || kind == UseKind::Escapes)
-        return false;
+        return refuse("its strides or storage can be seen from outside");
       Operation *user = use.getOwner();
       if (kind == UseKind::Reads || user->use_empty())
         continue;
@@ -114,13 +115,13 @@ bool CopyElider::canUsersTake(MoveOp copy, const Placement &placement,
         if (!leaks || leaks != escapes.get(copy.getResult()) ||
             !isRefuted(placement.shares) || before.view.offset != 0 ||
             user->getBlock() != copy->getBlock())
-          return false;
+          return refuse("a result may share its storage");
         mustCopy.push_back(cast<MoveOp>(user));
       } else if (isProved(after.shares) && after.checks.areProved() &&
                  before.checks.areProved()) {
         worklist.push_back({result, before.getLayout(), after.view});
       } else {
-        return false;
+        return refuse("a later op needs its strides to be a view");
       }
     }
   }
@@ -131,6 +132,7 @@ LogicalResult CopyElider::elide(MoveOp op, RewriterBase &rewriter) {
   auto reshape = dyn_cast<ReshapeOp>(op.getOperation());
   bool copies = reshape ? reshape.getAliasing() == Aliasing::Copy
                         : isa<ContiguousOp, CloneOp, TileOp>(op);
+  obstacle = "";
   if (!copies || op->use_empty())
     return failure();
   TensorInfo source = analysis.getInfo(op.getSource());
@@ -138,7 +140,7 @@ LogicalResult CopyElider::elide(MoveOp op, RewriterBase &rewriter) {
   std::optional<SymbolicLayout> view =
       getEquivalentView(op, shape, source.layout);
   if (!view || shape.checks.findRefuted())
-    return failure();
+    return success(refuse("no view has its values"));
 
   // With the strides unchanged, only the storage can tell the difference.
   Placement placement = Placement::get(op, shape, source.layout);
@@ -151,6 +153,9 @@ LogicalResult CopyElider::elide(MoveOp op, RewriterBase &rewriter) {
            !canUsersTake(op, placement, *view, mustCopy))
     return failure();
 
+  remark::passed(op.getLoc(),
+                 remark::RemarkOpts::name("Removed").category("td-copies"))
+      << "nobody can observe this copy";
   for (MoveOp later : mustCopy)
     forceCopy(later, rewriter);
   rewriter.replaceAllOpUsesWith(op, createEquivalentView(op, rewriter));

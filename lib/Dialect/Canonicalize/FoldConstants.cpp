@@ -36,7 +36,7 @@ static std::optional<ConstantView> matchConstant(Value tensor,
     return std::nullopt;
   for (Value value = tensor; value != info.root;) {
     Operation *view = value.getDefiningOp();
-    if (!analysis.getShape(view).checks.areProved() ||
+    if (!isTransparent(view) || !analysis.getShape(view).checks.areProved() ||
         !analysis.getPlacement(view).checks.areProved())
       return std::nullopt;
     value = view->getOperand(0);

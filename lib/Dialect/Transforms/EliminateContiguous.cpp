@@ -3,6 +3,7 @@
 #include "TensorDialect/Dialect/Canonicalize/CopyElision.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Remarks.h"
 
 namespace mlir::td {
 #define GEN_PASS_DEF_ELIMINATECONTIGUOUSPASS
@@ -27,16 +28,20 @@ static void sweep(Operation *root,
   });
 }
 
-void td::eliminateContiguous(Operation *root) {
+void td::eliminateContiguous(Operation *root, bool explainsKept) {
   IRRewriter rewriter(root->getContext());
   // A contiguous that does nothing would otherwise pass for a copy that the
   // one before it can be moved into.
   sweep(root, [&](CopyElider &elider, MoveOp op) {
     if (elider.isNoOp(op))
-      rewriter.replaceAllOpUsesWith(op, op.getSource());
+      (void)elider.elide(op, rewriter);
   });
   sweep(root, [&](CopyElider &elider, MoveOp op) {
-    (void)elider.elide(op, rewriter);
+    if (failed(elider.elide(op, rewriter)) && explainsKept &&
+        !elider.getObstacle().empty())
+      remark::missed(op.getLoc(),
+                     remark::RemarkOpts::name("Kept").category("td-copies"))
+          << elider.getObstacle();
   });
 }
 

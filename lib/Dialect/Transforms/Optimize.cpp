@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
+#include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -39,6 +40,8 @@ static void pinFreshResults(Operation *root) {
 
 namespace {
 struct Optimize : td::impl::OptimizePassBase<Optimize> {
+  using Base::Base;
+
   /// Every round keeps the program's meaning, so stopping early is safe.
   static constexpr int kMaxRounds = 8;
 
@@ -59,6 +62,7 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
 
   void runOnOperation() override {
     Operation *root = getOperation();
+    inlineFusions(root);
     GreedyRewriteConfig config;
     config.setUseTopDownTraversal().setRegionSimplificationLevel(
         GreedySimplifyRegionLevel::Normal);
@@ -68,10 +72,15 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
       (void)applyPatternsGreedily(root, patterns, config);
       if (failed(resolveAliasing(root)))
         return signalPassFailure();
-      eliminateContiguous(root);
+      eliminateContiguous(root, /*explainsKept=*/false);
       if (OperationFingerPrint(root) == before)
         break;
     }
+    // Only now is it settled which copies stay.
+    if (getContext().getRemarkEngine())
+      eliminateContiguous(root);
+    if (fuse)
+      Fuser(&getContext()).fuse(root);
   }
 
   FrozenRewritePatternSet patterns;

@@ -1,6 +1,6 @@
 // RUN: tensor-opt %s --td-eliminate-contiguous | FileCheck %s
 // RUN: tensor-opt %s --canonicalize | FileCheck %s
-// RUN: tensor-opt %s --td-optimize | FileCheck %s
+// RUN: tensor-opt %s --td-optimize="fuse=false" | FileCheck %s
 
 !t = tensor<4x4xf32>
 !h = tensor<4x2xf32>

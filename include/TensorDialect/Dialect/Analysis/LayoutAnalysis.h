@@ -70,9 +70,12 @@ public:
   ExprContext &getContext() { return context; }
 
 private:
+  static constexpr unsigned kMaxDepth = 16;
+
+  Exprs getOwnSizes(Value tensor);
   TensorInfo getRootInfo(Value tensor);
 
-  unsigned horizon;
+  unsigned horizon, depth = 0;
   ExprContext context;
   DenseMap<Value, Exprs> sizes;
   DenseMap<Value, TensorInfo> infos;

@@ -23,9 +23,17 @@ public:
   /// instead. The caller erases it, once the elider is no longer needed.
   LogicalResult elide(MoveOp op, RewriterBase &rewriter);
 
+  /// Why the last copy that `elide` failed on has to stay; empty if it was
+  /// none.
+  StringRef getObstacle() const { return obstacle; }
+
   LayoutAnalysis &getAnalysis() { return analysis; }
 
 private:
+  bool refuse(StringRef reason) {
+    obstacle = reason;
+    return false;
+  }
   bool canHandOver(MoveOp copy, const TensorInfo &source);
   bool canUsersTake(MoveOp copy, const Placement &placement,
                     const SymbolicLayout &view,
@@ -34,6 +42,7 @@ private:
   LayoutAnalysis analysis;
   EscapeCounts escapes;
   unsigned budget;
+  StringRef obstacle;
 };
 
 } // namespace mlir::td

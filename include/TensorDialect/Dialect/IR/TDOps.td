@@ -59,5 +59,6 @@ defvar TD_FreshTensor = Res<TD_Tensor, "", [MemAlloc]>;
 include "TensorDialect/Dialect/IR/ViewOps.td"
 include "TensorDialect/Dialect/IR/CopyOps.td"
 include "TensorDialect/Dialect/IR/SelectOps.td"
+include "TensorDialect/Dialect/IR/FusionOps.td"
 
 #endif // TD_OPS

@@ -13,7 +13,7 @@ namespace mlir::td {
 
 /// What the passes of the same names do, for everything under `root`.
 LogicalResult resolveAliasing(Operation *root);
-void eliminateContiguous(Operation *root);
+void eliminateContiguous(Operation *root, bool explainsKept = true);
 
 } // namespace mlir::td
 

@@ -30,13 +30,38 @@ def EliminateContiguousPass : Pass<"td-eliminate-contiguous"> {
   let dependentDialects = ["::mlir::td::TDDialect"];
 }
 
+def FusePass : Pass<"td-fuse"> {
+  let summary = "Group the ops that can share a kernel";
+  let description = [{
+    An op joins the `td.fusion` group of its consumers if nothing else needs its
+    result, and computing it at each use moves no more bytes than storing it.
+    `--remarks-filter=td-fuse` explains each decision.
+  }];
+  let options = [
+    ListOption<"skip", "skip", "std::string", "Ops that never join a group">,
+    Option<"singleton", "singleton", "bool", "false",
+           "Let one op alone form a group">,
+    Option<"horizontal", "horizontal", "bool", "true",
+           "Merge groups that read the same tensor">
+  ];
+  // The skip list may name ops of dialects that the program does not use.
+  let dependentDialects = [
+    "::mlir::td::TDDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect"];
+}
+
+def InlineFusionsPass : Pass<"td-inline-fusions"> {
+  let summary = "Put the ops of each td.fusion back in its place";
+}
+
 def OptimizePass : Pass<"td-optimize"> {
   let summary = "Canonicalize, resolve aliasing and remove copies, to a fixed "
-                "point";
+                "point, and then fuse";
   let description = [{
     Unlike `--canonicalize` alone, this keeps upstream's folds from changing
     what a caller sees: `x + 0` that is returned stays fresh storage.
   }];
+  let options = [Option<"fuse", "fuse", "bool", "true", "End with `--td-fuse`">];
   let dependentDialects = ["::mlir::td::TDDialect"];
 }
 

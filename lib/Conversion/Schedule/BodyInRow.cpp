@@ -1,0 +1,169 @@
+//===- BodyInRow.cpp - Vectors for a body that computes its own indices ---===//
+//
+// Index arithmetic that is the same along a row stays scalar. A branch on it
+// serves all lanes, and a load whose last index advances with the row is wide.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/Schedule/Body.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using LaneKinds = DenseMap<Value, LaneKind>;
+
+/// Records the kinds of the results of `op`. Fails if it needs a lane at a
+/// time.
+static bool classify(Operation *op, LaneKinds &kinds, Host &host) {
+  auto count = [&](LaneKind kind) {
+    return llvm::count_if(op->getOperands(), [&](Value operand) {
+      return kinds.lookup(operand) == kind;
+    });
+  };
+  auto give = [&](LaneKind kind) {
+    for (Value result : op->getResults())
+      kinds[result] = kind;
+    return kind == LaneKind::Uniform ||
+           llvm::all_of(op->getResultTypes(),
+                        [](Type type) { return type.isIntOrIndexOrFloat(); });
+  };
+  bool isUniform = count(LaneKind::Uniform) == op->getNumOperands();
+  bool advances =
+      count(LaneKind::Consecutive) == 1 && count(LaneKind::Varying) == 0;
+
+  if (isa<scf::YieldOp>(op))
+    return true;
+  if (isa<scf::IfOp>(op)) {
+    for (Region &region : op->getRegions())
+      for (Operation &nested : region.getOps())
+        if (!classify(&nested, kinds, host))
+          return false;
+    return isUniform && op->getNumResults() == 1 && give(LaneKind::Varying);
+  }
+  if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    for (auto [index, stride] :
+         llvm::zip_equal(load.getIndices(),
+                         host.getBuffer(load.getMemref()).layout.strides))
+      if (kinds.lookup(index) != LaneKind::Uniform &&
+          (!advances || stride != 1))
+        return false;
+    return give(isUniform ? LaneKind::Uniform : LaneKind::Varying);
+  }
+  if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
+    return false;
+  if (isUniform)
+    return give(LaneKind::Uniform);
+  if (advances && isa<arith::AddIOp>(op) &&
+      op->getResult(0).getType().isIndex())
+    return give(LaneKind::Consecutive);
+  return isLanewise(op) && give(LaneKind::Varying);
+}
+
+void Body::setSteps(ArrayRef<LaneKind> steps, Host &host) {
+  if (isVectorizable())
+    return;
+  LaneKinds found;
+  for (auto [input, step] : llvm::zip_equal(inputs, steps))
+    found[input] = step;
+  auto isNumber = [](Value value) {
+    return value.getType().isIntOrIndexOrFloat();
+  };
+  if (llvm::all_of(inputs, isNumber) && llvm::all_of(results, isNumber) &&
+      llvm::all_of(ops,
+                   [&](Operation *op) { return classify(op, found, host); }))
+    kinds = std::move(found);
+}
+
+namespace {
+/// A value that is not varying is held as its first lane.
+struct RowBody {
+  Kernel &kernel;
+  const LaneKinds &kinds;
+  int64_t lanes;
+  Value mask;
+  IRMapping values = {};
+
+  Value getVector(Value original) {
+    LaneKind kind = kinds.lookup(original);
+    Value value = values.lookup(original);
+    if (kind == LaneKind::Varying)
+      return value;
+    if (kind == LaneKind::Uniform)
+      return kernel.splat(value, lanes);
+    return fromRaw(kernel,
+                   kernel.splat(kernel.fromIndex(value), lanes) +
+                       kernel.iota(lanes),
+                   original.getType());
+  }
+
+  Value emitLoad(memref::LoadOp load) {
+    Buffer buffer = kernel.host.getBuffer(load.getMemref());
+    Ints indices;
+    for (Value index : load.getIndices())
+      indices.push_back(kernel.fromIndex(values.lookup(index)));
+    Ptr first = kernel.getElement(buffer, indices);
+    Int raw = kinds.lookup(load) == LaneKind::Uniform
+                  ? first.load(kernel.getIntegerType(8 * buffer.elementBytes),
+                               buffer.getAlignment())
+                  : kernel.loadConsecutive(first, lanes, buffer, mask);
+    return fromRaw(kernel, raw, load.getType());
+  }
+
+  Int emitBranch(Block *block) {
+    for (Operation &op : block->without_terminator())
+      emit(&op);
+    return kernel.wrap(getVector(block->getTerminator()->getOperand(0)));
+  }
+
+  void emit(Operation *op) {
+    if (auto load = dyn_cast<memref::LoadOp>(op))
+      return values.map(load.getResult(), emitLoad(load));
+    if (auto branch = dyn_cast<scf::IfOp>(op))
+      return values.map(branch.getResult(0),
+                        Value(kernel.choose(
+                            kernel.wrap(values.lookup(branch.getCondition())),
+                            [&] { return emitBranch(branch.thenBlock()); },
+                            [&] { return emitBranch(branch.elseBlock()); })));
+    if (op->getNumResults() == 0 ||
+        kinds.lookup(op->getResult(0)) != LaneKind::Varying) {
+      kernel.clone(*op, values);
+      return;
+    }
+    IRMapping vectors;
+    for (Value operand : op->getOperands())
+      vectors.map(operand, getVector(operand));
+    Operation *wide = kernel.clone(*op, vectors);
+    for (Value result : wide->getResults())
+      result.setType(VectorType::get(lanes, result.getType()));
+    values.map(op->getResults(), wide->getResults());
+  }
+};
+} // namespace
+
+Ints Body::emitRow(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
+                   Value mask) const {
+  if (!kinds)
+    return emit(kernel, rawInputs, lanes);
+  RowBody row{kernel, *kinds, lanes, mask};
+  for (auto [input, raw] : llvm::zip_equal(inputs, rawInputs))
+    row.values.map(input, fromRaw(kernel,
+                                  kinds->lookup(input) == LaneKind::Varying
+                                      ? raw
+                                      : kernel.lane(raw, 0),
+                                  input.getType()));
+  for (Value value : captures)
+    if (!isa<MemRefType>(value.getType()))
+      row.values.map(value,
+                     fromRaw(kernel, kernel.capture(toRaw(kernel.host, value)),
+                             value.getType()));
+  for (Operation *op : ops)
+    row.emit(op);
+  Ints vectors;
+  for (Value result : results)
+    vectors.push_back(toRaw(kernel, row.getVector(result)));
+  return vectors;
+}

@@ -1,0 +1,168 @@
+//===- FusedBody.cpp - Indices, branches and loads of a fused kernel ------===//
+
+#include "Conversion/TDToLinalg/FusedBody.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+FusedBody::FusedBody(FusionContext &context, IndexSpace space, Freedom freedom)
+    : space(std::move(space)),
+      b(context.host.getLoc(), context.host.getContext()), context(context),
+      freedom(freedom) {
+  b.setInsertionPointToEnd(block.get());
+}
+
+Value FusedBody::emitOnHost(Expr expr) { return context.host.exprs.emit(expr); }
+
+Value FusedBody::materialize(const Index &index) {
+  Value sum = emitOnHost(index.start);
+  for (auto [loop, step] : llvm::enumerate(index.steps)) {
+    if (step == 0)
+      continue;
+    // It must lie directly in the op's block.
+    ImplicitLocOpBuilder top(b.getLoc(), b.getContext());
+    top.setInsertionPointToStart(block.get());
+    Value term = linalg::IndexOp::create(top, loop);
+    if (step != 1)
+      term = arith::MulIOp::create(b, term, emitOnHost(step));
+    sum = b.createOrFold<arith::AddIOp>(term, sum);
+  }
+  return index.computed ? b.createOrFold<arith::AddIOp>(index.computed, sum)
+                        : sum;
+}
+
+Index FusedBody::scale(const Index &index, Expr factor) {
+  Index product = index * factor;
+  if (index.computed)
+    product.computed =
+        b.createOrFold<arith::MulIOp>(index.computed, emitOnHost(factor));
+  return product;
+}
+
+std::pair<Index, Index> FusedBody::divide(const Index &index, Expr divisor) {
+  if (auto linear = space.divide(index, divisor))
+    return *linear;
+  if (freedom != Freedom::None && betterSpaces.empty())
+    if (std::optional<IndexSpace> split = space.splitLoopFor(index, divisor))
+      betterSpaces = {*split};
+  // Even where no element exists, the division may be hoisted and run.
+  Value number = materialize(index), by = emitOnHost(maximum(divisor, Expr(1)));
+  return {{0, {}, arith::DivUIOp::create(b, number, by)},
+          {0, {}, arith::RemUIOp::create(b, number, by)}};
+}
+
+Value FusedBody::ifBelow(const Index &index, Expr bound, Branch below,
+                         Branch otherwise) {
+  if (std::optional<bool> isBelow = space.isBelow(index, bound))
+    return *isBelow ? below() : otherwise();
+  if (freedom == Freedom::CutToo && betterSpaces.empty())
+    if (auto parts = space.cutFor(index, bound))
+      betterSpaces.assign(parts->begin(), parts->end());
+  // This body will be thrown away.
+  if (!betterSpaces.empty())
+    return below();
+
+  Value condition = arith::CmpIOp::create(
+      b, arith::CmpIPredicate::slt, materialize(index), emitOnHost(bound));
+  auto yield = [&](Branch branch) {
+    return [this, branch](OpBuilder &, Location) {
+      llvm::SaveAndRestore deeper(branchDepth, branchDepth + 1);
+      size_t outer = known.size();
+      scf::YieldOp::create(b, branch());
+      known.truncate(outer);
+    };
+  };
+  return scf::IfOp::create(b, condition, yield(below), yield(otherwise))
+      .getResult(0);
+}
+
+/// `inside` gets the point relative to the window.
+Value FusedBody::ifWithin(const Point &point, const Exprs &first,
+                          const Exprs &sizes,
+                          function_ref<Value(const Point &)> inside,
+                          Branch outside) {
+  if (llvm::is_contained(sizes, Expr(0)))
+    return outside();
+  Point relative;
+  for (auto [index, offset] : llvm::zip_equal(point, first))
+    relative.push_back(index + Index{0 - offset});
+  std::function<Value(size_t)> from = [&](size_t dim) -> Value {
+    if (dim == point.size())
+      return inside(relative);
+    auto beforeEnd = [&] {
+      return ifBelow(
+          relative[dim], sizes[dim], [&] { return from(dim + 1); }, outside);
+    };
+    return first[dim] == 0 ? beforeEnd()
+                           : ifBelow(relative[dim], 0, outside, beforeEnd);
+  };
+  return from(0);
+}
+
+Value FusedBody::load(Value tensor, const Point &point) {
+  Type element = getElementTypeOrSelf(tensor);
+  SplatElementsAttr splat;
+  if (matchPattern(tensor, m_Constant(&splat)) && !isa<ComplexType>(element) &&
+      (element.isSignlessIntOrIndexOrFloat()))
+    return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+
+  Value storage = context.getBuffer(tensor);
+  SymbolicLayout layout = context.analysis.getInfo(tensor).layout;
+  auto isLinear = [](const Index &index) { return !index.computed; };
+  if (branchDepth != 0 || !llvm::all_of(point, isLinear)) {
+    auto indices = llvm::map_to_vector(
+        point, [&](const Index &i) { return materialize(i); });
+    return memref::LoadOp::create(b, context.host.view(storage, layout),
+                                  indices);
+  }
+  Index place{layout.offset};
+  for (auto [index, stride] : llvm::zip_equal(point, layout.strides))
+    place = place + index * stride;
+  place.steps.resize(space.extents.size());
+  inputs.push_back({storage, {space.extents, place.steps, place.start}});
+  return block->addArgument(element, tensor.getLoc());
+}
+
+Value FusedBody::evaluate(Value tensor, const Point &point) {
+  if (!isa<TensorType>(tensor.getType()))
+    return tensor;
+  for (const auto &[other, where, element] : known)
+    if (other == tensor && where == point)
+      return element;
+  Value element = context.unstored.contains(tensor)
+                      ? evaluate(tensor.getDefiningOp(), point)
+                      : load(tensor, point);
+  known.emplace_back(tensor, point, element);
+  return element;
+}
+
+linalg::GenericOp FusedBody::createOp(Value output, AffineMap outputMap,
+                                      utils::IteratorType iterator,
+                                      function_ref<Value(Value)> finish) {
+  BufferBuilder &host = context.host;
+  SmallVector<Value> views;
+  SmallVector<AffineMap> maps;
+  // Every input has every loop, and one at least is there to give the extents.
+  if (inputs.empty() && outputMap.getNumResults() != space.extents.size()) {
+    inputs.push_back(
+        {output, {space.extents, Exprs(space.extents.size(), Expr(0))}});
+    block->addArgument(getElementTypeOrSelf(output), b.getLoc());
+  }
+  for (const Input &input : inputs) {
+    views.push_back(host.view(input.storage, input.layout));
+    maps.push_back(b.getMultiDimIdentityMap(space.extents.size()));
+  }
+  maps.push_back(outputMap);
+  linalg::YieldOp::create(
+      b, finish(block->addArgument(getElementTypeOrSelf(output), b.getLoc())));
+  auto op = linalg::GenericOp::create(
+      host, views, output, maps, SmallVector(space.extents.size(), iterator));
+  op.getRegion().push_back(block.release());
+  return op;
+}

@@ -1,0 +1,59 @@
+//===- Fusibility.cpp - The ops that work element by element --------------===//
+
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+
+#include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+bool td::isSelection(Operation *op) {
+  return isa<NonzeroOp, NonzeroStaticOp>(op);
+}
+
+static StringRef findLinalgObstacle(linalg::LinalgOp op) {
+  AffineMap result = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  auto isPlain = [](AffineMap map) {
+    return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+  };
+  if (!llvm::all_of(op.getIndexingMapsArray(), isPlain) ||
+      !result.isProjectedPermutation())
+    return "an indexing map does more than permute and broadcast";
+  int64_t reduced = 1;
+  for (auto [loop, extent] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (!result.isFunctionOfDim(loop))
+      reduced = ShapedType::isDynamic(extent)
+                    ? kMaxInt
+                    : saturatingProduct(reduced, extent);
+  return reduced <= kMaxFusedReduction ? ""
+                                       : "its reduction is long, or dynamic";
+}
+
+StringRef td::findFusionObstacle(Operation *op) {
+  if (isTransparent(op))
+    return "";
+  if (!computesFreshTensors(op) ||
+      isa<tensor::EmptyOp, tensor::FromElementsOp, tensor::InsertOp>(op))
+    return "it does not work element by element";
+  if (op->getNumResults() != 1 || !isa<TensorType>(op->getResult(0).getType()))
+    return "it does not have exactly one result, a tensor";
+  auto isKnown = [](Type type) {
+    return isSupportedTensor(type)
+               ? cast<ShapedType>(type).getRank() <= kMaxRank
+               : getElementBytes(type) != 0;
+  };
+  if (!llvm::all_of(op->getOperandTypes(), isKnown) ||
+      !llvm::all_of(op->getResultTypes(), isKnown))
+    return "one of its types is not supported";
+  for (Region &region : op->getRegions())
+    for (Operation &nested : region.getOps())
+      if (!isMemoryEffectFree(&nested) || nested.getNumRegions() != 0 ||
+          llvm::any_of(nested.getResultTypes(), llvm::IsaPred<ShapedType>))
+        return "its region does more than compute numbers";
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return findLinalgObstacle(structured);
+  auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+  return insert && !insert.hasUnitStride() ? "its strides are not 1" : "";
+}

@@ -1,0 +1,348 @@
+//===- FusionPlan.cpp - Which ops of a block share a kernel ---------------===//
+//
+// From the last op to the first, each op that would launch a kernel either
+// joins the group of its consumers, with the views between them, or is stored
+// and starts a group. No member reads a stored result of its own group, so
+// there is no cycle, and no kernel reads what it writes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Transforms/FusionPlan.h"
+
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/Remarks.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+/// These bound a kernel's code and parameters.
+static constexpr size_t kMaxGroupOps = 96, kMaxAccesses = 8, kMaxInputs = 32;
+/// What the cost model takes a dynamic size to be.
+static constexpr int64_t kAssumedSize = 1024;
+
+static double estimateBytes(Value tensor) {
+  auto count =
+      static_cast<double>(getElementBytes(getElementTypeOrSelf(tensor)));
+  for (int64_t size : cast<ShapedType>(tensor.getType()).getShape())
+    count *=
+        static_cast<double>(ShapedType::isStatic(size) ? size : kAssumedSize);
+  return count;
+}
+
+/// The tensors whose elements `op` fetches.
+static SmallVector<Value> getReads(Operation *op) {
+  SmallVector<Value> reads;
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  for (OpOperand &use : op->getOpOperands()) {
+    SplatElementsAttr splat;
+    if (isa<TensorType>(use.get().getType()) &&
+        !matchPattern(use.get(), m_Constant(&splat)) &&
+        (!structured || structured.payloadUsesValueFromOperand(&use)))
+      reads.push_back(use.get());
+  }
+  return reads;
+}
+
+/// Whether computing an element takes longer than fetching it.
+static bool isCostly(Operation *op) {
+  auto check = [](Operation *nested) {
+    bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
+                  isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
+                      arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(nested);
+    return costly ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(check).wasInterrupted();
+}
+
+static remark::RemarkOpts named(StringRef name) {
+  return remark::RemarkOpts::name(name).category("td-fuse");
+}
+
+namespace {
+
+struct Group {
+  SmallVector<Operation *> ops;
+  /// The last op, and the first that uses one of the stored results.
+  size_t position, firstUse;
+  /// Selections have kernels of their own.
+  bool canMerge;
+  size_t inputs;
+};
+
+struct Member {
+  size_t group;
+  /// Names each different place at which one point of a kernel needs the op.
+  llvm::SmallSetVector<size_t, 2> accesses;
+  /// Whether several points need the same element.
+  bool isRepeated = false;
+};
+
+/// Where an op's result goes, through its views.
+struct Consumers {
+  SmallVector<Operation *> views;
+  llvm::SmallSetVector<size_t, 2> groups;
+  Member demand{};
+};
+
+class Planner {
+public:
+  Planner(Block &block, const FusionSettings &settings,
+          LayoutAnalysis &analysis)
+      : block(block), settings(settings), analysis(analysis) {
+    for (auto [index, op] : llvm::enumerate(block))
+      positions[&op] = index;
+  }
+
+  std::vector<SmallVector<Operation *>> plan() {
+    for (Operation &op : llvm::reverse(block))
+      place(&op);
+    if (settings.horizontal)
+      mergeSiblings();
+    std::vector<SmallVector<Operation *>> result;
+    for (Group &group : groups) {
+      // Alone, these take a kernel for each of their parts.
+      bool hasParts =
+          group.ops.size() == 1 &&
+          isa<tensor::ConcatOp, tensor::PadOp, tensor::InsertSliceOp>(
+              group.ops[0]);
+      if (group.ops.size() < (settings.singleton || hasParts ? 1U : 2U))
+        continue;
+      std::ranges::sort(group.ops, {},
+                        [&](Operation *op) { return positions[op]; });
+      result.push_back(std::move(group.ops));
+    }
+    return result;
+  }
+
+private:
+  bool isCertainCopy(Operation *op) {
+    return !mayBeView(op) || isRefuted(analysis.getPlacement(op).shares);
+  }
+
+  /// A contiguous that may be a view can still end a group: of a tensor that is
+  /// never stored, it is always a copy.
+  bool mayLaunch(Operation *op) {
+    return isCertainCopy(op) || (isa<ContiguousOp>(op) &&
+                                 !isProved(analysis.getPlacement(op).shares));
+  }
+
+  /// Whether a reshape's sizes have no known relation to its source's. Finding
+  /// an element through it would take a division for each dimension, and no
+  /// vectors.
+  bool hidesIndices(Operation *op) {
+    return isa<ReshapeOp>(op) &&
+           productOf(analysis.getSizes(op->getOperand(0))) !=
+               productOf(analysis.getSizes(op->getResult(0)));
+  }
+
+  void place(Operation *op) {
+    if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
+        op->use_empty() || matchPattern(op, m_Constant()) ||
+        isa<tensor::EmptyOp>(op))
+      return;
+    if (StringRef obstacle = settings.findObstacle(op); !obstacle.empty()) {
+      remark::missed(op->getLoc(), named("NotFused")) << obstacle;
+      return;
+    }
+    if (!mayLaunch(op))
+      return;
+    Consumers consumers;
+    StringRef reason = collectConsumers(op, consumers);
+    if (reason.empty())
+      reason = weigh(op, consumers);
+    if (reason.empty())
+      return join(op, consumers);
+    remark::missed(op->getLoc(), named("Stored")) << reason;
+
+    size_t firstUse = positions.size();
+    for (Operation *user : op->getUsers())
+      if (Operation *ancestor = block.findAncestorOpInBlock(*user))
+        firstUse = std::min(firstUse, positions[ancestor]);
+    Member &member = members[op];
+    member.group = groups.size();
+    member.accesses.insert(groups.size());
+    groups.push_back({{op},
+                      positions[op],
+                      firstUse,
+                      !isSelection(op) && isCertainCopy(op),
+                      op->getNumOperands()});
+  }
+
+  /// Adds what `use` needs to `consumers`. `path` names the views before it.
+  void addDemand(OpOperand &use, size_t path, bool isRepeated,
+                 Consumers &consumers) {
+    Operation *user = use.getOwner();
+    const Member &member = members[user];
+    bool keepsPlace = OpTrait::hasElementwiseMappableTraits(user);
+    if (auto structured = dyn_cast<linalg::LinalgOp>(user)) {
+      AffineMap map = structured.getMatchingIndexingMap(&use);
+      keepsPlace = map.isIdentity() &&
+                   structured.getIndexingMapsArray().back().isIdentity();
+      isRepeated |= !map.isPermutation();
+    }
+    for (size_t access : member.accesses)
+      consumers.demand.accesses.insert(
+          keepsPlace && path == 0
+              ? access
+              : size_t{llvm::hash_combine(access, path,
+                                          keepsPlace ? nullptr : &use)});
+    consumers.demand.isRepeated |=
+        isRepeated || member.isRepeated || isa<TileOp>(user);
+    consumers.groups.insert(member.group);
+  }
+
+  /// Returns why the result must be stored, if it must.
+  StringRef collectConsumers(Operation *op, Consumers &consumers) {
+    if (isSelection(op))
+      return "the result of a selection is always stored";
+    struct Item {
+      Value value;
+      size_t path;
+      bool isRepeated;
+    };
+    SmallVector<Item> worklist = {{op->getResult(0), 0, false}};
+    size_t uses = 0;
+    bool mayBeShared = false;
+    while (!worklist.empty()) {
+      auto [value, path, isRepeated] = worklist.pop_back_val();
+      for (OpOperand &use : value.getUses()) {
+        Operation *user = use.getOwner();
+        if (members.contains(user)) {
+          addDemand(use, path, isRepeated, consumers);
+          mayBeShared |= !isCertainCopy(user) && !absorbed.contains(user);
+          ++uses;
+          continue;
+        }
+        if (user->getBlock() != &block || !mayBeView(user) ||
+            user->use_empty() || !settings.findObstacle(user).empty())
+          return "it is used by an op that is not fused";
+        consumers.views.push_back(user);
+        worklist.push_back({user->getResult(0), llvm::hash_combine(path, user),
+                            isRepeated || isa<ExpandOp>(user)});
+        if (consumers.views.size() > kMaxGroupOps)
+          return "the group would be too large";
+      }
+    }
+    if (hidesIndices(op) || llvm::any_of(consumers.views, [&](Operation *view) {
+          return hidesIndices(view);
+        }))
+      return "a reshape to sizes that are known only at run time lies between";
+    // A stored contiguous becomes a copy, which must be all that anyone can
+    // see.
+    if (mayBeShared && (uses > 1 || !isCertainCopy(op)))
+      return "a result may share its storage";
+    return "";
+  }
+
+  /// Returns why storing the result is better than computing it at each use.
+  StringRef weigh(Operation *op, const Consumers &consumers) {
+    if (consumers.demand.accesses.size() > kMaxAccesses)
+      return "it is needed at too many places";
+    bool isRecomputed =
+        consumers.demand.isRepeated || consumers.demand.accesses.size() > 1;
+    if (isRecomputed && isCostly(op))
+      return "it is costly, and would be computed more than once";
+    double read = 0, written = estimateBytes(op->getResult(0));
+    for (Value input : getReads(op))
+      read += estimateBytes(input);
+    auto accesses = static_cast<double>(consumers.demand.accesses.size());
+    if (accesses * read > read + (1 + accesses) * written)
+      return "storing it moves fewer bytes than computing it at each use";
+
+    Group merged{{}, 0, positions.size(), true, op->getNumOperands()};
+    size_t ops = 1 + consumers.views.size();
+    for (size_t index : consumers.groups) {
+      ops += groups[index].ops.size();
+      combine(merged, groups[index]);
+    }
+    if (ops > kMaxGroupOps ||
+        merged.inputs > kMaxInputs + consumers.groups.size())
+      return "the group would be too large";
+    if (consumers.groups.size() > 1 &&
+        !(settings.horizontal && isValid(merged)))
+      return "its consumers cannot share a kernel";
+    return "";
+  }
+
+  static void combine(Group &into, const Group &from) {
+    into.position = std::max(into.position, from.position);
+    into.firstUse = std::min(into.firstUse, from.firstUse);
+    into.canMerge &= from.canMerge;
+    into.inputs += from.inputs;
+  }
+  static bool isValid(const Group &merged) {
+    return merged.canMerge && merged.position < merged.firstUse;
+  }
+
+  void merge(size_t into, size_t from) {
+    combine(groups[into], groups[from]);
+    for (Operation *op : std::exchange(groups[from].ops, {})) {
+      members[op].group = into;
+      groups[into].ops.push_back(op);
+    }
+  }
+
+  void join(Operation *op, Consumers &consumers) {
+    size_t index = consumers.groups.front();
+    for (size_t other : llvm::drop_begin(consumers.groups))
+      merge(index, other);
+    consumers.demand.group = index;
+    consumers.views.push_back(op);
+    for (Operation *joined : consumers.views) {
+      members[joined] = consumers.demand;
+      absorbed.insert(joined);
+      groups[index].ops.push_back(joined);
+    }
+    groups[index].inputs += std::max<size_t>(getReads(op).size(), 1) - 1;
+    remark::passed(op->getLoc(), named("Fused"))
+        << "it is computed by its consumers";
+  }
+
+  /// Merges each group with the latest one before it that reads the same
+  /// tensor.
+  void mergeSiblings() {
+    DenseMap<Value, size_t> readers;
+    for (size_t index = groups.size(); index-- > 0;) {
+      llvm::SetVector<Value> roots;
+      for (Operation *op : groups[index].ops)
+        for (Value input : getReads(op))
+          roots.insert(analysis.getInfo(input).root);
+      for (Value root : roots) {
+        auto [entry, isNew] = readers.try_emplace(root, index);
+        size_t other = std::exchange(entry->second, index);
+        Group merged{{}, 0, positions.size(), true, 0};
+        combine(merged, groups[index]);
+        combine(merged, groups[other]);
+        if (other == index || groups[other].ops.empty() || !isValid(merged) ||
+            merged.inputs > kMaxInputs ||
+            groups[index].ops.size() + groups[other].ops.size() > kMaxGroupOps)
+          continue;
+        remark::passed(groups[other].ops.front()->getLoc(), named("Merged"))
+            << "it shares a kernel with another reader of its input";
+        merge(index, other);
+      }
+    }
+  }
+
+  Block &block;
+  const FusionSettings &settings;
+  LayoutAnalysis &analysis;
+  DenseMap<Operation *, size_t> positions;
+  std::vector<Group> groups;
+  DenseMap<Operation *, Member> members;
+  /// The members whose results are not stored.
+  DenseSet<Operation *> absorbed;
+};
+
+} // namespace
+
+std::vector<SmallVector<Operation *>>
+td::planFusion(Block &block, const FusionSettings &settings,
+               LayoutAnalysis &analysis) {
+  return Planner(block, settings, analysis).plan();
+}

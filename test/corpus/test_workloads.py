@@ -1,0 +1,201 @@
+"""The programs of examples/workloads, and others of their kinds: results and kernel counts."""
+
+import re
+
+import harness
+import numpy as np
+import pytest
+from program import Program
+
+RNG = np.random.default_rng(0)
+
+
+def normal(*shape, dtype=np.float32):
+    return RNG.standard_normal(shape).astype(dtype)
+
+
+def pixels(*shape):
+    return RNG.integers(0, 256, shape, dtype=np.uint8)
+
+
+def to_bf16(x):
+    """Rounds to nearest, ties to even, and gives the bits."""
+    bits = x.astype(np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def from_bf16(bits):
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def bf16(*shape):
+    return to_bf16(normal(*shape))
+
+
+def kv_append_repeat(cache, new):
+    kv = np.concatenate([cache, new], 2)
+    return kv, np.repeat(kv, 4, 1)
+
+
+def rope(q, cos, sin):
+    def times(x, y):
+        return from_bf16(to_bf16(from_bf16(x) * from_bf16(y)))
+
+    a, b = np.split(q.transpose(0, 2, 1, 3), 2, -1)
+    return to_bf16(
+        np.concatenate([times(a, cos) - times(b, sin), times(b, cos) + times(a, sin)], -1)
+    )
+
+
+def swin_shift_partition(x):
+    grid = np.roll(x, (-3, -3), (1, 2)).reshape(-1, 8, 7, 8, 7, 96)
+    return grid.swapaxes(2, 3).reshape(-1, 49, 96)
+
+
+def pixel_shuffle_u8(x):
+    batch, _, rows, columns = x.shape
+    split = x.reshape(batch, 3, 4, 4, rows, columns).transpose(0, 4, 2, 5, 3, 1)
+    return (split.reshape(batch, 4 * rows, 4 * columns, 3).clip(0, 1) * 255).astype(np.uint8)
+
+
+def anchor_grid(xs, ys, base):
+    points = np.stack([np.tile(xs, len(ys)), np.repeat(ys, len(xs))], 1)
+    return (np.tile(points, (1, 2))[:, None] + base).reshape(-1, 4)
+
+
+MOVE, SELECT = (1, 0), (3, 1)
+# The inputs, the reference, and the kernels and host waits.
+WORKLOADS = {
+    "tile_2d": ([normal(5, 1024)], lambda x: np.tile(x, (4, 4)), MOVE),
+    "tile_narrow_rows": ([normal(111, 3, dtype="f2")], lambda x: np.tile(x, (1, 11)), MOVE),
+    "transpose_f32": ([normal(37, 45)], np.transpose, MOVE),
+    "transpose_u8": ([pixels(67, 131)], np.transpose, MOVE),
+    "transpose_odd_f16": ([normal(33, 35, dtype="f2")], np.transpose, MOVE),
+    "nchw_to_nhwc": ([normal(1, 256, 56, 56, dtype="f2")], lambda x: x.transpose(0, 2, 3, 1), MOVE),
+    "image_to_planar": (
+        [pixels(1, 224, 224, 3)],
+        lambda x: (x.transpose(0, 3, 1, 2) / np.float32(255)).astype("f2"),
+        MOVE,
+    ),
+    "merge_heads": ([bf16(2, 32, 5, 64)], lambda x: x.swapaxes(1, 2).reshape(2, 5, -1), MOVE),
+    "kv_append_repeat": ([bf16(2, 8, 5, 128), bf16(2, 8, 1, 128)], kv_append_repeat, (2, 0)),
+    "rope": ([bf16(2, 5, 32, 128), bf16(5, 64), bf16(5, 64)], rope, MOVE),
+    "qkv_split": (
+        [normal(1, 1024, 3, 12, 64, dtype="f2")],
+        lambda x: tuple(x.transpose(2, 0, 3, 1, 4)),
+        MOVE,
+    ),
+    "swin_shift_partition": ([normal(2, 56, 56, 96, dtype="f2")], swin_shift_partition, MOVE),
+    "pixel_shuffle_u8": ([normal(2, 48, 2, 960)], pixel_shuffle_u8, MOVE),
+    "anchor_grid": ([normal(168), normal(100), normal(9, 4)], anchor_grid, MOVE),
+    "nonzero_mask": ([normal(10_001) > 0], np.argwhere, SELECT),
+    "nonzero_4d": ([normal(2, 96, 3, 250) > 1.6], np.argwhere, SELECT),
+    "nonzero_threshold_2d": ([normal(5, 8192)], lambda x: np.argwhere(x > 1.2816), SELECT),
+}
+
+
+def count(source):
+    done = harness.run(harness.BIN / "tensor-opt", source, "--td-optimize", "--td-report")
+    return tuple(map(int, re.search(r"kernels (\d+), host waits (\d+)", done.stderr).groups()))
+
+
+def find_source(name):
+    return harness.ROOT / "examples/workloads" / f"{name}.mlir"
+
+
+def test_every_example_is_tested():
+    assert {path.stem for path in find_source("any").parent.iterdir()} == set(WORKLOADS)
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_results(name, target, tmp_path):
+    inputs, reference, _ = WORKLOADS[name]
+    expected = reference(*inputs)
+    expected = expected if isinstance(expected, tuple) else (expected,)
+    for flags in ([], ["--no-optimize"]):
+        arrays, _ = harness.execute(
+            find_source(name), inputs, len(expected), tmp_path, target, *flags
+        )
+        for array, wanted in zip(arrays, expected, strict=True):
+            # Bytes that no input has a type for come back signed.
+            harness.assert_same_bits(
+                array.view(np.uint8) if array.dtype == np.int8 else array, wanted
+            )
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_kernels(name, tmp_path):
+    assert count(find_source(name)) == WORKLOADS[name][2]
+    harness.assert_assembles(find_source(name), tmp_path)
+
+
+def channel_shuffle(p):
+    x = p.random([2, 12, 5, 8], "f16")
+    joined = p.concat([x, p.slice(x, 3, -1, -9, -1)], 1)
+    groups = p.permute(p.reshape(joined, [-1, 2, 12, 5, 8]), [0, 2, 1, 3, 4])
+    p.output(p.reshape(groups, [-1, 24, 5, 8], "copy"))
+
+
+def pad_into_patches(p):
+    padded = p.pad(p.random([2, 30, 29, 16], "i16"), [0, 1, 2, 0], [0, 1, 1, 0], 0)
+    p.output(p.clone(p.permute(p.reshape(padded, [-1, 4, 8, 4, 8, 16]), [0, 1, 3, 2, 4, 5])))
+
+
+def cache_update_and_flip(p):
+    updated = p.insert(p.random([4, 1, 32], "i32"), p.random([4, 9, 32], "i32"), [0, p.index(5), 0])
+    p.output(p.convert("arith.trunci", p.slice(updated, 1, -1, -99, -1), "i16"))
+
+
+def differences_of_a_roll(p):
+    x = p.random([40, 70], "i32")
+    p.output(p.elementwise("arith.subi", np.subtract, x, p.roll(p.roll(x, 1, 0), 1, 1)))
+
+
+def two_casts_of_one_transposition(p):
+    turned = p.permute(p.random([64, 48], "i32"), [1, 0])
+    p.output(p.convert("arith.trunci", turned, "i8"), p.convert("arith.extsi", turned, "i64"))
+
+
+def any_coordinate_is_set(p):
+    points = p.permute(p.argument(np.int32(normal(3, 9000) > 1)), [1, 0])
+    columns = [p.slice(points, 1, d, d + 1, 1) for d in range(3)]
+    either = p.elementwise("arith.ori", np.bitwise_or, *columns[:2])
+    p.output(p.nonzero(p.elementwise("arith.ori", np.bitwise_or, either, columns[2])))
+
+
+@pytest.mark.parametrize(
+    ("build", "counts"),
+    [
+        (channel_shuffle, MOVE),
+        (pad_into_patches, MOVE),
+        (cache_update_and_flip, MOVE),
+        (differences_of_a_roll, MOVE),
+        (two_casts_of_one_transposition, MOVE),
+        (any_coordinate_is_set, SELECT),
+    ],
+)
+@pytest.mark.parametrize("dynamic", [False, "batch", True])
+def test_other_programs(check, tmp_path, build, counts, dynamic):
+    p = Program(dynamic)
+    build(p)
+    # Constants in a reshape say nothing of how it divides sizes that are all unknown.
+    if dynamic is True and build in (channel_shuffle, pad_into_patches):
+        counts = (2, 0)
+    check(p)
+    assert count(tmp_path / "program.mlir") == counts
+
+
+def test_nonzero_used_for_its_size_only_counts(check, tmp_path):
+    p = Program(dynamic=True)
+    found = p.size_of(p.nonzero(p.random([100, 90], density=0.01)), 0)
+    p.output(p.expand(p.random([]), [found]))
+    check(p)
+    assert count(tmp_path / "program.mlir") == (2, 1)
+
+
+def test_short_reduction_joins_a_predicate(check, tmp_path):
+    p = Program()
+    largest = p.reduce("arith.maxsi", np.maximum, p.argument(np.int32(normal(9000, 5))), 1, 0)
+    p.output(p.nonzero(largest))
+    check(p)
+    assert count(tmp_path / "program.mlir") == SELECT
