@@ -60,6 +60,13 @@ Value GpuKernel::addParameter(Value hostValue) {
                                          hostValue.getType(), getLoc());
 }
 
+void GpuKernel::allowMoreRegisters() {
+  constexpr int64_t kRegisterFile = 65536, kRegistersPerThread = 128;
+  function->setAttr(
+      NVVM::NVVMDialect::getMinctasmAttrName(),
+      getI32IntegerAttr(kRegisterFile / kRegistersPerThread / blockSize));
+}
+
 Ptr GpuKernel::allocateShared(int64_t bytes) {
   auto type = MemRefType::get(
       {llvm::divideCeilSigned(bytes, kVectorBytes)}, getLanesType(4, 4),

@@ -37,6 +37,9 @@ public:
   GpuKernel(Host &host, KernelModules &modules, StringRef name,
             int64_t blockSize = kBlockSize);
 
+  /// Left alone, ptxas spills a little rather than lose some occupancy. This
+  /// lets it use up to 128 registers a thread.
+  void allowMoreRegisters();
   /// Shared memory, aligned for vectors.
   Ptr allocateShared(int64_t bytes);
   void barrier();

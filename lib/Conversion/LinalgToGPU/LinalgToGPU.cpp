@@ -59,6 +59,11 @@ class GpuScheduler final : public Scheduler {
             getStagedSharedBytes(job->nest.inputs[found->input].getBytes()));
     Ptr shared = sharedBytes == 0 ? Ptr() : kernel.allocateShared(sharedBytes);
 
+    // Transpositions hold whole squares in registers, and several jobs add
+    // theirs.
+    if (sharedBytes != 0 && jobs.size() > 1)
+      kernel.allowMoreRegisters();
+
     SmallVector<Variant> parts;
     for (const auto &[nest, body] : llvm::make_pointee_range(jobs)) {
       SmallVector<Variant> variants;
