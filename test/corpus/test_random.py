@@ -8,6 +8,7 @@ from generator import Generator
 SEEDS = range(*map(int, os.environ.get("TD_SEEDS", "0:40").split(":")))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# The last two have kernels that ptxas spills unless it is allowed more registers.
+@pytest.mark.parametrize("seed", [*SEEDS, 2048, 2229])
 def test_random_program(seed, check):
     check(Generator(seed).generate())

@@ -120,6 +120,10 @@ GpuKernel::Scan GpuKernel::scanBlock(Int value, Ptr scratch) {
 }
 
 void GpuKernel::launch(Expr blocks) {
+  // Each run-time size or stride keeps registers busy.
+  constexpr size_t kFewParameters = 12;
+  if (hostValues.size() > kFewParameters)
+    allowMoreRegisters();
   host.when(host.test(isLess(0, blocks)), [&] {
     Value one = host.toIndex(host.i64(1));
     Value grid = host.toIndex(host.get(blocks));
