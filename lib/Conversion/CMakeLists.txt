@@ -1,17 +1,21 @@
 td_add_library(TDToLinalg
-  TDToLinalg/Copies.cpp
+  TDToLinalg/BufferBuilder.cpp
   TDToLinalg/FusedBody.cpp
+  TDToLinalg/FusedIndexing.cpp
   TDToLinalg/FusedKernels.cpp
   TDToLinalg/FusedOps.cpp
   TDToLinalg/IndexSpace.cpp
+  TDToLinalg/IsNonzero.cpp
+  TDToLinalg/OpChecks.cpp
   TDToLinalg/OpLowering.cpp
   TDToLinalg/Selections.cpp
   TDToLinalg/TDToLinalg.cpp
-  LINK TDDialect)
+  LINK TDTransforms)
 
 td_add_library(TDSchedule
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
+  Schedule/Accumulation.cpp
   Schedule/Body.cpp
   Schedule/BodyInRow.cpp
   Schedule/Code.cpp
@@ -23,6 +27,7 @@ td_add_library(TDSchedule
   LINK TDDialect)
 
 td_add_library(TDToCPU
+  LinalgToCPU/Accumulate.cpp
   LinalgToCPU/Interleaved.cpp
   LinalgToCPU/LinalgToCPU.cpp
   LinalgToCPU/Row.cpp
@@ -34,13 +39,19 @@ td_add_library(TDToCPU
   LINK TDSchedule)
 
 td_add_library(TDToGPU
+  LinalgToGPU/Bounded.cpp
+  LinalgToGPU/Count.cpp
   LinalgToGPU/DeviceBuffers.cpp
+  LinalgToGPU/DeviceValues.cpp
   LinalgToGPU/GpuKernel.cpp
+  LinalgToGPU/LateWait.cpp
   LinalgToGPU/LinalgToGPU.cpp
+  LinalgToGPU/Reduce.cpp
   LinalgToGPU/RowAccess.cpp
-  LinalgToGPU/Select.cpp
+  LinalgToGPU/Scan.cpp
   LinalgToGPU/Staged.cpp
   LinalgToGPU/Stream.cpp
+  LinalgToGPU/Write.cpp
   LINK TDSchedule)
 
 td_add_library(TDToLLVM

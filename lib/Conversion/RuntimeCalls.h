@@ -26,6 +26,27 @@ inline Value allocateOnStack(ImplicitLocOpBuilder &b, int64_t bytes,
                                 b.getI8Type(), size, alignment);
 }
 
+/// A constant that holds `text` and a 0 byte.
+inline LLVM::GlobalOp createString(Location loc, SymbolTable &table,
+                                   StringRef name, StringRef text) {
+  OpBuilder b(loc.getContext());
+  auto global = LLVM::GlobalOp::create(
+      b, loc, LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
+      /*isConstant=*/true, LLVM::Linkage::Internal, name,
+      b.getStringAttr(text.str() + '\0'));
+  table.insert(global, table.getOp()->getRegion(0).front().begin());
+  return global;
+}
+
+/// `file:line:column`, or nothing.
+inline std::string describeLocation(Location loc) {
+  auto place = loc->findInstanceOf<FileLineColLoc>();
+  if (!place)
+    return "";
+  return place.getFilename().str() + ":" + std::to_string(place.getLine()) +
+         ":" + std::to_string(place.getColumn());
+}
+
 /// Calls a function of Runtime/Exports.cpp, declaring it if need be. The call's
 /// context is not among the `arguments`: the last step of the lowering adds it.
 inline Value callRuntime(ImplicitLocOpBuilder &b, SymbolTable &table,

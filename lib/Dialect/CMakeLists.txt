@@ -6,15 +6,18 @@ td_add_library(TDDialect
   Canonicalize/CopyElision.cpp
   Canonicalize/FoldConstants.cpp
   Canonicalize/MergeChains.cpp
+  Canonicalize/Selections.cpp
   Canonicalize/StaticShapes.cpp
   IR/CopyOps.cpp
   IR/FusionOps.cpp
+  IR/IndexOps.cpp
   IR/OpSupport.cpp
   IR/SelectOps.cpp
   IR/TDAttrs.cpp
   IR/TDDialect.cpp
   IR/TDOps.cpp
   IR/ViewOps.cpp
+  Symbolic/Bounds.cpp
   Symbolic/Checks.cpp
   Symbolic/ExprContext.cpp
   Symbolic/ExprEmitter.cpp
@@ -23,10 +26,14 @@ td_add_library(TDDialect
   Symbolic/Simplify.cpp)
 
 td_add_library(TDTransforms
+  Transforms/Bound.cpp
+  Transforms/Counts.cpp
+  Transforms/Duplicate.cpp
   Transforms/EliminateContiguous.cpp
   Transforms/Fuser.cpp
   Transforms/FusionPlan.cpp
   Transforms/Optimize.cpp
+  Transforms/OutlineFusions.cpp
   Transforms/PrintLayout.cpp
   Transforms/ResolveAliasing.cpp
   LINK TDDialect)

@@ -14,8 +14,15 @@ using namespace mlir::td;
 LogicalResult td::lowerTo(Stage stage, ModuleOp module,
                           const CompileOptions &options) {
   PassManager pm(module.getContext());
+  if (options.capacity) {
+    pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+    pm.addPass(createSymbolDCEPass());
+    if (options.optimize)
+      pm.addPass(createOptimizePass({/*fuse=*/false}));
+    pm.addPass(createBoundPass({*options.capacity}));
+  }
   if (options.optimize)
-    pm.addPass(createOptimizePass());
+    pm.addPass(options.capacity ? createFusePass() : createOptimizePass());
   NVVMPipelineOptions nvvm;
   nvvm.chip = options.chip;
   switch (stage) {

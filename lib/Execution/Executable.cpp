@@ -90,12 +90,12 @@ static LogicalResult loadKernels(ModuleOp module, runtime::Device &device,
 std::unique_ptr<Executable> Executable::compile(ModuleOp module,
                                                 StringRef entry,
                                                 runtime::Device &device,
-                                                bool optimize) {
+                                                CompileOptions options) {
   FailureOr<SmallVector<Location>> locations = isolate(module, entry);
-  bool isCpu = device.getChip().empty();
+  options.chip = device.getChip();
+  bool isCpu = options.chip.empty();
   if (failed(locations) ||
-      failed(lowerTo(isCpu ? Stage::CPU : Stage::NVVM, module,
-                     {optimize, device.getChip()})))
+      failed(lowerTo(isCpu ? Stage::CPU : Stage::NVVM, module, options)))
     return nullptr;
 
   auto functions = module.getOps<LLVM::LLVMFuncOp>();
@@ -122,6 +122,10 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp module,
     executable->arguments.push_back(describe(argumentLoc, input, order));
   for (Type result : type.getResults())
     executable->results.push_back(describe(loc, result));
+  if (auto padding = wrapper->getAttrOfType<ArrayAttr>(abi::kTrueSizes))
+    for (auto [result, places] : llvm::zip(executable->results, padding))
+      if (auto list = dyn_cast<DenseI64ArrayAttr>(places))
+        result.trueSizes = llvm::to_vector(list.asArrayRef());
 
   if (failed(loadKernels(module, device, executable->libraries)))
     return nullptr;
@@ -196,6 +200,15 @@ static Location parseLocation(StringRef text, Location fallback) {
                              columnNumber);
 }
 
+LogicalResult Executable::report(const runtime::Status &status) const {
+  if (!status.failed())
+    return success();
+  return emitError(parseLocation(status.getLocation(), loc),
+                   status.getMessage());
+}
+
+LogicalResult Executable::wait() const { return report(device.synchronize()); }
+
 FailureOr<std::vector<Argument>>
 Executable::call(ArrayRef<Argument> values) const {
   if (values.size() != arguments.size())
@@ -217,9 +230,8 @@ Executable::call(ArrayRef<Argument> values) const {
     pointers.push_back(slot.words.data());
 
   entryPoint(&call, pointers.data(), pointers.data() + arguments.size());
-  if (call.status.failed())
-    return emitError(parseLocation(call.location, loc),
-                     call.status.getMessage());
+  if (failed(report(call.status)))
+    return failure();
   std::vector<Argument> returned;
   for (auto [result, slot] :
        llvm::zip_equal(results, ArrayRef(slots).take_back(results.size())))

@@ -21,7 +21,7 @@ using namespace mlir::td;
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
   pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
   pm.addPass(createBufferizePass());
-  // Ops that read the same view then have the same operand.
+  // Sizes that are computed twice are then known to be equal.
   pm.addPass(createCSEPass());
   pm.addPass(std::move(schedule));
   pm.addPass(createCSEPass());

@@ -2,12 +2,15 @@
 
 #include "TensorDialect/Pipelines/Pipelines.h"
 
+#include "Conversion/Marks.h"
+#include "Conversion/Schedule/Body.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -31,18 +34,37 @@ static void addBytes(Value buffer, CostReport &report) {
 }
 
 static void countBytes(linalg::LinalgOp op, CostReport &report) {
-  // A compaction whose own count goes unused reads the bitmap of an earlier
-  // one.
-  auto isLocal = llvm::IsaPred<linalg::LinalgOp, memref::DeallocOp>;
-  if (op->walk([](memref::StoreOp) {
-          return WalkResult::interrupt();
-        }).wasInterrupted() &&
-      llvm::all_of(op->getOperands().back().getUsers(), isLocal))
+  if (op->hasAttr(kCompaction))
     return;
-  llvm::SetVector<Value> buffers(op->operand_begin(), op->operand_end());
-  op->walk([&](memref::LoadOp load) { buffers.insert(load.getMemref()); });
+  llvm::SetVector<Value> buffers;
+  buffers.insert_range(op.getDpsInputs());
+  // Flags are kept as bits.
+  buffers.insert_range(op.getDpsInits().take_front(
+      op->hasAttr(kCount) ? 1 : op.getNumDpsInits()));
+  op->walk([&](Operation *nested) {
+    if (Value accessed = getAccessedBuffer(nested))
+      buffers.insert(accessed);
+  });
   for (Value buffer : buffers)
     addBytes(buffer, report);
+}
+
+/// How many of the ops in `region` that `counts` can run in one call. The
+/// branches on one condition are taken together.
+static int64_t countOnLongestPath(Region &region,
+                                  function_ref<bool(Operation *)> counts) {
+  int64_t total = 0;
+  DenseMap<Value, std::array<int64_t, 2>> byCondition;
+  for (Operation &op : region.getOps()) {
+    total += counts(&op) ? 1 : 0;
+    auto branch = dyn_cast<scf::IfOp>(op);
+    for (Region &nested : op.getRegions())
+      (branch ? byCondition[branch.getCondition()][nested.getRegionNumber()]
+              : total) += countOnLongestPath(nested, counts);
+  }
+  for (const auto &sides : llvm::make_second_range(byCondition))
+    total += std::max(sides[0], sides[1]);
+  return total;
 }
 
 FailureOr<std::vector<CostReport>> td::reportCosts(ModuleOp module) {
@@ -68,12 +90,11 @@ FailureOr<std::vector<CostReport>> td::reportCosts(ModuleOp module) {
     return failure();
   SymbolTable symbols(*copy);
   for (CostReport &report : reports) {
-    symbols.lookup(report.function)->walk([&](Operation *op) {
+    Region &body = symbols.lookup(report.function)->getRegion(0);
+    report.kernels = countOnLongestPath(body, llvm::IsaPred<gpu::LaunchFuncOp>);
+    report.hostWaits = countOnLongestPath(body, [](Operation *op) {
       auto transfer = dyn_cast<gpu::MemcpyOp>(op);
-      report.kernels += isa<gpu::LaunchFuncOp>(op) ? 1 : 0;
-      report.hostWaits +=
-          transfer && transfer.getDst().getDefiningOp<memref::AllocaOp>() ? 1
-                                                                          : 0;
+      return transfer && transfer.getDst().getDefiningOp<memref::AllocaOp>();
     });
   }
   return reports;

@@ -6,6 +6,7 @@ add_library(TDRuntime STATIC
   CudaDevice.cpp
   CudaDriver.cpp
   Exports.cpp
-  ThreadPool.cpp)
+  ThreadPool.cpp
+  Workspace.cpp)
 target_compile_options(TDRuntime PRIVATE -fno-exceptions)
 target_link_libraries(TDRuntime PUBLIC TDOptions Threads::Threads ${CMAKE_DL_LIBS})

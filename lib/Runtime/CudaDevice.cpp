@@ -3,6 +3,7 @@
 #include "TensorDialect/Runtime/CudaDriver.h"
 
 #include "Runtime/BlockCache.h"
+#include "TensorDialect/Runtime/Workspace.h"
 
 #include <bit>
 
@@ -28,6 +29,10 @@ public:
 
   ~CudaDevice() override {
     cache.trim(0);
+    if (workspace != 0)
+      enter().memFree(workspace);
+    if (fault)
+      enter().memFreeHost(fault);
     if (stream)
       enter().streamDestroy(stream);
     if (context)
@@ -50,6 +55,15 @@ public:
     then(driver.devicePrimaryCtxRetain, &context, ordinal);
     then(driver.ctxSetCurrent, context);
     then(driver.streamCreate, &stream, 0);
+    Workspace initial;
+    then(driver.memHostAlloc, reinterpret_cast<void **>(&fault), sizeof(Fault),
+         CudaDriver::kMapped);
+    then(driver.memHostGetDevicePointer, &initial.fault, fault, 0);
+    then(driver.memAlloc, &workspace, sizeof(Workspace));
+    then(driver.memcpyHtoDAsync, workspace, &initial, sizeof(Workspace),
+         stream);
+    if (fault)
+      *fault = {};
     name = text.data();
     return check(result, "cannot open a CUDA device");
   }
@@ -90,8 +104,27 @@ public:
   }
 
   Status synchronize() override {
-    return check(enter().streamSynchronize(stream), "the device has failed");
+    wait();
+    std::scoped_lock lock(mutex);
+    return std::exchange(unreported, {});
   }
+
+  /// Keeps any failure for the next `synchronize`. A fault's text lives only as
+  /// long as the code that raised it.
+  void wait() {
+    Status status =
+        check(enter().streamSynchronize(stream), "the device has failed");
+    std::scoped_lock lock(mutex);
+    if (!status.failed() && fault->text) {
+      status = std::exchange(*fault, {}).getStatus();
+      uint32_t isClaimed = 0;
+      driver.memcpyHtoDAsync(workspace, &isClaimed, sizeof(isClaimed), stream);
+    }
+    if (!unreported.failed())
+      unreported = status;
+  }
+
+  void *getWorkspace() override { return std::bit_cast<void *>(workspace); }
 
   Status load(const std::string &ptx,
               std::unique_ptr<KernelLibrary> &library) override;
@@ -128,6 +161,10 @@ private:
   std::string name;
   int ordinal = 0, major = 0, minor = 0;
   Handle context = nullptr, stream = nullptr;
+  CudaDriver::Address workspace = 0;
+  Fault *fault = nullptr;
+  std::mutex mutex;
+  Status unreported;
 };
 
 class CudaLibrary final : public KernelLibrary {
@@ -135,7 +172,7 @@ public:
   CudaLibrary(CudaDevice &device, Handle module)
       : device(device), module(module) {}
   ~CudaLibrary() override {
-    device.enter().streamSynchronize(device.getStream());
+    device.wait();
     device.enter().moduleUnload(module);
   }
 

@@ -42,6 +42,9 @@ Status CudaDriver::load(CudaDriver &driver, const char *library) {
   bind(driver.streamSynchronize, "cuStreamSynchronize");
   bind(driver.memAlloc, "cuMemAlloc_v2");
   bind(driver.memFree, "cuMemFree_v2");
+  bind(driver.memHostAlloc, "cuMemHostAlloc");
+  bind(driver.memHostGetDevicePointer, "cuMemHostGetDevicePointer_v2");
+  bind(driver.memFreeHost, "cuMemFreeHost");
   bind(driver.memcpyHtoDAsync, "cuMemcpyHtoDAsync_v2");
   bind(driver.memcpyDtoHAsync, "cuMemcpyDtoHAsync_v2");
   bind(driver.memcpyDtoDAsync, "cuMemcpyDtoDAsync_v2");

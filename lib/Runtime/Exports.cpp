@@ -17,8 +17,8 @@ static void record(Call &call, Status status) {
 static int32_t hasFailed(Call &call, const char *location) {
   if (!call.status.failed())
     return 0;
-  if (call.location.empty())
-    call.location = location;
+  if (call.status.getLocation().empty())
+    call.status = Status::error(call.status.getMessage(), location);
   return 1;
 }
 
@@ -28,12 +28,19 @@ static void reportValue(Call &call, int64_t value) {
 
 /// Each `{}` in `message` takes one of the values reported before.
 static void fail(Call &call, const char *message) {
-  std::string text = message;
-  for (int64_t value : call.values)
-    if (size_t hole = text.find("{}"); hole != std::string::npos)
-      text.replace(hole, 2, std::to_string(value));
-  record(call, Status::error(text));
+  record(call, Status::error(fillMessage(message, call.values)));
 }
+
+static void *getWorkspace(Call &call) {
+  if (void *onDevice = call.device.getWorkspace())
+    return onDevice;
+  static_assert(offsetof(Workspace, tickets) == sizeof(call.workspace));
+  call.workspace[offsetof(Workspace, fault) / 8] =
+      reinterpret_cast<uintptr_t>(&call.fault);
+  return call.workspace.data();
+}
+
+static void checkFaults(Call &call) { record(call, call.fault.getStatus()); }
 
 static void *allocate(Call &call, uint64_t bytes) {
   Storage storage;
@@ -76,6 +83,8 @@ std::span<const Export> mlir::td::runtime::getExports() {
       {"tdrt_has_failed", reinterpret_cast<void *>(hasFailed)},
       {"tdrt_report_value", reinterpret_cast<void *>(reportValue)},
       {"tdrt_fail", reinterpret_cast<void *>(fail)},
+      {"tdrt_workspace", reinterpret_cast<void *>(getWorkspace)},
+      {"tdrt_check_faults", reinterpret_cast<void *>(checkFaults)},
       {"tdrt_allocate", reinterpret_cast<void *>(allocate)},
       {"tdrt_free", reinterpret_cast<void *>(release)},
       {"tdrt_upload", reinterpret_cast<void *>(move<&Device::upload>)},

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+from indexing import subscript
 from program import NUMPY_TYPES, Program
 
 MAX_ELEMENTS = 60_000
@@ -141,6 +142,59 @@ class Generator:
         widens = INTEGERS.index(element) > INTEGERS.index(x.element)
         return self.p.convert("arith.extsi" if widens else "arith.trunci", x, element)
 
+    def mask(self, shape):
+        density = self.rng.choice([0.02, 0.5, 1.0])
+        return self.p.random(shape, self.rng.choice(["i1", "i1", "i32"]), density)
+
+    def broadcast(self, shape):
+        """A shape that can be broadcast to `shape`."""
+        return [self.rng.choice([n, n, 1]) for n in shape][self.rng.choice([0, 0, 1]) :]
+
+    def select(self, x):
+        if self.rng.random() < 0.4:
+            return self.p.masked_select(
+                x, self.rng.choice([x, self.mask(self.broadcast(x.array.shape))])
+            )
+        mask = self.mask(x.array.shape[: self.rng.randint(0, x.array.ndim)])
+        if mask.array.ndim == 0 or x.array.size == 0 or self.rng.random() < 0.5:
+            return self.p.select_rows(x, mask)
+        columns = self.p.columns(self.p.nonzero(mask))[: self.rng.randint(1, mask.array.ndim)]
+        self.values.append(columns[-1])
+        return self.p.gather(x, columns, list(range(len(columns))))
+
+    def masked_scatter(self, x):
+        source = self.rng.choice([x, self.p.random([x.array.size + 1], x.element)])
+        return self.p.masked_scatter(x, self.mask(self.broadcast(x.array.shape)), source)
+
+    def indices(self, x, shape):
+        dims = sorted(
+            self.rng.sample(range(x.array.ndim), min(self.rng.choice([1, 1, 2]), x.array.ndim))
+        )
+        numbers = np.random.default_rng(self.rng.randrange(2**32))
+        sizes = [x.array.shape[d] for d in dims]
+        return [self.p.argument(numbers.integers(-n, n, shape())) for n in sizes], dims
+
+    def gather(self, x):
+        if x.array.ndim == 0 or x.array.size == 0:
+            return None
+        common = self.rng.choices([1, 3, 8], k=self.rng.randrange(3))
+        return self.p.gather(x, *self.indices(x, lambda: self.broadcast(common)))
+
+    def scatter(self, x):
+        if x.array.ndim == 0 or x.array.size == 0:
+            return None
+        # Only a sum is the same whichever of two equal indices comes first.
+        accumulate = x.element in INTEGERS
+        indices, dims = self.indices(x, lambda: [9 if accumulate else 1])
+        shape = x.array[subscript(x, indices, dims)].shape
+        values = self.p.random(self.broadcast(shape), x.element)
+        return self.p.scatter(x, indices, dims, values, accumulate)
+
+    def cumsum(self, x):
+        if x.element not in INTEGERS or x.array.ndim == 0:
+            return None
+        return self.p.cumsum(x, self.rng.randrange(x.array.ndim))
+
     def generate(self):
         rng = self.rng
         self.values = [self.argument() for _ in range(rng.choice([1, 1, 2]))]
@@ -149,6 +203,9 @@ class Generator:
         if rng.random() < 0.7:
             steps += [self.add, self.convert] * 3
             steps += [self.roll, self.concat, self.pad, self.insert, self.reduce] * 2
+        if rng.random() < 0.6:
+            steps += [self.select] * 5 + [self.gather, self.cumsum] * 3
+            steps += [self.masked_scatter, self.scatter] * 2
         for _ in range(rng.randrange(2, 12)):
             source = rng.choice(self.values[-1:] * 3 * len(self.values) + self.values)
             value = rng.choice(steps)(source)

@@ -117,7 +117,8 @@ def compile_ptx(source, chip, *flags):
 
 def assert_assembles(source, directory):
     for chip in CHIPS:
-        for ptx in {compile_ptx(source, chip), compile_ptx(source, chip, "--no-optimize")}:
+        modes = [[], ["--no-optimize"]] + [["--bounded"]] * (chip == CHIPS[-1])
+        for ptx in {compile_ptx(source, chip, *flags) for flags in modes}:
             (directory / "kernels.ptx").write_text(ptx)
             done = run(ptxas(), "-v", f"-arch={chip}", "kernels.ptx", cwd=directory)
             assert done.returncode == 0, done.stderr
@@ -126,18 +127,23 @@ def assert_assembles(source, directory):
 
 
 def check(program, directory, assemble=True):
-    """On every target, with and without optimization."""
+    """On every target, with and without optimization, and in bounded mode if that differs."""
     source = directory / "program.mlir"
     source.write_text(program.text())
+    modes = [["--seed=1"], ["--seed=2", "--no-optimize"]]
+    if re.search(r"td\.(nonzero|masked_select) ", program.text()):
+        modes += [["--seed=3", "--bounded"], ["--seed=4", "--bounded", "--no-optimize"]]
     for target in targets():
-        for flags in (["--seed=1"], ["--seed=2", "--no-optimize"]):
+        # The CPU runs bounded mode's kernels as it does any other.
+        for flags in modes[: 3 if target == "cpu" else None]:
             try:
                 arrays, layouts = execute(
                     source, program.inputs, len(program.results), directory, target, *flags
                 )
                 for array, result in zip(arrays, program.results, strict=True):
                     assert_same_bits(array, result.array)
-                assert_same_layouts(layouts, program.results)
+                if "--bounded" not in flags:
+                    assert_same_layouts(layouts, program.results)
             except AssertionError as error:
                 raise AssertionError(f"on {target} with {flags}:\n{program.text()}") from error
     if assemble:

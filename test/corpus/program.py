@@ -7,6 +7,7 @@ nothing to the compiler's.
 from dataclasses import dataclass
 
 import numpy as np
+from indexing import Indexing, is_set
 from numpy.lib.stride_tricks import as_strided
 
 # The types that NumPy lacks travel as their bits.
@@ -28,8 +29,6 @@ NUMPY_TYPES = {
     "complex<f32>": np.complex64,
     "complex<f64>": np.complex128,
 }
-# The bits that tell such a number from zero; the one left out is the sign.
-MAGNITUDE_BITS = {"f8E4M3FN": 0x7F, "f8E5M2": 0x7F, "bf16": 0x7FFF}
 CONSTANT = "constant"
 ONE_OF_EACH_WIDTH = ["i8", "f16", "f32", "i64", "complex<f64>"]
 
@@ -101,7 +100,7 @@ def listed(numbers):
     return "[" + ", ".join("?" if n is None else str(n) for n in numbers) + "]"
 
 
-class Program:
+class Program(Indexing):
     """With `dynamic`, every size in a type is `?`; if it is "batch", only the first."""
 
     def __init__(self, dynamic=False):
@@ -205,18 +204,13 @@ class Program:
     def clone(self, x):
         return self.emit(f"td.clone {x.name} : {x.type}", x.array.copy(), x.element, sizes=x.sizes)
 
-    def _coordinates(self, x):
-        bits = MAGNITUDE_BITS.get(x.element)
-        with np.errstate(invalid="ignore"):
-            return np.argwhere((x.array if bits is None else x.array & bits) != 0)
-
     def nonzero(self, x):
-        rows = np.asfortranarray(self._coordinates(x))
+        rows = np.asfortranarray(np.argwhere(is_set(x)))
         text = f"td.nonzero {x.name} : {x.type} -> {{type}}"
         return self.emit(text, rows, "i64", sizes=[None, x.array.ndim])
 
     def nonzero_static(self, x, size, fill=-1):
-        found = self._coordinates(x)
+        found = np.argwhere(is_set(x))
         rows = np.full((int(size), x.array.ndim), fill, np.int64)
         rows[: len(found)] = found[: int(size)]
         name = f"%v{len(self.lines)}"

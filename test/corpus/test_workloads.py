@@ -63,7 +63,38 @@ def anchor_grid(xs, ys, base):
     return (np.tile(points, (1, 2))[:, None] + base).reshape(-1, 4)
 
 
-MOVE, SELECT = (1, 0), (3, 1)
+def score_threshold_decode(logits, deltas, anchors):
+    p = 1 / (1 + np.exp(-logits))
+    hit = np.argwhere(p > 0.05)
+    d, a = deltas[hit[:, 0]], anchors[hit[:, 0]]
+    centre = a[:, :2] + d[:, :2] * a[:, 2:]
+    half = np.exp(d[:, 2:].clip(max=4)) * a[:, 2:] / 2
+    return hit, p[p > 0.05], np.concatenate([centre - half, centre + half], 1)
+
+
+def bert_unpad(x, valid):
+    return x[valid != 0], np.flatnonzero(valid), valid.sum(1).cumsum().astype(np.int32)
+
+
+def moe_dispatch(x, experts, weights):
+    hits = [np.nonzero(experts == e) for e in range(8)]
+    return tuple(part for hit in hits for part in (x[hit[0]], hit[0], weights[hit]))
+
+
+def image_token_merge(text, ids, image):
+    merged = text.copy()
+    merged[ids == 32000] = image[: (ids == 32000).sum()]
+    return merged
+
+
+def point_range_filter(points, lo, hi):
+    kept = points[((points[:, :3] >= lo) & (points[:, :3] < hi)).all(1)]
+    return kept, np.floor((kept[:, :3] - lo) * 5).astype(np.int32)
+
+
+MOVE, SELECT = (1, 0), (2, 1)
+# These results need exp, whose last bits differ between libraries.
+INEXACT = {"score_threshold_decode": [1, 2]}
 # The inputs, the reference, and the kernels and host waits.
 WORKLOADS = {
     "tile_2d": ([normal(5, 1024)], lambda x: np.tile(x, (4, 4)), MOVE),
@@ -91,6 +122,33 @@ WORKLOADS = {
     "nonzero_mask": ([normal(10_001) > 0], np.argwhere, SELECT),
     "nonzero_4d": ([normal(2, 96, 3, 250) > 1.6], np.argwhere, SELECT),
     "nonzero_threshold_2d": ([normal(5, 8192)], lambda x: np.argwhere(x > 1.2816), SELECT),
+    "select_positive": ([normal(40_001)], lambda x: x[x > 0], SELECT),
+    "box_filter": ([normal(8400), normal(8400, 4)], lambda s, b: (s[s > 0.9], b[s > 0.9]), SELECT),
+    "score_threshold_decode": (
+        [normal(300, 91) - 4, normal(300, 4) / 5, normal(300, 4) + 9],
+        score_threshold_decode,
+        SELECT,
+    ),
+    "bert_unpad": (
+        [bf16(3, 21, 1024), np.int64(np.arange(21) < [[4], [21], [9]])],
+        bert_unpad,
+        (5, 1),
+    ),
+    "moe_dispatch": (
+        [bf16(20, 4096), RNG.integers(0, 7, (20, 2)), bf16(20, 2)],
+        moe_dispatch,
+        (3, 1),
+    ),
+    "image_token_merge": (
+        [bf16(2, 9, 4096), RNG.choice([5, 32000], (2, 9)), bf16(18, 4096)],
+        image_token_merge,
+        (2, 0),
+    ),
+    "point_range_filter": (
+        [normal(20_000, 5) * 40, np.full(3, -51.2, "f4"), np.full(3, 51.2, "f4")],
+        point_range_filter,
+        SELECT,
+    ),
 }
 
 
@@ -112,11 +170,15 @@ def test_results(name, target, tmp_path):
     inputs, reference, _ = WORKLOADS[name]
     expected = reference(*inputs)
     expected = expected if isinstance(expected, tuple) else (expected,)
-    for flags in ([], ["--no-optimize"]):
+    waits = WORKLOADS[name][2][1]
+    for flags in [[], ["--no-optimize"]] + [["--bounded"]] * waits:
         arrays, _ = harness.execute(
             find_source(name), inputs, len(expected), tmp_path, target, *flags
         )
-        for array, wanted in zip(arrays, expected, strict=True):
+        for number, (array, wanted) in enumerate(zip(arrays, expected, strict=True)):
+            if number in INEXACT.get(name, []):
+                np.testing.assert_allclose(array, wanted, rtol=1e-6, atol=1e-5, strict=True)
+                continue
             # Bytes that no input has a type for come back signed.
             harness.assert_same_bits(
                 array.view(np.uint8) if array.dtype == np.int8 else array, wanted

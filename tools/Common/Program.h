@@ -34,6 +34,23 @@ private:
   OwningOpRef<ModuleOp> module;
 };
 
+struct BoundedFlags {
+  llvm::cl::opt<bool> bounded{
+      "bounded",
+      llvm::cl::desc(
+          "Keep counts on the device, and pad the results (--td-bound)")};
+  llvm::cl::opt<int64_t> capacity{
+      "capacity", llvm::cl::value_desc("rows"), llvm::cl::init(-1),
+      llvm::cl::desc(
+          "The same, with at most this many rows in each selection")};
+
+  std::optional<int64_t> getCapacity() const {
+    return bounded || capacity.getNumOccurrences() != 0
+               ? std::optional<int64_t>(capacity)
+               : std::nullopt;
+  }
+};
+
 } // namespace mlir::td
 
 #endif // TENSORDIALECT_TOOLS_COMMON_PROGRAM_H

@@ -47,6 +47,7 @@ struct Options {
           clEnumValN(Format::Cubin, "cubin", "The kernels, assembled"),
           clEnumValN(Format::Llvm, "llvm", "The LLVM dialect for the target"))};
   cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
+  BoundedFlags bounded;
 
   bool isForCpu() const {
     return target.getNumOccurrences() == 0 ? format == Format::Llvm
@@ -103,8 +104,9 @@ static LogicalResult run(const Options &options) {
   FailureOr<Stage> stage = getStage(options);
   Program program;
   if (failed(stage) || failed(program.load(options.input)) ||
-      failed(lowerTo(*stage, program.getModule(),
-                     {!options.noOptimize, options.chip})))
+      failed(lowerTo(
+          *stage, program.getModule(),
+          {!options.noOptimize, options.chip, options.bounded.getCapacity()})))
     return failure();
 
   FailureOr<std::string> kernels = std::string();

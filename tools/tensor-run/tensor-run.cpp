@@ -52,6 +52,7 @@ struct Options {
   cl::list<std::string> outputs{"output", cl::value_desc("r.npy"),
                                 cl::desc("The file for the next result")};
   cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
+  BoundedFlags bounded;
   cl::opt<bool> printLayout{
       "print-layout",
       cl::desc("Print each result's strides, and whose storage it shares")};
@@ -156,8 +157,8 @@ static LogicalResult printTime(const Options &options,
     for (unsigned i = 0; i < calls; ++i)
       if (failed(function.call(inputs)))
         return failure();
-    if (runtime::Status status = device.synchronize(); status.failed())
-      return reportError(status.getMessage());
+    if (failed(function.wait()))
+      return failure();
     std::chrono::duration<double> time =
         std::chrono::steady_clock::now() - start;
     times.push_back(time.count() / calls);
@@ -174,6 +175,37 @@ static LogicalResult printTime(const Options &options,
   return success();
 }
 
+static bool hasPadding(const Executable &function) {
+  return llvm::any_of(function.getResults(), [](const Parameter &result) {
+    return !result.trueSizes.empty();
+  });
+}
+
+/// Gives the results that bounded mode has padded their true sizes, and drops
+/// the one that holds those.
+static LogicalResult trim(const Executable &function, Device &device,
+                          std::vector<Argument> &results) {
+  if (!hasPadding(function))
+    return success();
+  const auto *list = std::get_if<Array>(&results.back());
+  std::vector<int64_t> sizes(list ? list->layout.numElements() : 0);
+  if (!list || list->elementBytes != 8 || !list->layout.isRowMajor())
+    return reportError(
+        "the last result does not hold the true sizes of the padded ones");
+  runtime::Status status = device.download(
+      sizes.data(), list->at(list->layout.offset), 8 * sizes.size());
+  if (status.failed())
+    return reportError(status.getMessage());
+  results.pop_back();
+  for (auto [parameter, result] : llvm::zip(function.getResults(), results))
+    if (auto *array = std::get_if<Array>(&result))
+      for (auto [size, place] :
+           llvm::zip(array->layout.sizes, parameter.trueSizes))
+        if (place >= 0 && place < std::ssize(sizes))
+          size = std::clamp<int64_t>(sizes[place], 0, size);
+  return success();
+}
+
 static LogicalResult verifyCounts(const Options &options,
                                   const Executable &function) {
   auto mismatch = [&](StringRef what, size_t needed, StringRef flag,
@@ -184,7 +216,8 @@ static LogicalResult verifyCounts(const Options &options,
            << given << (given == 1 ? " time" : " times");
   };
   size_t arguments = function.getArguments().size();
-  size_t results = function.getResults().size();
+  size_t results =
+      function.getResults().size() - (hasPadding(function) ? 1 : 0);
   if (options.inputs.size() != arguments)
     return mismatch("argument", arguments, "--input", options.inputs.size());
   if (!options.outputs.empty() && options.outputs.size() != results)
@@ -195,8 +228,8 @@ static LogicalResult verifyCounts(const Options &options,
 static LogicalResult deliver(const Options &options, const Executable &function,
                              Transfers &transfers, ArrayRef<Argument> results,
                              OutputFiles &files) {
-  for (auto [index, parameter, result] :
-       llvm::enumerate(function.getResults(), results)) {
+  for (auto [index, parameter, result] : llvm::enumerate(
+           function.getResults().take_front(results.size()), results)) {
     FailureOr<NpyArray> npy = transfers.fetch(parameter, result);
     if (failed(npy))
       return failure();
@@ -226,7 +259,8 @@ static LogicalResult run(const Options &options) {
   Device &device = *gpu ? **gpu : *host;
   std::unique_ptr<Executable> function = Executable::compile(
       program.getModule(), chooseEntry(options, program.getModule()), device,
-      !options.noOptimize);
+      CompileOptions{.optimize = !options.noOptimize,
+                     .capacity = options.bounded.getCapacity()});
   if (!function || failed(verifyCounts(options, *function)))
     return failure();
 
@@ -240,10 +274,9 @@ static LogicalResult run(const Options &options) {
     inputs.push_back(*input);
   }
   FailureOr<std::vector<Argument>> results = function->call(inputs);
-  if (failed(results))
+  if (failed(results) || failed(function->wait()) ||
+      failed(trim(*function, device, *results)))
     return failure();
-  if (runtime::Status status = device.synchronize(); status.failed())
-    return reportError(status.getMessage());
 
   OutputFiles files;
   if (failed(deliver(options, *function, transfers, *results, files)))

@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_CONVERSION_PASSES_H
 #define TENSORDIALECT_CONVERSION_PASSES_H
 
+#include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

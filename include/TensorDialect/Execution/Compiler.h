@@ -14,6 +14,8 @@ struct CompileOptions {
   bool optimize = true;
   /// For `Stage::NVVM`.
   std::string chip = "sm_80";
+  /// Set for bounded mode: the `capacity` of `--td-bound`.
+  std::optional<int64_t> capacity = std::nullopt;
 };
 
 /// Lowers `module` in place. Errors go to its context's diagnostic handler.

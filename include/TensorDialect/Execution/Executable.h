@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_EXECUTION_EXECUTABLE_H
 #define TENSORDIALECT_EXECUTION_EXECUTABLE_H
 
+#include "TensorDialect/Execution/Compiler.h"
 #include "TensorDialect/Runtime/Array.h"
 #include "TensorDialect/Runtime/Call.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -31,6 +32,9 @@ struct Parameter {
   SmallVector<int64_t> sizes, strides;
   /// For an argument that is dense: its dimensions, the outermost first.
   std::optional<SmallVector<int64_t>> order;
+  /// For a result that bounded mode has padded: where the last result holds
+  /// each of its true sizes, or -1.
+  SmallVector<int64_t> trueSizes = {};
 
   /// As the source wrote it.
   Type getType() const;
@@ -49,7 +53,13 @@ public:
   /// failure.
   static std::unique_ptr<Executable> compile(ModuleOp module, StringRef entry,
                                              runtime::Device &device,
-                                             bool optimize = true);
+                                             bool optimize = true) {
+    return compile(module, entry, device, CompileOptions{optimize});
+  }
+  /// The device gives the chip.
+  static std::unique_ptr<Executable> compile(ModuleOp module, StringRef entry,
+                                             runtime::Device &device,
+                                             CompileOptions options);
   ~Executable();
 
   Location getLoc() const { return loc; }
@@ -60,14 +70,22 @@ public:
   /// results, which hold on to any argument whose storage they share.
   FailureOr<std::vector<Argument>> call(ArrayRef<Argument> values) const;
 
+  /// Waits for the device, and reports a check that one of its kernels has
+  /// failed.
+  LogicalResult wait() const;
+
 private:
+  LogicalResult report(const runtime::Status &status) const;
+
   Executable(Location loc, runtime::Device &device);
 
   Location loc;
   runtime::Device &device;
   SmallVector<Parameter, 0> arguments, results;
-  runtime::KernelLibraries libraries;
   std::unique_ptr<llvm::orc::LLJIT> jit;
+  /// They go first, and wait for the kernels that point to the host code's
+  /// texts.
+  runtime::KernelLibraries libraries;
   void (*entryPoint)(runtime::Call *, void **, void **) = nullptr;
 };
 

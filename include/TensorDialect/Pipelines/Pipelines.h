@@ -28,7 +28,7 @@ void buildToNVVMPipeline(OpPassManager &pm, const NVVMPipelineOptions &options);
 void buildToCPUPipeline(OpPassManager &pm);
 
 /// What one function costs on a GPU, not counting the functions that it calls.
-/// Code in a loop or a branch counts once.
+/// A loop counts once, and a branch as its costlier side.
 struct CostReport {
   std::string function;
   int64_t kernels = 0, hostWaits = 0;

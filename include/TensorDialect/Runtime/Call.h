@@ -4,6 +4,7 @@
 #define TENSORDIALECT_RUNTIME_CALL_H
 
 #include "TensorDialect/Runtime/Device.h"
+#include "TensorDialect/Runtime/Workspace.h"
 
 #include <map>
 #include <span>
@@ -23,11 +24,13 @@ struct Call {
   const KernelLibraries &libraries;
 
   std::unordered_map<void *, Storage> allocations = {};
-  /// The first failure, and its `file:line:column` if it has one.
+  /// The first failure.
   Status status = {};
-  std::string location = {};
   /// The numbers for the message of a check that is about to fail.
   std::vector<int64_t> values = {};
+  /// For tasks on the CPU, which have the start of a workspace and no tickets.
+  Fault fault = {};
+  std::array<uint64_t, 2> workspace = {};
 };
 
 struct Export {

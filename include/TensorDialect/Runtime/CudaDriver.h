@@ -31,6 +31,8 @@ struct CudaDriver {
   /// Values of `CUdevice_attribute` and `CUjit_option`.
   static constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
   static constexpr int kErrorLog = 5, kErrorLogSize = 6;
+  /// `CU_MEMHOSTALLOC_DEVICEMAP`.
+  static constexpr unsigned kMapped = 2;
 
   template <typename... Parameters>
   using Function = std::function<Result(Parameters...)>;
@@ -48,6 +50,9 @@ struct CudaDriver {
   Function<Handle> streamSynchronize;
   Function<Address *, size_t> memAlloc;
   Function<Address> memFree;
+  Function<void **, size_t, unsigned> memHostAlloc;
+  Function<Address *, void *, unsigned> memHostGetDevicePointer;
+  Function<void *> memFreeHost;
   Function<Address, const void *, size_t, Handle> memcpyHtoDAsync;
   Function<void *, Address, size_t, Handle> memcpyDtoHAsync;
   Function<Address, Address, size_t, Handle> memcpyDtoDAsync;

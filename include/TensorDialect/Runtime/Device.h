@@ -28,7 +28,7 @@ public:
 };
 
 /// Work happens in the order in which it is asked for. Only `download` and
-/// `synchronize` wait for it.
+/// `synchronize` wait for it, and they report a check that a kernel has failed.
 class Device {
 public:
   virtual ~Device() = default;
@@ -43,6 +43,9 @@ public:
   virtual Status download(void *to, const void *from, uint64_t bytes) = 0;
   virtual Status copy(void *to, const void *from, uint64_t bytes) = 0;
   virtual Status synchronize() = 0;
+
+  /// The `Workspace` of its kernels; null for the CPU.
+  virtual void *getWorkspace() { return nullptr; }
 
   virtual Status load(const std::string &ptx,
                       std::unique_ptr<KernelLibrary> &library) = 0;

@@ -11,8 +11,9 @@ namespace mlir::td::runtime {
 class [[nodiscard]] Status {
 public:
   Status() = default;
-  static Status error(std::string message) {
+  static Status error(std::string message, std::string location = "") {
     Status status;
+    status.location = std::move(location);
     status.message = message.empty() ? "unknown error" : std::move(message);
     return status;
   }
@@ -20,8 +21,11 @@ public:
   bool failed() const { return !message.empty(); }
   const std::string &getMessage() const { return message; }
 
+  /// The `file:line:column` of the op that failed, or nothing.
+  const std::string &getLocation() const { return location; }
+
 private:
-  std::string message;
+  std::string message, location;
 };
 
 } // namespace mlir::td::runtime

@@ -20,15 +20,6 @@ static void addContextParameter(LLVMFuncOp function) {
     function.front().insertArgument(0U, pointer, function.getLoc());
 }
 
-/// `file:line:column`, or nothing.
-static std::string describe(Location loc) {
-  auto place = loc->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return "";
-  return place.getFilename().str() + ":" + std::to_string(place.getLine()) +
-         ":" + std::to_string(place.getColumn());
-}
-
 static Block *createExit(LLVMFuncOp function) {
   ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
   Block *exit = b.createBlock(&function.getBody(), function.getBody().end());
@@ -52,19 +43,19 @@ static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
   // From the last, so that each split moves few ops.
   for (LLVM::CallOp call : llvm::reverse(calls)) {
     call.getCalleeOperandsMutable().slice(0, 0).assign(context);
-    if (llvm::is_contained(
-            {"tdrt_free", "tdrt_report_value", "tdrt_parallel_for"},
-            *call.getCallee()))
+    if (llvm::is_contained({"tdrt_free", "tdrt_report_value",
+                            "tdrt_parallel_for", "tdrt_workspace"},
+                           *call.getCallee()))
       continue;
     if (!exit)
       exit = createExit(function);
     Block *block = call->getBlock();
     Block *rest = block->splitBlock(call->getNextNode());
     auto b = ImplicitLocOpBuilder::atBlockEnd(call.getLoc(), block);
-    Value status =
-        callRuntime(b, symbols.table, "tdrt_has_failed",
-                    {context, symbols.getString(b, describe(call.getLoc()))},
-                    b.getI32Type());
+    Value status = callRuntime(
+        b, symbols.table, "tdrt_has_failed",
+        {context, symbols.getString(b, describeLocation(call.getLoc()))},
+        b.getI32Type());
     Value hasFailed =
         LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status,
                              LLVM::ZeroOp::create(b, b.getI32Type()));
@@ -85,6 +76,7 @@ static void addEntryPoint(const HostFunction &source, HostSymbols &symbols,
   entry->setAttr(abi::kName, source.name);
   entry->setAttr(abi::kType, TypeAttr::get(source.type));
   entry->setAttr(abi::kOrders, source.orders);
+  entry->setAttr(abi::kTrueSizes, source.trueSizes);
   b.setInsertionPointToStart(entry.addEntryBlock(b));
   auto getSlot = [&](unsigned list, size_t index) -> Value {
     return LLVM::LoadOp::create(

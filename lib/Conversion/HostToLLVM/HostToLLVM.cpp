@@ -53,8 +53,15 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
       Attribute order = function.removeArgAttr(index, abi::kOrder);
       orders.push_back(order ? order : b.getUnitAttr());
     }
+    SmallVector<Attribute> trueSizes;
+    for (unsigned index : llvm::seq(function.getNumResults())) {
+      Attribute places =
+          function.removeResultAttr(index, b.getStringAttr(abi::kTrueSizes));
+      trueSizes.push_back(places ? places : b.getUnitAttr());
+    }
     functions.push_back({function.getNameAttr(), function.getFunctionType(),
-                         b.getArrayAttr(orders), function.isPublic()});
+                         b.getArrayAttr(orders), b.getArrayAttr(trueSizes),
+                         function.isPublic()});
     // Its wrapper would call the function without the context.
     function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());
   }

@@ -33,7 +33,7 @@ void populateRuntimePatterns(const LLVMTypeConverter &converter,
 struct HostFunction {
   StringAttr name;
   FunctionType type;
-  ArrayAttr orders;
+  ArrayAttr orders, trueSizes;
   bool isPublic;
 };
 

@@ -14,16 +14,9 @@ using namespace mlir::td;
 
 Value HostSymbols::getString(ImplicitLocOpBuilder &b, StringRef text) {
   LLVM::GlobalOp &global = strings[text];
-  if (!global) {
-    OpBuilder detached(b.getContext());
-    global = LLVM::GlobalOp::create(
-        detached, b.getLoc(),
-        LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
-        /*isConstant=*/true, LLVM::Linkage::Internal,
-        "text" + std::to_string(strings.size()),
-        b.getStringAttr(text.str() + '\0'));
-    table.insert(global, table.getOp()->getRegion(0).front().begin());
-  }
+  if (!global)
+    global = createString(b.getLoc(), table,
+                          "text" + std::to_string(strings.size()), text);
   return LLVM::AddressOfOp::create(b, global);
 }
 

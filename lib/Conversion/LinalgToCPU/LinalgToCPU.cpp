@@ -23,34 +23,48 @@ class CpuScheduler final : public Scheduler {
   }
 
   void schedule(Host &host, const LoopNest &nest, const Body &body) {
-    auto stream = [&] { scheduleStream(host, symbols, nest, body); };
+    auto stream = [&] { scheduleStream(host, nest, body); };
     std::optional<Transposition> found = nest.findTransposition();
     if (!found)
       return stream();
     host.when(
         host.test(found->isWorthStaging),
-        [&] {
-          scheduleStaged(host, symbols, nest, body, found->input, found->loop);
-        },
+        [&] { scheduleStaged(host, nest, body, found->input, found->loop); },
         stream);
   }
 
-  void scheduleReduction(Host &host, const LoopNest &nest,
-                         const Body &body) override {
-    Task task(host, symbols, "reduce");
+  void scheduleInOrder(Host &host, const Job &job) override {
+    const LoopNest &nest = job.nest;
+    Task task(host, "reduce");
     task.loop(task.begin, task.end, 1,
-              [&](Int index) { nest.emitReduction(task, body, index); });
+              [&](Int index) { nest.emitReduction(task, job.body, index); });
     task.run(nest.getParallelCount(),
-             divide(nest.getCount(), nest.getParallelCount()) *
-                 nest.getMaxBytes());
+             nest.getReducedCount() * nest.getMaxBytes());
   }
 
-  void scheduleSelection(Host &host, Selection &count,
-                         Selection *compaction) override {
-    scheduleSelect(host, symbols, count, compaction);
+  void scheduleAccumulation(Host &host, const Accumulation &sums) override {
+    cpu::scheduleAccumulation(host, sums);
   }
 
-  SymbolTableCollection symbols;
+  /// Threads share only the parallel loops, so the last index wins, and sums do
+  /// not vary.
+  void scheduleScatter(Host &host, linalg::LinalgOp op, Body body) override {
+    LoopNest nest = LoopNest::get(op, body.getInputs(), host);
+    if (nest.numReductions < nest.rank() && op.getNumLoops() != 0 &&
+        op.getIteratorTypesArray().back() == utils::IteratorType::parallel)
+      return scheduleScatteredRows(host, nest, body);
+    scheduleInOrder(host, {nest, body});
+  }
+
+  void scheduleCounts(Host &host, ArrayRef<Count *> counts) override {
+    for (Count *count : counts)
+      scheduleCount(host, *count);
+  }
+
+  void scheduleWriters(Host &host, ArrayRef<Writer> writers) override {
+    for (const Writer &writer : writers)
+      scheduleWriter(host, writer);
+  }
 };
 
 struct ConvertLinalgToCPU

@@ -78,7 +78,7 @@ struct RowEmitter {
          llvm::enumerate(body.emitRow(task, values, lanes, mask))) {
       Ptr target = getOutput(index, at);
       if (mask)
-        LLVM::MaskedStoreOp::create(task, Value(value), Value(target), mask, 1);
+        task.storeConsecutive(target, value, nest.outputs[index].buffer, mask);
       else
         target.store(value, bypassCache ? kVectorBytes : 1, bypassCache);
     }

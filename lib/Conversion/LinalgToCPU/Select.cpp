@@ -21,9 +21,8 @@ static constexpr int64_t kSegment = int64_t{1} << 13;
 static constexpr int64_t kBitsPerRound = 4;
 
 namespace {
-struct SelectSchedule {
+struct CountSchedule {
   Host &host;
-  SymbolTableCollection &symbols;
   Expr total;
   Expr segments = divideUp(total, kSegment);
   Buffer counts;
@@ -95,20 +94,16 @@ struct SelectSchedule {
   }
 
   void count(const LoopNest &nest, const Body &predicate, bool isConsecutive) {
-    Task task(host, symbols, "select_count");
+    Task task(host, "select_count");
     task.loop(task.begin, task.end, 1, [&](Int segment) {
       Int stop = ((segment + 1) * kSegment).min(task.get(total));
-      Ints done = task.loopWhile(
-          {segment * kSegment, task.i64(0)},
-          [&](Ints state) { return state[0] < stop; },
-          [&](Ints state) -> Ints {
-            Ints at = task.delinearize(state[0], nest.extents);
-            Int next = (state[0] + task.get(nest.extents.back()) - at.back())
-                           .min(stop);
-            return {next, state[1] + countRun(task, nest, predicate, at,
-                                              state[0], next, isConsecutive)};
+      Ints found = task.forEachRun(
+          nest.extents, segment * kSegment, stop, {task.i64(0)},
+          [&](Ints at, Int first, Int last, Ints sum) -> Ints {
+            return {sum[0] + countRun(task, nest, predicate, at, first, last,
+                                      isConsecutive)};
           });
-      (task.getPointer(counts) + segment * 8).store(done[1]);
+      (task.getPointer(counts) + segment * 8).store(found[0]);
     });
     task.run(segments, kSegment * nest.getMaxBytes());
   }
@@ -124,75 +119,71 @@ struct SelectSchedule {
                        return {sum[0] + count};
                      })[0];
   }
-
-  /// Appends the positions of the bits of `word` to `list`. A round writes past
-  /// the last of them rather than branch on each.
-  static void expand(Task &task, Int word, Int base, Ptr list, Int length) {
-    auto round = [&](Ints state) -> Ints {
-      Int bits = state[0];
-      for (int64_t i : llvm::seq(kBitsPerRound)) {
-        (list + (state[1] + i) * 2)
-            .store((base + bits.countTrailingZeros()).to(16));
-        bits = bits & (bits - 1);
-      }
-      return {bits, state[1] + kBitsPerRound};
-    };
-    task.loopWhile(
-        round({word, length}), [](Ints state) { return state[0].differs(0); },
-        round);
-  }
-
-  void write(Selection &compaction) {
-    LoopNest nest = compaction.getActionNest(host);
-    Task task(host, symbols, "select_write");
-    Ptr list = task.allocateScratch(2 * (kSegment + kBitsPerRound));
-    auto writeSegment = [&](Int start, Int before) {
-      Ptr words = task.getPointer(*bitmap) + start / 8;
-      Int length =
-          task.loop(task.i64(0), (task.get(total) - start).min(kSegment),
-                    kWordBits, task.i64(0), [&](Int base, Ints length) -> Ints {
-                      Int word = (words + base / 8).load(task.getI64Type());
-                      expand(task, word, base, list, length[0]);
-                      return {length[0] + word.popcount()};
-                    })[0];
-      task.loop(task.i64(0), length, 1, [&](Int i) {
-        Int position = start + (list + i * 2).load(task.getI16Type()).to(64);
-        compaction.emitAction(
-            task, nest, task.delinearize(position, nest.extents), before + i);
-      });
-    };
-    task.loop(task.begin, task.end, 1, [&](Int segment) {
-      Int before =
-          (task.getPointer(counts) + segment * 8).load(task.getI64Type());
-      task.when(compaction.mayAct(task, before),
-                [&] { writeSegment(segment * kSegment, before); });
-    });
-    task.run(segments, kSegment);
-  }
 };
 } // namespace
 
-void cpu::scheduleSelect(Host &host, SymbolTableCollection &symbols,
-                         Selection &count, Selection *compaction) {
-  LoopNest nest =
-      LoopNest::getInOrder(count.op, count.predicate.getInputs(), host);
-  SelectSchedule schedule{host, symbols, nest.getCount()};
-  SmallVector<Value> scratch = {host.allocate(schedule.segments, 64)};
-  schedule.counts = host.getBuffer(scratch.back());
-  if (compaction) {
-    scratch.push_back(host.allocate(divideUp(schedule.total, kWordBits), 64));
-    schedule.bitmap = host.getBuffer(scratch.back());
+void cpu::scheduleCount(Host &host, Count &count) {
+  LoopNest nest = count.getNest(host);
+  CountSchedule schedule{host, nest.getCount()};
+  count.offsets = host.allocate(schedule.segments, 64);
+  schedule.counts = host.getBuffer(count.offsets);
+  if (count.flags) {
+    count.bitmap = host.allocate(divideUp(schedule.total, kWordBits), 64);
+    schedule.bitmap = host.getBuffer(count.bitmap);
   }
-
   host.when(
       host.test(hasConsecutiveRows(nest, count.predicate)),
       [&] { schedule.count(nest, count.predicate, /*isConsecutive=*/true); },
       [&] { schedule.count(nest, count.predicate, /*isConsecutive=*/false); });
   memref::StoreOp::create(host, Value(schedule.scan()), count.getCounter());
-  if (compaction) {
-    host.setInsertionPoint(compaction->op);
-    schedule.write(*compaction);
-  }
-  for (Value buffer : scratch)
-    memref::DeallocOp::create(host, buffer);
+}
+
+/// Appends the positions of the bits of `word` to `list`. A round writes past
+/// the last of them rather than branch on each.
+static void expand(Task &task, Int word, Int base, Ptr list, Int length) {
+  auto round = [&](Ints state) -> Ints {
+    Int bits = state[0];
+    for (int64_t i : llvm::seq(kBitsPerRound)) {
+      (list + (state[1] + i) * 2)
+          .store((base + bits.countTrailingZeros()).to(16));
+      bits = bits & (bits - 1);
+    }
+    return {bits, state[1] + kBitsPerRound};
+  };
+  task.loopWhile(
+      round({word, length}), [](Ints state) { return state[0].differs(0); },
+      round);
+}
+
+void cpu::scheduleWriter(Host &host, const Writer &writer) {
+  Task task(host, "select_write");
+  Ptr list = task.allocateScratch(2 * (kSegment + kBitsPerRound));
+  auto writeSegment = [&](Int start, Int before) {
+    Ptr words = task.getPointer(writer.count->bitmap) + start / 8;
+    Int length = task.loop(
+        task.i64(0), (task.get(writer.getTotal()) - start).min(kSegment),
+        kWordBits, task.i64(0), [&](Int base, Ints length) -> Ints {
+          Int word = (words + base / 8).load(task.getI64Type());
+          expand(task, word, base, list, length[0]);
+          return {length[0] + word.popcount()};
+        })[0];
+    task.withIndexWidth(writer.extents, [&](unsigned bits) {
+      task.loop(task.i64(0), writer.limit(task, before, length), 1, [&](Int i) {
+        Int position =
+            start.to(bits) + (list + i * 2).load(task.getI16Type()).to(bits);
+        Ints at = task.delinearize(position, writer.extents);
+        writer.storeColumns(task, at, before + i);
+        for (const Writer::Consumer &consumer : writer.consumers)
+          for (int64_t place : llvm::seq(consumer.width))
+            Writer::consume(task, consumer, at, before + i, task.i32(place));
+      });
+    });
+  };
+  task.loop(task.begin, task.end, 1, [&](Int segment) {
+    Int before = (task.getPointer(writer.count->offsets) + segment * 8)
+                     .load(task.getI64Type());
+    task.when(writer.limit(task, before, task.i64(1)) > 0,
+              [&] { writeSegment(segment * kSegment, before); });
+  });
+  task.run(divideUp(writer.getTotal(), kSegment), kSegment);
 }

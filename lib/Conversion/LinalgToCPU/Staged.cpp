@@ -69,9 +69,8 @@ static void stage(Task &task, const Operand &input, Int offset, Int numAcross,
   });
 }
 
-void cpu::scheduleStaged(Host &host, SymbolTableCollection &symbols,
-                         LoopNest nest, const Body &body, size_t input,
-                         size_t loop) {
+void cpu::scheduleStaged(Host &host, LoopNest nest, const Body &body,
+                         size_t input, size_t loop) {
   nest.moveNextToInnermost(loop);
   size_t acrossLoop = nest.rank() - 2, alongLoop = nest.rank() - 1;
   Operand transposed = nest.inputs[input];
@@ -80,7 +79,7 @@ void cpu::scheduleStaged(Host &host, SymbolTableCollection &symbols,
   space[acrossLoop] = divideUp(space[acrossLoop], shape.across);
   space[alongLoop] = divideUp(space[alongLoop], shape.along);
 
-  Task task(host, symbols, "staged");
+  Task task(host, "staged");
   Ptr block = task.allocateScratch(shape.across * shape.pitch);
   nest.inputs[input].scratch = block;
   nest.inputs[input].buffer.layout.strides.back() = 1;

@@ -14,7 +14,7 @@ static constexpr int64_t kLongRowBytes = 1024;
 /// An item is one piece of one row. Only a change in the outer loops costs a
 /// division: the rows of the second innermost loop are walked by adding.
 static void
-emitStream(Host &host, SymbolTableCollection &symbols, const LoopNest &nest,
+emitStream(Host &host, const LoopNest &nest,
            function_ref<void(Task &, ArrayRef<Int>, Int)> emitPiece) {
   Expr length = nest.extents.back();
   int64_t pieceLength = kPieceBytes / nest.getMaxBytes();
@@ -23,7 +23,7 @@ emitStream(Host &host, SymbolTableCollection &symbols, const LoopNest &nest,
   if (nest.rank() == 1)
     space.push_back(1);
 
-  Task task(host, symbols, "stream");
+  Task task(host, "stream");
   task.loopWhile(
       task.begin, [&](Ints item) { return item[0] < task.end; },
       [&](Ints item) -> Ints {
@@ -61,10 +61,9 @@ static std::optional<LoopNest> moveRepeatsInwards(LoopNest nest) {
   return nest;
 }
 
-void cpu::scheduleStream(Host &host, SymbolTableCollection &symbols,
-                         LoopNest nest, const Body &body) {
+void cpu::scheduleStream(Host &host, LoopNest nest, const Body &body) {
   if (std::optional<Interleaving> pixels = Interleaving::find(nest, body))
-    return emitStream(host, symbols, pixels->nest,
+    return emitStream(host, pixels->nest,
                       [&](Task &task, ArrayRef<Int> offsets, Int count) {
                         pixels->emitRow(task, body, offsets, count);
                       });
@@ -72,10 +71,9 @@ void cpu::scheduleStream(Host &host, SymbolTableCollection &symbols,
   auto emitRows = [&](const LoopNest &loops, bool isConsecutive) {
     RowOptions options{isConsecutive,
                        shouldBypassCache(loops, loops.extents.back())};
-    emitStream(host, symbols, loops,
-               [&](Task &task, ArrayRef<Int> offsets, Int count) {
-                 emitRow(task, loops, body, offsets, count, options);
-               });
+    emitStream(host, loops, [&](Task &task, ArrayRef<Int> offsets, Int count) {
+      emitRow(task, loops, body, offsets, count, options);
+    });
   };
   auto emit = [&](const LoopNest &loops) {
     host.when(
@@ -90,4 +88,36 @@ void cpu::scheduleStream(Host &host, SymbolTableCollection &symbols,
       host.test(
           isAtMost(kLongRowBytes, nest.extents.back() * nest.getMaxBytes())),
       [&] { emit(*reusing); }, [&] { emit(nest); });
+}
+
+/// An item is one piece of all the rows that may fall on each other.
+void cpu::scheduleScatteredRows(Host &host, LoopNest nest, Body body) {
+  constexpr int64_t kScatteredPieceBytes = 2048;
+  Exprs space = nest.getParallelExtents(), rows = nest.getReducedExtents();
+  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
+  std::rotate(&order[space.size() - 1], &order[space.size() - 1] + 1,
+              order.end());
+  nest.reorder(order);
+  body.setSteps(nest.getInnerSteps(), host);
+  int64_t pieceLength = kScatteredPieceBytes / nest.getMaxBytes();
+  space.back() = divideUp(space.back(), pieceLength);
+
+  Task task(host, "scatter");
+  task.loop(task.begin, task.end, 1, [&](Int item) {
+    Ints outer = task.delinearize(item, space);
+    Int column = outer.pop_back_val() * pieceLength;
+    Int count = (task.get(nest.extents.back()) - column).min(pieceLength);
+    task.loop(task.i64(0), task.get(productOf(rows)), 1, [&](Int row) {
+      Ints at = outer, offsets;
+      at.append(task.delinearize(row, rows));
+      at.push_back(column);
+      for (const Operand &input : nest.inputs)
+        offsets.push_back(input.getOffset(task, at));
+      emitRow(task, nest, body, offsets, count,
+              {isProved(hasConsecutiveRows(nest, body))});
+    });
+  });
+  task.run(productOf(space),
+           productOf(rows) * minimum(nest.extents.back(), Expr(pieceLength)) *
+               nest.getMaxBytes());
 }

@@ -3,6 +3,7 @@
 #include "Conversion/LinalgToCPU/Task.h"
 
 #include "Conversion/RuntimeCalls.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -13,16 +14,13 @@ static constexpr int64_t kSlotBytes = 16;
 /// Less work than this is not worth waking a thread for.
 static constexpr int64_t kGrainBytes = int64_t{128} << 10;
 
-Task::Task(Host &host, SymbolTableCollection &symbols, StringRef name)
-    : Kernel(host, /*addressSpace=*/0),
-      table(symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(
-          host.getInsertionBlock()->getParentOp()))) {
+Task::Task(Host &host, StringRef name) : Kernel(host, /*addressSpace=*/0) {
   auto type = LLVM::LLVMFunctionType::get(
       getType<LLVM::LLVMVoidType>(),
       {getType<LLVM::LLVMPointerType>(), getI64Type(), getI64Type()});
   function =
       LLVM::LLVMFuncOp::create(*this, name, type, LLVM::Linkage::Internal);
-  table.insert(function);
+  host.getSymbolTable().insert(function);
   Block *entry = function.addEntryBlock(*this);
   begin = wrap(entry->getArgument(1));
   end = wrap(entry->getArgument(2));
@@ -51,5 +49,43 @@ void Task::run(Expr items, Expr itemBytes) {
   Value address = LLVM::AddressOfOp::create(host, function);
   Int count = host.get(items);
   Int grain = host.get(divideUp(kGrainBytes, maximum(itemBytes, Expr(1))));
-  callRuntime(host, table, "tdrt_parallel_for", {address, slots, count, grain});
+  host.call("tdrt_parallel_for", {address, slots, count, grain});
+  if (canFail())
+    host.call("tdrt_check_faults", {});
+}
+
+void Task::storeConsecutive(Ptr first, Int values, const Buffer &, Value mask) {
+  if (mask)
+    LLVM::MaskedStoreOp::create(*this, Value(values), Value(first), mask, 1);
+  else
+    first.store(values, 1);
+}
+
+/// The schedules give each place to one thread.
+void Task::accumulate(Ptr place, Value value, const Buffer &buffer,
+                      Value mask) {
+  Type element = getElementTypeOrSelf(value);
+  Value old = fromRaw(
+      *this, place.loadMasked(toRaw(*this, value).getType(), 1, mask), element);
+  Value sum = isa<FloatType>(element)
+                  ? Value(arith::AddFOp::create(*this, old, value))
+                  : arith::AddIOp::create(*this, old, value);
+  storeConsecutive(place, toRaw(*this, sum), buffer, mask);
+}
+
+Ints Task::forEachRun(ArrayRef<Expr> extents, Int first, Int last, Ints carried,
+                      function_ref<Ints(Ints, Int, Int, Ints)> body) {
+  carried.push_back(first);
+  carried = loopWhile(
+      carried, [&](Ints state) { return state.back() < last; },
+      [&](Ints state) {
+        Int position = state.pop_back_val();
+        Ints at = delinearize(position, extents);
+        Int next = (position + get(extents.back()) - at.back()).min(last);
+        state = body(at, position, next, state);
+        state.push_back(next);
+        return state;
+      });
+  carried.pop_back();
+  return carried;
 }

@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_LINALGTOCPU_TASK_H
 #define TENSORDIALECT_LIB_CONVERSION_LINALGTOCPU_TASK_H
 
+#include "Conversion/Schedule/Accumulation.h"
 #include "Conversion/Schedule/Selection.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -15,7 +16,7 @@ inline constexpr int64_t kVectorBytes = 64;
 /// through a block of memory.
 class Task final : public Kernel {
 public:
-  Task(Host &host, SymbolTableCollection &symbols, StringRef name);
+  Task(Host &host, StringRef name);
 
   /// Stack memory, aligned for vectors.
   Ptr allocateScratch(int64_t bytes);
@@ -28,12 +29,22 @@ public:
     return first.loadMasked(getLanesType(lanes, buffer.elementBytes), 1, mask);
   }
 
+  void storeConsecutive(Ptr first, Int values, const Buffer &buffer,
+                        Value mask) override;
+  void accumulate(Ptr place, Value value, const Buffer &buffer,
+                  Value mask) override;
+
+  /// Cuts the positions from `first` up to `last` in `extents` at the ends of
+  /// the rows. `body` gets the coordinates and the position of a run's start,
+  /// its end, and the carried values.
+  Ints forEachRun(ArrayRef<Expr> extents, Int first, Int last, Ints carried,
+                  function_ref<Ints(Ints, Int, Int, Ints)> body);
+
   Int begin, end;
 
 private:
   Value addParameter(Value hostValue) override;
 
-  SymbolTable &table;
   LLVM::LLVMFuncOp function;
   SmallVector<Value> hostValues;
 };
@@ -74,13 +85,15 @@ struct Interleaving {
 /// written in runs of `runLength` elements that fill whole lines.
 Expr shouldBypassCache(const LoopNest &nest, Expr runLength);
 
-void scheduleStream(Host &host, SymbolTableCollection &symbols, LoopNest nest,
-                    const Body &body);
+void scheduleStream(Host &host, LoopNest nest, const Body &body);
 /// `input` is contiguous along `loop`.
-void scheduleStaged(Host &host, SymbolTableCollection &symbols, LoopNest nest,
-                    const Body &body, size_t input, size_t loop);
-void scheduleSelect(Host &host, SymbolTableCollection &symbols,
-                    Selection &count, Selection *compaction);
+void scheduleStaged(Host &host, LoopNest nest, const Body &body, size_t input,
+                    size_t loop);
+void scheduleCount(Host &host, Count &count);
+void scheduleWriter(Host &host, const Writer &writer);
+void scheduleAccumulation(Host &host, const Accumulation &sums);
+/// The last parallel loop of `nest` is the op's innermost.
+void scheduleScatteredRows(Host &host, LoopNest nest, Body body);
 
 } // namespace mlir::td::cpu
 

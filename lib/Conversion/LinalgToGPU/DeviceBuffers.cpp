@@ -19,6 +19,12 @@ static void copy(Code &b, Value from, Value to) {
   gpu::MemcpyOp::create(b, Type(), ValueRange(), to, from);
 }
 
+static Value allocateOnHost(Code &b, MemRefType type) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(&getEntryBlock(b));
+  return memref::AllocaOp::create(b, type);
+}
+
 /// One element of `memref`, and a place for it on the host's stack.
 static std::pair<Value, Value> pairElement(Host &b, Value memref,
                                            ValueRange indices) {
@@ -36,13 +42,46 @@ static std::pair<Value, Value> pairElement(Host &b, Value memref,
                                                      ArrayRef<OpFoldResult>(),
                                                      ArrayRef<OpFoldResult>());
 
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(&getEntryBlock(b));
-  return {onDevice, memref::AllocaOp::create(b, MemRefType::get({}, element))};
+  return {onDevice, allocateOnHost(b, MemRefType::get({}, element))};
 }
 
-static void moveToDevice(Operation *op) {
-  Host b(op);
+/// The loads from one small buffer that follow `first` with no effect between.
+static SmallVector<Operation *> findLoadsTogether(memref::LoadOp first) {
+  constexpr int64_t kMaxElements = 4096;
+  MemRefType type = first.getMemRefType();
+  SmallVector<Operation *> loads = {first};
+  if (!type.hasStaticShape() || !type.getLayout().isIdentity() ||
+      type.getNumElements() > kMaxElements)
+    return loads;
+  for (Operation *op = first->getNextNode(); op; op = op->getNextNode()) {
+    auto load = dyn_cast<memref::LoadOp>(op);
+    if (load && load.getMemref() == first.getMemref())
+      loads.push_back(op);
+    else if (!isMemoryEffectFree(op))
+      break;
+  }
+  return loads;
+}
+
+/// One wait serves all the loads that it can. They are added to `done`.
+static void download(Host &b, memref::LoadOp load,
+                     DenseSet<Operation *> &done) {
+  SmallVector<Operation *> loads = findLoadsTogether(load);
+  if (loads.size() == 1) {
+    auto [onDevice, onHost] =
+        pairElement(b, load.getMemref(), load.getIndices());
+    copy(b, onDevice, onHost);
+    load->setOperands(onHost);
+    return;
+  }
+  Value onHost = allocateOnHost(b, load.getMemRefType());
+  copy(b, load.getMemref(), onHost);
+  for (Operation *other : loads)
+    other->setOperand(0, onHost);
+  done.insert_range(loads);
+}
+
+static void moveToDevice(Host &b, Operation *op, DenseSet<Operation *> &done) {
   TypeSwitch<Operation *>(op)
       .Case<memref::AllocOp, memref::AllocaOp>([&](auto allocation) {
         allocation.getResult().replaceAllUsesWith(allocateOnDevice(
@@ -59,12 +98,7 @@ static void moveToDevice(Operation *op) {
         global.getResult().replaceAllUsesWith(uploaded);
         copy(b, global, uploaded);
       })
-      .Case([&](memref::LoadOp load) {
-        auto [onDevice, onHost] =
-            pairElement(b, load.getMemref(), load.getIndices());
-        copy(b, onDevice, onHost);
-        load->setOperands(onHost);
-      })
+      .Case([&](memref::LoadOp load) { download(b, load, done); })
       .Case([&](memref::StoreOp store) {
         auto [onDevice, onHost] =
             pairElement(b, store.getMemref(), store.getIndices());
@@ -74,7 +108,8 @@ static void moveToDevice(Operation *op) {
       });
 }
 
-LogicalResult cuda::moveBuffersToDevice(Operation *root) {
+LogicalResult cuda::moveBuffersToDevice(Operation *root,
+                                        SymbolTableCollection &symbols) {
   SmallVector<Operation *> ops;
   WalkResult result = root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<gpu::GPUModuleOp>(op))
@@ -96,6 +131,12 @@ LogicalResult cuda::moveBuffersToDevice(Operation *root) {
   });
   if (result.wasInterrupted())
     return failure();
-  llvm::for_each(ops, moveToDevice);
+  DenseSet<Operation *> done;
+  for (Operation *op : ops) {
+    if (done.contains(op))
+      continue;
+    Host host(op, symbols);
+    moveToDevice(host, op, done);
+  }
   return success();
 }

@@ -2,6 +2,8 @@
 
 #include "Conversion/LinalgToGPU/GpuKernel.h"
 
+#include "Conversion/Schedule/Body.h"
+#include "TensorDialect/Runtime/Workspace.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -14,39 +16,33 @@ static constexpr auto kGlobalSpace =
 static constexpr auto kSharedSpace =
     static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared);
 
-IndexWidth IndexWidth::get(Expr count) {
-  // The last block counts past the end.
-  Expr fits = isLess(count, (int64_t{1} << 31) - (int64_t{1} << 16));
-  return isRefuted(fits) ? IndexWidth{64, 1} : IndexWidth{32, fits};
-}
-
-SymbolTable &KernelModules::getFor(Host &host) {
-  Operation *parent = SymbolTable::getNearestSymbolTable(
-      host.getInsertionBlock()->getParentOp());
-  gpu::GPUModuleOp &module = modules[parent];
+/// Finds or makes the `gpu.module` for the kernels of the host's module.
+static SymbolTable &getKernelTable(Host &host) {
+  SymbolTable &table = host.getSymbolTable();
+  Operation *parent = table.getOp();
+  // Sharing the program's own module keeps the kernels in one file.
+  auto module = table.lookup<gpu::GPUModuleOp>("kernels");
   if (!module) {
-    // Sharing the program's own module keeps the kernels in one file.
     auto existing = parent->getRegion(0).getOps<gpu::GPUModuleOp>();
     module = existing.empty() ? nullptr : *existing.begin();
   }
   if (!module) {
     OpBuilder detached(host.getContext());
     module = gpu::GPUModuleOp::create(detached, parent->getLoc(), "kernels");
-    symbols.getSymbolTable(parent).insert(module);
+    table.insert(module);
     parent->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     host.getUnitAttr());
   }
-  return symbols.getSymbolTable(module);
+  return host.symbols.getSymbolTable(module);
 }
 
-GpuKernel::GpuKernel(Host &host, KernelModules &modules, StringRef name,
-                     int64_t blockSize)
+GpuKernel::GpuKernel(Host &host, StringRef name, int64_t blockSize)
     : Kernel(host, kGlobalSpace), blockSize(blockSize) {
   function = gpu::GPUFuncOp::create(*this, name, getFunctionType({}, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(blockSize), 1, 1});
-  modules.getFor(host).insert(function);
+  getKernelTable(host).insert(function);
   setInsertionPointToStart(&function.front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
   thread = fromIndex(gpu::ThreadIdOp::create(*this, gpu::Dimension::x)).to(32);
@@ -60,11 +56,13 @@ Value GpuKernel::addParameter(Value hostValue) {
                                          hostValue.getType(), getLoc());
 }
 
-void GpuKernel::allowMoreRegisters() {
-  constexpr int64_t kRegisterFile = 65536, kRegistersPerThread = 128;
-  function->setAttr(
+void cuda::allowMoreRegisters(gpu::GPUFuncOp kernel) {
+  constexpr int32_t kRegisterFile = 65536, kRegistersPerThread = 128;
+  int32_t threads = kernel.getKnownBlockSize()->front();
+  kernel->setAttr(
       NVVM::NVVMDialect::getMinctasmAttrName(),
-      getI32IntegerAttr(kRegisterFile / kRegistersPerThread / blockSize));
+      Builder(kernel).getI32IntegerAttr(kRegisterFile / kRegistersPerThread /
+                                        std::max<int32_t>(threads, kWarpSize)));
 }
 
 Ptr GpuKernel::allocateShared(int64_t bytes) {
@@ -89,6 +87,13 @@ Int GpuKernel::ballot(Int condition) {
 }
 
 Int GpuKernel::shuffleUp(Int value, int64_t distance) {
+  if (!value.getType().isInteger(32) && !value.getType().isInteger(64)) {
+    Int raw = toRaw(*this, value);
+    unsigned bits = raw.getType().getIntOrFloatBitWidth();
+    return wrap(fromRaw(
+        *this, shuffleUp(raw.to(std::max(bits, 32U)), distance).to(bits),
+        value.getType()));
+  }
   if (value.getType().isInteger(64)) {
     Int low = shuffleUp(value.to(32), distance).to(64);
     return low | (shuffleUp((value >> 32).to(32), distance).to(64) << 32);
@@ -100,26 +105,67 @@ Int GpuKernel::shuffleUp(Int value, int64_t distance) {
 }
 
 GpuKernel::Scan GpuKernel::scanBlock(Int value, Ptr scratch) {
-  Int lane = thread % kWarpSize, warp = thread / kWarpSize,
-      zero = value.like(0);
-  Int upToHere = value;
+  return scanBlock(value, scratch, value.like(0),
+                   [](Int a, Int b) { return a + b; });
+}
+
+GpuKernel::Scan GpuKernel::scanBlock(Int value, Ptr scratch, Int identity,
+                                     function_ref<Int(Int, Int)> combine) {
+  Int lane = thread % kWarpSize, warp = thread / kWarpSize;
+  auto fetchEarlier = [&](Int own, int64_t distance) {
+    return (lane < distance).select(identity, shuffleUp(own, distance));
+  };
   for (int64_t distance = 1; distance < kWarpSize; distance *= 2)
-    upToHere = upToHere +
-               (lane < distance).select(zero, shuffleUp(upToHere, distance));
-  when(lane.equals(kWarpSize - 1),
-       [&] { (scratch + warp * 8).store(upToHere); });
+    value = combine(fetchEarlier(value, distance), value);
+  Int raw = toRaw(*this, value);
+  Scan scan{fetchEarlier(value, 1), identity};
+  when(lane.equals(kWarpSize - 1), [&] { (scratch + warp * 8).store(raw); });
   barrier();
 
-  Scan scan{upToHere - value, zero};
   for (int64_t other : llvm::seq(blockSize / kWarpSize)) {
-    Int sum = (scratch + other * 8).load(value.getType());
-    scan.before = scan.before + (warp > other).select(sum, zero);
-    scan.total = scan.total + sum;
+    Int sum = wrap(fromRaw(*this, (scratch + other * 8).load(raw.getType()),
+                           value.getType()));
+    scan.before = combine(scan.before, (warp > other).select(sum, identity));
+    scan.total = combine(scan.total, sum);
   }
   return scan;
 }
 
-void GpuKernel::launch(Expr blocks) {
+Ptr GpuKernel::getTicket(Int index) {
+  return getWorkspace() +
+         (index.to(64) * 4 + offsetof(runtime::Workspace, tickets));
+}
+
+void GpuKernel::fence() {
+  LLVM::FenceOp::create(*this, LLVM::AtomicOrdering::acq_rel, "device");
+}
+
+Int GpuKernel::broadcast(function_ref<Int()> produce) {
+  if (!mailbox) {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(&function.front());
+    mailbox = allocateShared(4);
+  }
+  barrier();
+  when(thread.equals(0), [&] { mailbox->store(produce()); });
+  barrier();
+  return mailbox->load(getI32Type());
+}
+
+Int GpuKernel::isLastToArrive(Ptr ticket, Int blocks) {
+  // The barriers extend thread 0's fences to the whole block.
+  Int earlier = broadcast([&] {
+    fence();
+    Int before = ticket.fetchAndAdd(i32(1));
+    when(before.equals(blocks - 1), [&] { ticket.store(i32(0)); });
+    fence();
+    return before;
+  });
+  return earlier.equals(blocks - 1);
+}
+
+gpu::LaunchFuncOp GpuKernel::launch(Expr blocks) {
+  gpu::LaunchFuncOp op;
   // Each run-time size or stride keeps registers busy.
   constexpr size_t kFewParameters = 12;
   if (hostValues.size() > kFewParameters)
@@ -128,9 +174,10 @@ void GpuKernel::launch(Expr blocks) {
     Value one = host.toIndex(host.i64(1));
     Value grid = host.toIndex(host.get(blocks));
     Value threads = host.toIndex(host.i64(blockSize));
-    gpu::LaunchFuncOp::create(host, function, {grid, one, one},
-                              {threads, one, one}, nullptr, hostValues);
+    op = gpu::LaunchFuncOp::create(host, function, {grid, one, one},
+                                   {threads, one, one}, nullptr, hostValues);
   });
+  return op;
 }
 
 Variant GpuKernel::chooseFirst(ArrayRef<Variant> variants) {
@@ -146,7 +193,7 @@ Variant GpuKernel::chooseFirst(ArrayRef<Variant> variants) {
           }};
 }
 
-void GpuKernel::launchAll(ArrayRef<Variant> parts) {
+gpu::LaunchFuncOp GpuKernel::launchAll(ArrayRef<Variant> parts) {
   Int inGrid = block;
   Expr start = 0;
   for (const Variant &part : parts) {
@@ -156,7 +203,7 @@ void GpuKernel::launchAll(ArrayRef<Variant> parts) {
          part.emit);
     start = start + part.blocks;
   }
-  launch(start);
+  return launch(start);
 }
 
 /// Only the address itself tells whether a wide load is legal.
@@ -175,4 +222,23 @@ Int GpuKernel::loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                                                  buffer.getAlignment()));
                   return pack(elements);
                 });
+}
+
+void GpuKernel::storeConsecutive(Ptr first, Int values, const Buffer &buffer,
+                                 Value) {
+  int64_t bytes = buffer.elementBytes;
+  int64_t lanes = cast<VectorType>(values.getType()).getNumElements();
+  int64_t alignment = std::min(kVectorBytes, lanes * bytes);
+  when((first.getAddress() % alignment).equals(0),
+       [&] { first.store(values, alignment); },
+       [&] {
+         for (int64_t index : llvm::seq(lanes))
+           (first + index * bytes)
+               .store(lane(values, index), buffer.getAlignment());
+       });
+}
+
+/// No schedule passes a vector: a warp's atomics are fastest side by side.
+void GpuKernel::accumulate(Ptr place, Value value, const Buffer &, Value) {
+  place.fetchAndAdd(value);
 }

@@ -12,16 +12,11 @@ namespace mlir::td::cuda {
 inline constexpr int64_t kVectorBytes = 16;
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kBlockSize = 256;
+inline constexpr int64_t kScanScratchBytes = 8 * kBlockSize / kWarpSize;
 
-/// Finds or makes the `gpu.module` for the kernels of a host module.
-class KernelModules {
-public:
-  SymbolTable &getFor(Host &host);
-
-private:
-  SymbolTableCollection symbols;
-  DenseMap<Operation *, gpu::GPUModuleOp> modules;
-};
+/// Left alone, ptxas spills a little rather than lose some occupancy. This lets
+/// it use up to 128 registers a thread.
+void allowMoreRegisters(gpu::GPUFuncOp kernel);
 
 /// One way for a kernel to do its work.
 struct Variant {
@@ -34,12 +29,9 @@ struct Variant {
 /// The grid has one dimension, since the other two are short.
 class GpuKernel final : public Kernel {
 public:
-  GpuKernel(Host &host, KernelModules &modules, StringRef name,
-            int64_t blockSize = kBlockSize);
+  GpuKernel(Host &host, StringRef name, int64_t blockSize = kBlockSize);
 
-  /// Left alone, ptxas spills a little rather than lose some occupancy. This
-  /// lets it use up to 128 registers a thread.
-  void allowMoreRegisters();
+  void allowMoreRegisters() { cuda::allowMoreRegisters(function); }
   /// Shared memory, aligned for vectors.
   Ptr allocateShared(int64_t bytes);
   void barrier();
@@ -49,20 +41,38 @@ public:
   struct Scan {
     Int before, total;
   };
-  /// Sums `value` over the block. `scratch` has 8 bytes for each warp, and is
-  /// in use until the next barrier.
+  /// Sums `value` over the block. `scratch` has `kScanScratchBytes`, and is in
+  /// use until the next barrier.
   Scan scanBlock(Int value, Ptr scratch);
+  /// The same for any number, with another operation and its `identity`.
+  Scan scanBlock(Int value, Ptr scratch, Int identity,
+                 function_ref<Int(Int, Int)> combine);
+
+  /// One of the workspace's tickets.
+  Ptr getTicket(Int index);
+  /// Orders this thread's accesses for the rest of the device.
+  void fence();
+  /// Whether this is the last of `blocks` to get here. It then sees, through
+  /// volatile loads, all that they have stored. `ticket` is theirs alone.
+  Int isLastToArrive(Ptr ticket, Int blocks);
+  /// What thread 0 gets from `produce`, in all threads.
+  Int broadcast(function_ref<Int()> produce);
 
   /// Ends the kernel, and launches it unless `blocks` is 0.
-  void launch(Expr blocks);
+  gpu::LaunchFuncOp launch(Expr blocks);
   /// The same for several parts, each of which gets a range of the blocks.
-  void launchAll(ArrayRef<Variant> parts);
+  gpu::LaunchFuncOp launchAll(ArrayRef<Variant> parts);
   /// The first variant that applies. The host chooses, so all threads take the
   /// same branch.
   Variant chooseFirst(ArrayRef<Variant> variants);
 
   Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                       Value mask) override;
+
+  void storeConsecutive(Ptr first, Int values, const Buffer &buffer,
+                        Value mask) override;
+  void accumulate(Ptr place, Value value, const Buffer &buffer,
+                  Value mask) override;
 
   const int64_t blockSize;
   /// Both have 32 bits.
@@ -73,17 +83,8 @@ private:
   Int shuffleUp(Int value, int64_t distance);
 
   gpu::GPUFuncOp function;
+  std::optional<Ptr> mailbox;
   SmallVector<Value> hostValues;
-};
-
-/// The width of the indices that count up to `count`.
-struct IndexWidth {
-  unsigned bits;
-  /// When that is wide enough.
-  Expr suffices;
-
-  /// 32 bits, unless it is certain that they are too few.
-  static IndexWidth get(Expr count);
 };
 
 } // namespace mlir::td::cuda

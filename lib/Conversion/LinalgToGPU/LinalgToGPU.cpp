@@ -16,10 +16,16 @@ using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cuda;
 
+template <typename T>
+static SmallVector<ArrayRef<T>> divideAmongKernels(ArrayRef<T> parts) {
+  SmallVector<ArrayRef<T>> kernels;
+  for (; !parts.empty(); parts = parts.drop_front(kernels.back().size()))
+    kernels.push_back(parts.take_front(kMaxParts));
+  return kernels;
+}
+
 namespace {
 class GpuScheduler final : public Scheduler {
-  /// Each job has parameters of its own.
-  static constexpr size_t kMaxJobs = 16;
 
   /// One kernel has one block size, which its transpositions decide.
   void scheduleElementwise(Host &host, ArrayRef<Job> jobs) override {
@@ -37,10 +43,9 @@ class GpuScheduler final : public Scheduler {
                                            : byBlockSize.front().second,
                        streams);
     for (auto &[blockSize, shared] : byBlockSize) {
-      for (ArrayRef<const Job *> rest = shared; !rest.empty();
-           rest = rest.drop_front(std::min(rest.size(), kMaxJobs))) {
-        GpuKernel kernel(host, modules, name, blockSize);
-        launchTogether(kernel, rest.take_front(kMaxJobs));
+      for (ArrayRef<const Job *> part : divideAmongKernels(ArrayRef(shared))) {
+        GpuKernel kernel(host, name, blockSize);
+        launchTogether(kernel, part);
       }
     }
   }
@@ -76,21 +81,43 @@ class GpuScheduler final : public Scheduler {
     kernel.launchAll(parts);
   }
 
-  void scheduleReduction(Host &host, const LoopNest &nest,
-                         const Body &body) override {
-    GpuKernel k(host, modules, "reduce");
+  void scheduleInOrder(Host &host, const Job &job) override {
+    GpuKernel k(host, "reduce");
+    Expr count = job.nest.getParallelCount();
     Int index = k.block.to(64) * k.blockSize + k.thread.to(64);
-    k.when(index < k.get(nest.getParallelCount()),
-           [&] { nest.emitReduction(k, body, index); });
-    k.launch(divideUp(nest.getParallelCount(), k.blockSize));
+    k.when(index < k.get(count),
+           [&] { job.nest.emitReduction(k, job.body, index); });
+    k.launch(divideUp(count, k.blockSize));
   }
 
-  void scheduleSelection(Host &host, Selection &count,
-                         Selection *compaction) override {
-    scheduleSelect(host, modules, count, compaction);
+  void scheduleAccumulation(Host &host, const Accumulation &sums) override {
+    (sums.isScan() ? scheduleScan : scheduleReduce)(host, sums);
   }
 
-  KernelModules modules;
+  void scheduleScatter(Host &host, linalg::LinalgOp op, Body body) override {
+    LoopNest nest = LoopNest::getInOrder(op, body.getInputs(), host);
+    body.setSteps(nest.getInnerSteps(), host);
+    scheduleElementwise(host, Job{nest, body});
+  }
+
+  void scheduleCounts(Host &host, ArrayRef<Count *> counts) override {
+    for (ArrayRef<Count *> part : divideAmongKernels(counts)) {
+      gpu::LaunchFuncOp launch = cuda::scheduleCounts(host, part);
+      if (counts.size() == 1)
+        soleCounts[counts.front()] = launch;
+    }
+  }
+
+  void scheduleWriters(Host &host, ArrayRef<Writer> writers) override {
+    // Only a count's first writer can take its place.
+    gpu::LaunchFuncOp sole =
+        std::exchange(soleCounts[writers.front().count], nullptr);
+    for (ArrayRef<Writer> part : divideAmongKernels(writers))
+      cuda::scheduleWriters(host, part, writers.size() == 1 ? sole : nullptr);
+  }
+
+  /// The launches that do one count and nothing else.
+  DenseMap<Count *, gpu::LaunchFuncOp> soleCounts;
 };
 
 struct ConvertLinalgToGPU
@@ -104,8 +131,10 @@ struct ConvertLinalgToGPU
                                  "and cannot be lowered for the GPU");
       return signalPassFailure();
     }
-    if (failed(GpuScheduler().run(module)) ||
-        failed(moveBuffersToDevice(module)))
+    GpuScheduler scheduler;
+    if (failed(scheduler.run(module)) ||
+        failed(keepCountsOnDevice(module, scheduler.symbols)) ||
+        failed(moveBuffersToDevice(module, scheduler.symbols)))
       return signalPassFailure();
     module->setAttr(abi::kOnDevice, UnitAttr::get(&getContext()));
   }

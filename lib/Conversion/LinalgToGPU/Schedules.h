@@ -1,9 +1,10 @@
-//===- Schedules.h - Stream, staged and select on the GPU -------*- C++ -*-===//
+//===- Schedules.h - The schedules of the GPU -------------------*- C++ -*-===//
 
 #ifndef TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H
 #define TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H
 
 #include "Conversion/LinalgToGPU/GpuKernel.h"
+#include "Conversion/Schedule/Accumulation.h"
 #include "Conversion/Schedule/Selection.h"
 
 namespace mlir::td::cuda {
@@ -48,11 +49,27 @@ void addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
                        const Body &body, const Transposition &transposition,
                        Ptr shared, SmallVectorImpl<Variant> &variants);
 
-void scheduleSelect(Host &host, KernelModules &modules, Selection &count,
-                    Selection *compaction);
+/// Each part of a kernel has parameters of its own.
+inline constexpr size_t kMaxParts = 16;
+
+/// Both share a launch among all that they are given.
+gpu::LaunchFuncOp scheduleCounts(Host &host, ArrayRef<Count *> counts);
+/// With the launch of its `soleCount`, a small selection takes this kernel
+/// alone.
+void scheduleWriters(Host &host, ArrayRef<Writer> writers,
+                     gpu::LaunchFuncOp soleCount);
+
+void scheduleReduce(Host &host, const Accumulation &sums);
+void scheduleScan(Host &host, const Accumulation &sums);
+
+/// Rewrites the host code under `root` not to read the counts that must stay on
+/// the device.
+LogicalResult keepCountsOnDevice(Operation *root,
+                                 SymbolTableCollection &symbols);
 
 /// Puts the buffers of the host code under `root` in device memory.
-LogicalResult moveBuffersToDevice(Operation *root);
+LogicalResult moveBuffersToDevice(Operation *root,
+                                  SymbolTableCollection &symbols);
 
 } // namespace mlir::td::cuda
 

@@ -2,6 +2,8 @@
 
 #include "Conversion/LinalgToGPU/Schedules.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cuda;
@@ -66,7 +68,7 @@ struct StreamSchedule {
     SmallVector<int64_t> repeats, order;
     for (int64_t loop : llvm::seq<int64_t>(std::ssize(nest.extents) - 1))
       (nest.isRepeat(loop) ? repeats : order).push_back(loop);
-    if (repeats.empty() || !body.isPure())
+    if (repeats.empty() || body.storesOrAdds() || nest.outputs.empty())
       return {};
     order.insert(order.begin(), repeats.begin(), repeats.end());
     order.push_back(std::ssize(order));
@@ -115,15 +117,20 @@ struct StreamSchedule {
       return isRefuted(access.isWide(input));
     });
     int64_t perThread = getVectorsPerThread(gathers);
+    // The loads at computed places are then in flight together too.
+    bool computesEarly =
+        body.contains<memref::LoadOp>() && !body.storesOrAdds();
     auto emit = [=, *this] {
       forEachItem(
           vectors, width.bits, perThread,
           [&](Int i) {
-            return access.load(k, nest, access.locate(k, i, space));
+            Ints in = access.load(k, nest, access.locate(k, i, space));
+            return computesEarly ? body.emitRow(k, in, access.lanes) : in;
           },
           [&](Int i, Ints in) {
             access.store(k, nest, access.locate(k, i, space),
-                         body.emitRow(k, in, access.lanes));
+                         computesEarly ? in
+                                       : body.emitRow(k, in, access.lanes));
           });
       if (nest.rank() == 1)
         emitTail(64);
@@ -196,6 +203,8 @@ void cuda::addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
                              const Body &body,
                              SmallVectorImpl<Variant> &variants) {
   StreamSchedule schedule{kernel, nest, body};
+  if (body.contains<memref::AtomicRMWOp>())
+    return variants.push_back(schedule.scalar());
   variants.append({schedule.repeating(), schedule.rows(), schedule.flat(),
                    schedule.scalar()});
 }

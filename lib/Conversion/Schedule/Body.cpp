@@ -5,6 +5,8 @@
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
@@ -57,25 +59,19 @@ Value td::fromRaw(Code &code, Int raw, Type elementType) {
                      elementType);
 }
 
-Body::Body(linalg::LinalgOp op, ValueRange wanted,
-           ArrayRef<Operation *> effects)
+Body::Body(linalg::LinalgOp op, ValueRange wanted, bool withEffects)
     : results(wanted) {
   Block *block = op.getBlock();
   llvm::SetVector<Value> used(wanted.begin(), wanted.end());
-  auto take = [&](Operation *taken) {
-    ops.push_back(taken);
-    taken->walk(
-        [&](Operation *nested) { used.insert_range(nested->getOperands()); });
-  };
-  for (Operation *effect : llvm::reverse(effects))
-    if (effect->getBlock() != block)
-      take(effect);
   for (Operation &candidate : llvm::reverse(block->without_terminator())) {
     auto isUsed = [&](Value result) { return used.contains(result); };
     if (!isa<linalg::IndexOp>(candidate) &&
         (llvm::any_of(candidate.getResults(), isUsed) ||
-         llvm::is_contained(effects, &candidate)))
-      take(&candidate);
+         (withEffects && !wouldOpBeTriviallyDead(&candidate)))) {
+      ops.push_back(&candidate);
+      candidate.walk(
+          [&](Operation *nested) { used.insert_range(nested->getOperands()); });
+    }
   }
   std::ranges::reverse(ops);
 
@@ -89,18 +85,8 @@ Body::Body(linalg::LinalgOp op, ValueRange wanted,
 }
 
 Body Body::whole(linalg::LinalgOp op) {
-  SmallVector<Operation *> effects;
-  for (Operation &nested : op.getBlock()->without_terminator())
-    if (!wouldOpBeTriviallyDead(&nested))
-      effects.push_back(&nested);
-  return {op, op.getBlock()->getTerminator()->getOperands(), effects};
-}
-
-Body Body::within(linalg::LinalgOp op, Block &nested) {
-  return {
-      op,
-      {},
-      llvm::to_vector(llvm::make_pointer_range(nested.without_terminator()))};
+  return {op, op.getBlock()->getTerminator()->getOperands(),
+          /*withEffects=*/true};
 }
 
 bool Body::isPure() const { return llvm::all_of(ops, isMemoryEffectFree); }
@@ -116,61 +102,54 @@ bool td::isLanewise(Operation *op) {
 
 bool Body::isVectorizable() const { return llvm::all_of(ops, isLanewise); }
 
-bool Body::isEquivalentTo(const Body &other) const {
-  if (ops.size() != other.ops.size() || inputs.size() != other.inputs.size())
-    return false;
-  IRMapping same;
-  for (auto [ours, theirs] : llvm::zip_equal(inputs, other.inputs)) {
-    auto a = dyn_cast<BlockArgument>(ours), b = dyn_cast<BlockArgument>(theirs);
-    auto i =
-        dyn_cast_or_null<linalg::IndexOp>(cast<Value>(ours).getDefiningOp());
-    auto j =
-        dyn_cast_or_null<linalg::IndexOp>(cast<Value>(theirs).getDefiningOp());
-    if (!(a && b && a.getArgNumber() == b.getArgNumber()) &&
-        !(i && j && i.getDim() == j.getDim()))
-      return false;
-    same.map(ours, theirs);
-  }
-  auto corresponds = [&](Value a, Value b) {
-    return same.lookupOrDefault(a) == b;
-  };
-  for (auto [ours, theirs] : llvm::zip_equal(ops, other.ops)) {
-    if (!OperationEquivalence::isEquivalentTo(
-            ours, theirs,
-            [&](Value a, Value b) { return success(corresponds(a, b)); },
-            [&](Value a, Value b) { same.map(a, b); },
-            OperationEquivalence::IgnoreLocations))
-      return false;
-  }
-  return llvm::equal(results, other.results, corresponds);
+bool Body::storesOrAdds() const {
+  return contains<memref::StoreOp>() || contains<memref::AtomicRMWOp>();
 }
 
-/// A kernel has addresses, not memrefs: rewrites the accesses within `root`.
-static void lowerAccesses(Kernel &kernel, Operation *root, IRMapping &mapping,
-                          Operation *original) {
+Value td::getAccessedBuffer(Operation *op) {
+  if (!isa<memref::LoadOp, memref::StoreOp, memref::AtomicRMWOp>(op))
+    return {};
+  return op->getOperand(isa<memref::LoadOp>(op) ? 0 : 1);
+}
+
+/// Returns what `op` loads.
+static Value emitAccess(Kernel &kernel, Operation *op) {
+  Buffer buffer = kernel.host.getBuffer(getAccessedBuffer(op));
+  Ints indices;
+  for (Value index : op->getOperands().take_back(buffer.layout.rank()))
+    indices.push_back(kernel.fromIndex(index));
+  Ptr element = kernel.getElement(buffer, indices);
+  if (isa<memref::LoadOp>(op))
+    return fromRaw(kernel,
+                   element.load(kernel.getIntegerType(8 * buffer.elementBytes),
+                                buffer.getAlignment()),
+                   op->getResult(0).getType());
+  if (isa<memref::StoreOp>(op))
+    element.store(toRaw(kernel, op->getOperand(0)), buffer.getAlignment());
+  else
+    kernel.accumulate(element, op->getOperand(0), buffer, /*mask=*/{});
+  return {};
+}
+
+void td::cloneIntoKernel(Kernel &kernel, Operation *original,
+                         IRMapping &mapping) {
+  Operation *root = kernel.clone(*original, mapping);
   OpBuilder::InsertionGuard guard(kernel);
+  Ints reported;
   root->walk([&](Operation *op) {
-    auto store = dyn_cast<memref::StoreOp>(op);
-    if (!store && !isa<memref::LoadOp>(op))
-      return;
     kernel.setInsertionPoint(op);
-    OperandRange place = op->getOperands().drop_front(store ? 1 : 0);
-    Buffer buffer = kernel.host.getBuffer(place.front());
-    Ints indices;
-    for (Value index : place.drop_front())
-      indices.push_back(kernel.fromIndex(index));
-    Ptr element = kernel.getElement(buffer, indices);
-    if (store) {
-      element.store(toRaw(kernel, store.getValue()), buffer.getAlignment());
-    } else {
-      Value value =
-          fromRaw(kernel,
-                  element.load(kernel.getIntegerType(8 * buffer.elementBytes),
-                               buffer.getAlignment()),
-                  op->getResult(0).getType());
-      op->getResult(0).replaceAllUsesWith(value);
+    if (isa<func::CallOp>(op)) {
+      reported.push_back(kernel.fromIndex(op->getOperand(0)));
+    } else if (auto check = dyn_cast<cf::AssertOp>(op)) {
+      kernel.when(kernel.wrap(check.getArg()).equals(0),
+                  [&] { kernel.fail(op->getLoc(), check.getMsg(), reported); });
+      reported.clear();
+    } else if (!getAccessedBuffer(op)) {
+      return;
+    } else if (Value loaded = emitAccess(kernel, op)) {
+      op->getResult(0).replaceAllUsesWith(loaded);
       if (op == root)
-        mapping.map(original->getResult(0), value);
+        mapping.map(original->getResult(0), loaded);
     }
     op->erase();
   });
@@ -201,13 +180,13 @@ Ints Body::emitOps(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
       mapping.map(value, fromRaw(kernel, raw[value], value.getType()));
   }
   for (Operation *op : ops) {
-    Operation *copy = kernel.clone(*op, mapping);
+    cloneIntoKernel(kernel, op, mapping);
     if (isa<arith::ConstantOp>(op))
-      mapping.map(op->getResult(0), widen(copy->getResult(0)));
+      mapping.map(op->getResult(0), widen(mapping.lookup(op->getResult(0))));
     else if (lanes != 0)
-      for (Value result : copy->getResults())
-        result.setType(VectorType::get(lanes, result.getType()));
-    lowerAccesses(kernel, copy, mapping, op);
+      for (Value result : op->getResults())
+        mapping.lookup(result).setType(
+            VectorType::get(lanes, result.getType()));
   }
 
   Ints values;

@@ -23,17 +23,19 @@ enum class LaneKind : uint8_t { Uniform, Consecutive, Varying };
 /// Whether `op` can be applied to vectors, with lanes that hold no element.
 bool isLanewise(Operation *op);
 
+/// The memref that `op` loads from, stores to or adds to; or null.
+Value getAccessedBuffer(Operation *op);
+/// Clones a scalar op. A kernel has addresses and not memrefs, and its failed
+/// checks go to the runtime.
+void cloneIntoKernel(Kernel &kernel, Operation *op, IRMapping &mapping);
+
 /// Some of the ops in a linalg op's region.
 class Body {
 public:
-  /// The ops of the region's block that `results` and `effects` depend on, and
-  /// `effects` themselves, which are in order and may lie in a nested block.
-  Body(linalg::LinalgOp op, ValueRange results,
-       ArrayRef<Operation *> effects = {});
+  /// The ops that `results` depend on, and if asked, all that have an effect.
+  Body(linalg::LinalgOp op, ValueRange results, bool withEffects);
   /// All that the op does.
   static Body whole(linalg::LinalgOp op);
-  /// What one of the region's nested blocks does.
-  static Body within(linalg::LinalgOp op, Block &nested);
 
   /// The block arguments and `linalg.index` results that the ops use.
   ArrayRef<Value> getInputs() const { return inputs; }
@@ -41,8 +43,14 @@ public:
   bool isPure() const;
   /// Whether the ops work on whole vectors, and on lanes that hold no element.
   bool isVectorizable() const;
-  /// Whether both compute the same from corresponding inputs.
-  bool isEquivalentTo(const Body &other) const;
+  bool storesOrAdds() const;
+  template <typename OpT>
+  bool contains() const {
+    return llvm::any_of(ops, [](Operation *op) {
+      return op->walk([](OpT) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+    });
+  }
 
   /// Maps raw inputs to raw results. With `lanes` other than 0, both are
   /// vectors. A result of type `i1` stays one if `keepConditions` is set.

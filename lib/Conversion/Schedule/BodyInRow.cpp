@@ -8,6 +8,8 @@
 #include "Conversion/Schedule/Body.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -37,21 +39,36 @@ static bool classify(Operation *op, LaneKinds &kinds, Host &host) {
 
   if (isa<scf::YieldOp>(op))
     return true;
+  if (isa<func::CallOp, cf::AssertOp>(op))
+    return isUniform;
   if (isa<scf::IfOp>(op)) {
     for (Region &region : op->getRegions())
       for (Operation &nested : region.getOps())
         if (!classify(&nested, kinds, host))
           return false;
-    return isUniform && op->getNumResults() == 1 && give(LaneKind::Varying);
+    // A branch without results is a check, which serves the whole row.
+    auto isAccess = [](Operation *nested) {
+      return WalkResult(failure(getAccessedBuffer(nested) != nullptr));
+    };
+    return isUniform &&
+           (op->getNumResults() == 0
+                ? !op->walk(isAccess).wasInterrupted()
+                : op->getNumResults() == 1 && give(LaneKind::Varying));
   }
-  if (auto load = dyn_cast<memref::LoadOp>(op)) {
-    for (auto [index, stride] :
-         llvm::zip_equal(load.getIndices(),
-                         host.getBuffer(load.getMemref()).layout.strides))
-      if (kinds.lookup(index) != LaneKind::Uniform &&
-          (!advances || stride != 1))
+  if (Value memref = getAccessedBuffer(op)) {
+    Exprs strides = host.getBuffer(memref).layout.strides;
+    int64_t moving = 0;
+    for (auto [index, stride] : llvm::zip_equal(
+             op->getOperands().take_back(strides.size()), strides)) {
+      if (kinds.lookup(index) == LaneKind::Uniform)
+        continue;
+      if (++moving > 1 || kinds.lookup(index) == LaneKind::Varying ||
+          stride != 1)
         return false;
-    return give(isUniform ? LaneKind::Uniform : LaneKind::Varying);
+    }
+    if (!isa<memref::LoadOp>(op))
+      return moving == 1 && getElementTypeOrSelf(memref).isIntOrIndexOrFloat();
+    return give(moving == 0 ? LaneKind::Uniform : LaneKind::Varying);
   }
   if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
     return false;
@@ -100,17 +117,23 @@ struct RowBody {
                    original.getType());
   }
 
-  Value emitLoad(memref::LoadOp load) {
-    Buffer buffer = kernel.host.getBuffer(load.getMemref());
+  void emitAccess(Operation *op) {
+    Buffer buffer = kernel.host.getBuffer(getAccessedBuffer(op));
     Ints indices;
-    for (Value index : load.getIndices())
+    for (Value index : op->getOperands().take_back(buffer.layout.rank()))
       indices.push_back(kernel.fromIndex(values.lookup(index)));
     Ptr first = kernel.getElement(buffer, indices);
-    Int raw = kinds.lookup(load) == LaneKind::Uniform
-                  ? first.load(kernel.getIntegerType(8 * buffer.elementBytes),
-                               buffer.getAlignment())
-                  : kernel.loadConsecutive(first, lanes, buffer, mask);
-    return fromRaw(kernel, raw, load.getType());
+    if (isa<memref::StoreOp>(op))
+      return kernel.storeConsecutive(
+          first, toRaw(kernel, getVector(op->getOperand(0))), buffer, mask);
+    if (isa<memref::AtomicRMWOp>(op))
+      return kernel.accumulate(first, getVector(op->getOperand(0)), buffer,
+                               mask);
+    Value loaded = op->getResult(0);
+    values.map(loaded,
+               fromRaw(kernel,
+                       kernel.loadConsecutive(first, lanes, buffer, mask),
+                       loaded.getType()));
   }
 
   Int emitBranch(Block *block) {
@@ -120,19 +143,18 @@ struct RowBody {
   }
 
   void emit(Operation *op) {
-    if (auto load = dyn_cast<memref::LoadOp>(op))
-      return values.map(load.getResult(), emitLoad(load));
+    bool isVarying = op->getNumResults() != 0 &&
+                     kinds.lookup(op->getResult(0)) == LaneKind::Varying;
+    if (isa<memref::LoadOp>(op) ? isVarying : getAccessedBuffer(op) != nullptr)
+      return emitAccess(op);
+    if (!isVarying)
+      return cloneIntoKernel(kernel, op, values);
     if (auto branch = dyn_cast<scf::IfOp>(op))
       return values.map(branch.getResult(0),
                         Value(kernel.choose(
                             kernel.wrap(values.lookup(branch.getCondition())),
                             [&] { return emitBranch(branch.thenBlock()); },
                             [&] { return emitBranch(branch.elseBlock()); })));
-    if (op->getNumResults() == 0 ||
-        kinds.lookup(op->getResult(0)) != LaneKind::Varying) {
-      kernel.clone(*op, values);
-      return;
-    }
     IRMapping vectors;
     for (Value operand : op->getOperands())
       vectors.map(operand, getVector(operand));

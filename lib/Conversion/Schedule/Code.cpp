@@ -97,6 +97,34 @@ Int Ptr::load(Type type, unsigned alignment) const {
       *code, type, value, alignment != 0 ? alignment : getBytes(type)));
 }
 
+Int Ptr::loadVolatile(Type type) const {
+  return code->wrap(LLVM::LoadOp::create(*code, type, value, getBytes(type),
+                                         /*isVolatile=*/true));
+}
+
+/// Only a GPU knows this scope, and only it has address spaces.
+static StringRef getDeviceScope(Value pointer) {
+  return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() == 0
+             ? ""
+             : "device";
+}
+
+Int Ptr::fetchAndAdd(Value addend) const {
+  return code->wrap(LLVM::AtomicRMWOp::create(
+      *code,
+      isa<FloatType>(addend.getType()) ? LLVM::AtomicBinOp::fadd
+                                       : LLVM::AtomicBinOp::add,
+      value, addend, LLVM::AtomicOrdering::monotonic, getDeviceScope(value)));
+}
+
+Int Ptr::compareAndSwap(Int expected, Int desired) const {
+  Value pair = LLVM::AtomicCmpXchgOp::create(
+      *code, value, Value(expected), Value(desired),
+      LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic,
+      getDeviceScope(value));
+  return code->wrap(LLVM::ExtractValueOp::create(*code, pair, 0));
+}
+
 Int Ptr::loadMasked(Type type, unsigned alignment, Value mask) const {
   if (!mask)
     return load(type, alignment);
@@ -175,6 +203,21 @@ Int Code::choose(Int condition, function_ref<Int()> then,
           .getResult(0));
 }
 
+Ints Code::update(Int condition, ArrayRef<Int> values,
+                  function_ref<Ints()> body) {
+  if (std::optional<int64_t> known = getConstantIntValue(Value(condition)))
+    return *known != 0 ? body() : Ints(values);
+  return wrapAll(scf::IfOp::create(
+                     *this, Value(condition),
+                     [&](OpBuilder &, Location) {
+                       scf::YieldOp::create(*this, unwrap(body()));
+                     },
+                     [&](OpBuilder &, Location) {
+                       scf::YieldOp::create(*this, unwrap(values));
+                     })
+                     .getResults());
+}
+
 void Code::loop(Int begin, Int end, int64_t step,
                 function_ref<void(Int)> body) {
   loop(begin, end, step, {}, [&](Int index, const Ints &) {
@@ -183,12 +226,11 @@ void Code::loop(Int begin, Int end, int64_t step,
   });
 }
 
-Ints Code::loop(Int begin, Int end, int64_t step, ArrayRef<Int> initial,
+Ints Code::loop(Int begin, Int end, Int step, ArrayRef<Int> initial,
                 function_ref<Ints(Int, Ints)> body) {
   return wrapAll(
       scf::ForOp::create(
-          *this, Value(begin), Value(end), Value(begin.like(step)),
-          unwrap(initial),
+          *this, Value(begin), Value(end), Value(step), unwrap(initial),
           [&](OpBuilder &, Location, Value index, ValueRange carried) {
             scf::YieldOp::create(*this,
                                  unwrap(body(wrap(index), wrapAll(carried))));

@@ -76,6 +76,11 @@ public:
 
   /// An alignment of 0 stands for the size of the type.
   Int load(Type type, unsigned alignment = 0) const;
+  /// Of what another block of a kernel has stored.
+  Int loadVolatile(Type type) const;
+  /// Both are atomic within the device, and return the old value.
+  Int fetchAndAdd(Value addend) const;
+  Int compareAndSwap(Int expected, Int desired) const;
   /// Lanes that are off in `mask`, which may be null, touch no memory.
   Int loadMasked(Type type, unsigned alignment, Value mask) const;
   void store(Value stored, unsigned alignment = 0,
@@ -109,9 +114,16 @@ public:
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
   /// `body` maps the index and the carried values to the next ones.
   Ints loop(Int begin, Int end, int64_t step, ArrayRef<Int> initial,
+            function_ref<Ints(Int, Ints)> body) {
+    return loop(begin, end, begin.like(step), initial, body);
+  }
+  Ints loop(Int begin, Int end, Int step, ArrayRef<Int> initial,
             function_ref<Ints(Int, Ints)> body);
   Ints loopWhile(ArrayRef<Int> initial, function_ref<Int(Ints)> condition,
                  function_ref<Ints(Ints)> body);
+
+  /// Runs `body` if `condition` holds, to map `values` to the results.
+  Ints update(Int condition, ArrayRef<Int> values, function_ref<Ints()> body);
 
   /// `lanes` integers of `bytes` each.
   VectorType getLanesType(int64_t lanes, int64_t bytes) {

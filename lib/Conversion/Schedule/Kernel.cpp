@@ -2,7 +2,9 @@
 
 #include "Conversion/Schedule/Kernel.h"
 
+#include "Conversion/RuntimeCalls.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Runtime/Workspace.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
@@ -20,8 +22,8 @@ static Value emitLeaf(Code &code, const Atom &leaf) {
                                        : metadata.getStrides()[leaf.dim];
 }
 
-Host::Host(Operation *op)
-    : Code(op->getLoc()),
+Host::Host(Operation *op, SymbolTableCollection &symbols)
+    : Code(op->getLoc()), symbols(symbols),
       exprs(*this, [this](const Atom &leaf) { return emitLeaf(*this, leaf); }) {
   setInsertionPoint(op);
 }
@@ -33,6 +35,29 @@ static Value skipCasts(Value memref) {
     memref = cast.getSource();
   }
   return memref;
+}
+
+Value td::getRootBuffer(Value memref) {
+  memref = skipCasts(memref);
+  while (
+      isa_and_present<memref::ReinterpretCastOp,
+                      memref::ExtractStridedMetadataOp>(memref.getDefiningOp()))
+    memref = skipCasts(memref.getDefiningOp()->getOperand(0));
+  return memref;
+}
+
+SmallVector<Operation *> td::getAccesses(Value root) {
+  llvm::SetVector<Operation *, SmallVector<Operation *>> accesses;
+  SmallVector<Value> views = {root};
+  while (!views.empty())
+    for (Operation *user : views.pop_back_val().getUsers())
+      if (isa<memref::CastOp, memref::ReinterpretCastOp,
+              memref::ExtractStridedMetadataOp>(user))
+        views.push_back(user->getResult(0));
+      else if (!isa<memref::DeallocOp, memref::DimOp,
+                    memref::ExtractAlignedPointerAsIndexOp>(user))
+        accesses.insert(user);
+  return accesses.takeVector();
 }
 
 Expr Host::import(OpFoldResult index) {
@@ -81,10 +106,7 @@ Buffer Host::getBuffer(Value memref) {
       layout.strides[dim] = known(stride, AtomKind::Stride, dim);
   }
 
-  while (
-      isa_and_present<memref::ReinterpretCastOp,
-                      memref::ExtractStridedMetadataOp>(memref.getDefiningOp()))
-    memref = skipCasts(memref.getDefiningOp()->getOperand(0));
+  memref = getRootBuffer(memref);
   buffer.base = context.getLeaf(AtomKind::Address, memref);
   buffer.isAllocation = memref.getDefiningOp<memref::AllocOp>() != nullptr;
   return buffer;
@@ -93,6 +115,21 @@ Buffer Host::getBuffer(Value memref) {
 Value Host::allocate(Expr count, unsigned bits) {
   return memref::AllocOp::create(*this, ArrayRef(exprs.emitFolded(count)),
                                  getIntegerType(bits));
+}
+
+SymbolTable &Host::getSymbolTable() {
+  return symbols.getSymbolTable(
+      SymbolTable::getNearestSymbolTable(getInsertionBlock()->getParentOp()));
+}
+
+Value Host::call(StringRef name, ArrayRef<Value> arguments, Type result) {
+  return callRuntime(*this, getSymbolTable(), name, arguments, result);
+}
+
+IndexWidth IndexWidth::get(Expr count) {
+  // The last block counts past the end.
+  Expr fits = isLess(count, (int64_t{1} << 31) - (int64_t{1} << 16));
+  return isRefuted(fits) ? IndexWidth{64, 1} : IndexWidth{32, fits};
 }
 
 Int Kernel::capture(Int hostValue) {
@@ -122,6 +159,45 @@ Int Kernel::test(Expr condition) { return get(condition).differs(0); }
 
 Ptr Kernel::getPointer(const Buffer &buffer) {
   return Ptr::fromAddress(*this, get(buffer.getAddress()), addressSpace);
+}
+
+Ptr Kernel::getWorkspace() {
+  if (!workspace)
+    workspace = host.wrap(host.call("tdrt_workspace", {}, getI64Type()));
+  return Ptr::fromAddress(*this, capture(*workspace), addressSpace);
+}
+
+void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
+  using runtime::Fault, runtime::Workspace;
+  std::string text = describeLocation(loc) + "\n" + message.str();
+  auto [entry, isNew] = messages.try_emplace(text);
+  if (isNew) {
+    LLVM::GlobalOp global =
+        createString(loc, host.getSymbolTable(), "fault", text);
+    entry->second =
+        Ptr(host, LLVM::AddressOfOp::create(host, global)).getAddress();
+  }
+  Ptr shared = getWorkspace();
+  Int wasClaimed =
+      (shared + offsetof(Workspace, isClaimed)).compareAndSwap(i32(0), i32(1));
+  when(wasClaimed.equals(0), [&] {
+    Ptr fault = Ptr::fromAddress(
+        *this, (shared + offsetof(Workspace, fault)).load(getI64Type()),
+        addressSpace);
+    Ptr slot = fault + offsetof(Fault, values);
+    for (Int value : values.take_front(Fault().values.size()))
+      std::exchange(slot, slot + 8).store(value);
+    (fault + offsetof(Fault, text)).store(capture(entry->second));
+  });
+}
+
+void Kernel::withIndexWidth(ArrayRef<Expr> extents,
+                            function_ref<void(unsigned)> emit) {
+  // Only divisions are slow in 64 bits, and a single loop has none.
+  if (extents.size() <= 1)
+    return emit(64);
+  IndexWidth width = IndexWidth::get(productOf(Exprs(extents)));
+  when(test(width.suffices), [&] { emit(width.bits); }, [&] { emit(64); });
 }
 
 Int Kernel::divide(Int number, Expr divisor) {

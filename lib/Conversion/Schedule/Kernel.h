@@ -5,6 +5,7 @@
 
 #include "Conversion/Schedule/Code.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "mlir/IR/SymbolTable.h"
 
 namespace mlir::td {
 
@@ -33,11 +34,16 @@ struct Buffer {
   }
 };
 
+/// The allocation, or the argument, that `memref` is a view of.
+Value getRootBuffer(Value memref);
+/// The ops that do more with `root`, or a view of it, than describe or free it.
+SmallVector<Operation *> getAccesses(Value root);
+
 /// The code around the kernels of one op. It computes all that is the same for
 /// every thread.
 class Host : public Code {
 public:
-  explicit Host(Operation *op);
+  Host(Operation *op, SymbolTableCollection &symbols);
 
   Buffer getBuffer(Value memref);
   Int get(Expr expr) { return fromIndex(exprs.emit(expr)); }
@@ -46,12 +52,28 @@ public:
 
   /// Scratch space of `count` integers, which the caller frees.
   Value allocate(Expr count, unsigned bits);
+  /// Of the module around the host code.
+  SymbolTable &getSymbolTable();
+  /// Calls a function of the runtime.
+  Value call(StringRef name, ArrayRef<Value> arguments, Type result = {});
+
+  SymbolTableCollection &symbols;
 
 private:
   Exprs getSizes(Value memref);
 
   ExprContext context;
   ExprEmitter exprs;
+};
+
+/// The width of the indices that count up to `count`.
+struct IndexWidth {
+  unsigned bits;
+  /// When that is wide enough.
+  Expr suffices;
+
+  /// 32 bits, unless it is certain that they are too few.
+  static IndexWidth get(Expr count);
 };
 
 /// A GPU kernel or a CPU task under construction. Whatever it needs from the
@@ -74,9 +96,16 @@ public:
            linearize(indices, buffer.layout.strides, buffer.elementBytes);
   }
 
+  /// For reading `memref`, which the host has allocated.
+  Ptr getPointer(Value memref) { return getPointer(host.getBuffer(memref)); }
+
   /// `number / divisor`, for `0 <= number` and `0 < divisor`, both below 2^31
   /// if `number` has 32 bits.
   Int divide(Int number, Expr divisor);
+  /// Calls `emit` with the width for indices into `extents`: once, or in each
+  /// branch of a test.
+  void withIndexWidth(ArrayRef<Expr> extents,
+                      function_ref<void(unsigned)> emit);
   /// The coordinates of the element at `index` in row-major order.
   Ints delinearize(Int index, ArrayRef<Expr> extents);
   /// The sum of `coordinates[d] * strides[d] * scale`, in 64 bits.
@@ -86,6 +115,19 @@ public:
   /// Neighbours in `buffer`, at any alignment. `mask` may be null.
   virtual Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                               Value mask) = 0;
+  virtual void storeConsecutive(Ptr first, Int values, const Buffer &buffer,
+                                Value mask) = 0;
+  /// Adds `value` to what is at `place`, which other points of the kernel may
+  /// do too. A vector is for neighbours.
+  virtual void accumulate(Ptr place, Value value, const Buffer &buffer,
+                          Value mask) = 0;
+
+  /// The runtime's `Workspace`.
+  Ptr getWorkspace();
+  /// Has the runtime report `message`, with `values` for its `{}`. Of the
+  /// threads that get here, the first is heard.
+  void fail(Location loc, StringRef message, ArrayRef<Int> values);
+  bool canFail() const { return !messages.empty(); }
 
   Host &host;
 
@@ -98,6 +140,9 @@ private:
 
   unsigned addressSpace;
   DenseMap<Value, Value> parameters;
+  std::optional<Int> workspace;
+  /// The address of each, on the host.
+  llvm::StringMap<Int> messages;
   DenseMap<const Polynomial *, Int> hostValues;
   /// The multiplier and the shift for each divisor, on the host.
   DenseMap<const Polynomial *, std::pair<Int, Int>> reciprocals;

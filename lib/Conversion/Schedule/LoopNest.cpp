@@ -2,8 +2,10 @@
 
 #include "Conversion/Schedule/LoopNest.h"
 
+#include "Conversion/Marks.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -147,8 +149,9 @@ LoopNest LoopNest::getInOrder(LinalgOp op, ArrayRef<Value> values, Host &host) {
   return nest;
 }
 
-LoopNest LoopNest::get(LinalgOp op, const Body &body, Host &host) {
-  LoopNest nest = collect(op, body.getInputs(), host);
+LoopNest LoopNest::get(LinalgOp op, ArrayRef<Value> values, Host &host,
+                       bool keepsOrder) {
+  LoopNest nest = collect(op, values, host);
   for (Value value :
        op.getBlock()->getArguments().take_back(op.getNumDpsInits()))
     nest.outputs.push_back(getOperand(op, value, nest.extents, host));
@@ -163,10 +166,15 @@ LoopNest LoopNest::get(LinalgOp op, const Body &body, Host &host) {
                       llvm::all_of(nest.outputs, movesAlong);
     (isParallel ? parallel : serial).push_back(static_cast<int64_t>(loop));
   }
-  if (!nest.outputs.empty())
-    std::ranges::sort(parallel, std::greater(), [&](int64_t loop) {
-      return std::pair(getMagnitude(nest.outputs[0].getStrides()[loop]), -loop);
+  auto sortBy = [](MutableArrayRef<int64_t> loops, const Operand &operand) {
+    std::ranges::sort(loops, std::greater(), [&](int64_t loop) {
+      return std::pair(getMagnitude(operand.getStrides()[loop]), -loop);
     });
+  };
+  if (!nest.outputs.empty())
+    sortBy(parallel, nest.outputs[0]);
+  if (!keepsOrder && !nest.inputs.empty())
+    sortBy(serial, nest.inputs[0]);
   nest.numReductions = serial.size();
   nest.reorder(llvm::to_vector(llvm::concat<int64_t>(parallel, serial)));
   simplify(nest);
@@ -176,7 +184,7 @@ LoopNest LoopNest::get(LinalgOp op, const Body &body, Host &host) {
 int64_t LoopNest::getMaxBytes() const {
   int64_t bytes = 1;
   for (const Operand &operand : getOperands())
-    if (operand.isMemory)
+    if (operand.isMemory && operand.getInnerStride() != 0)
       bytes = std::max(bytes, operand.getBytes());
   return bytes;
 }
@@ -229,14 +237,9 @@ void LoopNest::emitPoint(Kernel &kernel, const Body &body,
     output.store(kernel, output.getOffset(kernel, coordinates), value);
 }
 
-Expr LoopNest::getParallelCount() const {
-  return productOf(Exprs(ArrayRef(extents).drop_back(numReductions)));
-}
-
 void LoopNest::emitReduction(Kernel &kernel, const Body &body,
                              Int index) const {
-  Ints coordinates =
-      kernel.delinearize(index, ArrayRef(extents).drop_back(numReductions));
+  Ints coordinates = kernel.delinearize(index, getParallelExtents());
   std::function<void()> nestLoops = [&] {
     if (coordinates.size() == rank())
       return emitPoint(kernel, body, coordinates);
@@ -266,10 +269,25 @@ static LogicalResult verifyOperands(LinalgOp op) {
   return success();
 }
 
+/// Whether `nested` has one of the effects that only the lowering asks for.
+static bool isOurEffect(Operation *nested, LinalgOp op) {
+  if (auto call = dyn_cast<func::CallOp>(nested))
+    return call.getCallee() == kReportValue && call.getNumOperands() == 1 &&
+           call.getOperand(0).getType().isIndex() && call.getNumResults() == 0;
+  auto add = dyn_cast<memref::AtomicRMWOp>(nested);
+  if (!add)
+    return isa<cf::AssertOp>(nested) && nested->hasAttr(kContinues);
+  return op->hasAttr(kUnordered) && add->use_empty() &&
+         llvm::is_contained(
+             {arith::AtomicRMWKind::addf, arith::AtomicRMWKind::addi},
+             add.getKind());
+}
+
 /// A kernel can compute, branch, loop, and access the host's buffers.
 static LogicalResult verifyRegion(LinalgOp op) {
   WalkResult result = op.getBlock()->walk([&](Operation *nested) {
-    bool isAccess = isa<memref::LoadOp, memref::StoreOp>(nested);
+    bool isAccess =
+        isa<memref::LoadOp, memref::StoreOp>(nested) || isOurEffect(nested, op);
     auto isSupported = [&](Value operand) {
       bool isCaptured =
           !op->isAncestor(operand.getParentBlock()->getParentOp());

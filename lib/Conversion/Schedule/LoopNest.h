@@ -26,7 +26,10 @@ struct LoopNest {
 
   /// For all that `op` does. The parallel loops are in the order of the first
   /// output's memory.
-  static LoopNest get(linalg::LinalgOp op, const Body &body, Host &host);
+  /// `values` are those of its region that it reads. Without `keepsOrder`, the
+  /// reductions are in the order of the first input's memory.
+  static LoopNest get(linalg::LinalgOp op, ArrayRef<Value> values, Host &host,
+                      bool keepsOrder = true);
   /// For reading `values` of the op's region, in the op's own order.
   static LoopNest getInOrder(linalg::LinalgOp op, ArrayRef<Value> values,
                              Host &host);
@@ -37,7 +40,7 @@ struct LoopNest {
   auto getOperands() const {
     return llvm::concat<const Operand>(inputs, outputs);
   }
-  /// The size of the widest element in memory.
+  /// The size of the widest element in memory that changes along a row.
   int64_t getMaxBytes() const;
   /// How each input changes along the innermost loop.
   SmallVector<LaneKind> getInnerSteps() const;
@@ -55,7 +58,21 @@ struct LoopNest {
                  ArrayRef<Int> coordinates) const;
   /// The same for all of the reduction at the parallel point `index`.
   void emitReduction(Kernel &kernel, const Body &body, Int index) const;
-  Expr getParallelCount() const;
+  ArrayRef<Expr> getParallelExtents() const {
+    return ArrayRef(extents).drop_back(numReductions);
+  }
+  ArrayRef<Expr> getReducedExtents() const {
+    return ArrayRef(extents).take_back(numReductions);
+  }
+  Expr getParallelCount() const {
+    return productOf(getParallelExtents().vec());
+  }
+  Expr getReducedCount() const { return productOf(getReducedExtents().vec()); }
+};
+
+struct Job {
+  LoopNest nest;
+  Body body;
 };
 
 /// Reports an error if the schedules cannot take `op`. Else emits the checks

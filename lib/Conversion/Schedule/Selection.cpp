@@ -1,150 +1,189 @@
-//===- Selection.cpp - Recognising counts and compactions -----------------===//
+//===- Selection.cpp - Counts, compactions and their consumers ------------===//
 
 #include "Conversion/Schedule/Selection.h"
 
+#include "Conversion/Marks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::td;
 using linalg::LinalgOp;
 
-/// The op just before `op` that sets its counter to 0, or null.
-static Operation *findClear(LinalgOp op) {
-  Operation *before = op->getPrevNode();
-  while (before && isMemoryEffectFree(before))
-    before = before->getPrevNode();
-  auto fill = dyn_cast_or_null<linalg::FillOp>(before);
-  bool clears = fill && fill.output() == op.getDpsInits().front() &&
-                matchPattern(fill.value(), m_Zero());
-  return clears ? before : nullptr;
+/// Wider rows get a kernel of their own. It moves them in vectors, and spreads
+/// them over the device however the selected ones are distributed.
+static constexpr int64_t kMaxConsumerBytes = 64, kMaxConsumerWidth = 16;
+
+Operation *td::findCounterFill(LinalgOp op) {
+  Value root = getRootBuffer(op.getDpsInits().front());
+  for (Operation *user : root.getUsers())
+    if (auto fill = dyn_cast<linalg::FillOp>(user))
+      if (matchPattern(fill.value(), m_Zero()))
+        return fill;
+  return nullptr;
 }
 
-static bool isRank(Value index, Value counter) {
-  auto cast = index.getDefiningOp<arith::IndexCastOp>();
-  return cast && cast.getIn() == counter;
+/// Whether `op` has the attribute `mark`, and a counter as its first output.
+static bool isMarkedCounter(LinalgOp op, StringRef mark) {
+  return op->hasAttr(mark) && op.getNumDpsInits() != 0 &&
+         op.getNumParallelLoops() == 0 &&
+         op.getRegionOutputArgs().front().getType().isInteger(64) &&
+         findCounterFill(op);
 }
 
-/// The bound, if all that `branch` does is under `if (rank < bound)`.
-static Value findCapacity(scf::IfOp branch, Value counter) {
-  auto effects =
-      llvm::make_filter_range(*branch.thenBlock(), [](Operation &op) {
-        return !isMemoryEffectFree(&op);
-      });
-  auto guard = llvm::hasSingleElement(effects)
-                   ? dyn_cast<scf::IfOp>(*effects.begin())
-                   : nullptr;
-  auto test = guard && !guard.elseBlock()
-                  ? guard.getCondition().getDefiningOp<arith::CmpIOp>()
-                  : nullptr;
-  bool isBound =
-      test && test.getPredicate() == arith::CmpIPredicate::slt &&
-      isRank(test.getLhs(), counter) &&
-      !counter.getParentRegion()->isAncestor(test.getRhs().getParentRegion());
-  return isBound ? test.getRhs() : Value();
+std::optional<Compaction> Compaction::match(LinalgOp op) {
+  if (!isMarkedCounter(op, kCompaction) || op.getNumDpsInputs() != 1 ||
+      op.getNumLoops() == 0)
+    return std::nullopt;
+  Compaction compaction{op, SmallVector<Value>(op.getNumLoops()), {}};
+  size_t stores = 0;
+  op->walk([&](memref::StoreOp store) {
+    compaction.columns[stores++ % op.getNumLoops()] = store.getMemref();
+  });
+  op->walk([&](arith::CmpIOp test) { compaction.capacity = test.getRhs(); });
+  return stores == op.getNumLoops() ? std::optional(compaction) : std::nullopt;
 }
 
-/// Whether the effects of `branch` can happen in any order: it only stores, and
-/// each time to a place that the counter makes its own.
-static bool storesByRank(scf::IfOp branch, Value counter) {
-  auto isOwn = [&](Value index) { return isRank(index, counter); };
-  return !branch
-              .walk([&](Operation *op) {
-                auto store = dyn_cast<memref::StoreOp>(op);
-                bool isFine =
-                    store ? llvm::any_of(store.getIndices(), isOwn)
-                          : isa<scf::IfOp>(op) || isMemoryEffectFree(op);
-                return isFine ? WalkResult::advance() : WalkResult::interrupt();
-              })
-              .wasInterrupted();
+std::optional<Count> Count::match(LinalgOp op) {
+  if (!isMarkedCounter(op, kCount) || op.getNumDpsInits() != 2)
+    return std::nullopt;
+  Value flag = op.getBlock()->getTerminator()->getOperand(1);
+  if (!flag.getType().isInteger(1))
+    return std::nullopt;
+  Count count{op, Body(op, flag, /*withEffects=*/true),
+              getRootBuffer(op.getDpsInits().back())};
+  auto takesBitmap = [&](Operation *user) {
+    return user == op ||
+           (isa<LinalgOp>(user) && Compaction::match(cast<LinalgOp>(user)));
+  };
+  SmallVector<Operation *> accesses = getAccesses(count.flags);
+  if (!llvm::all_of(accesses, takesBitmap))
+    return std::nullopt;
+  if (accesses.size() == 1)
+    count.flags = nullptr;
+  return count;
 }
 
-std::optional<Selection> Selection::match(LinalgOp op) {
-  if (op.getNumDpsInits() != 1 || op.getNumParallelLoops() != 0 ||
-      op.getDpsInits().front().getType() !=
-          MemRefType::get({}, IntegerType::get(op.getContext(), 64)))
-    return std::nullopt;
-  Block *block = op.getBlock();
-  Value counter = block->getArguments().back();
-  auto sum =
-      block->getTerminator()->getOperand(0).getDefiningOp<arith::AddIOp>();
-  if (!sum || sum.getLhs() != counter)
-    return std::nullopt;
-  auto step = sum.getRhs().getDefiningOp<arith::ExtUIOp>();
-  Operation *clear = findClear(op);
-  if (!step || !step.getIn().getType().isInteger(1) || !clear)
-    return std::nullopt;
-
-  Selection selection{op, clear, Body(op, step.getIn())};
-  if (!selection.predicate.isPure() ||
-      llvm::is_contained(selection.predicate.getInputs(), counter))
-    return std::nullopt;
-  for (Operation &nested : *block) {
-    if (isMemoryEffectFree(&nested))
-      continue;
-    auto branch = dyn_cast<scf::IfOp>(nested);
-    if (!branch || selection.action || branch.getCondition() != step.getIn() ||
-        branch.elseBlock() || !storesByRank(branch, counter))
-      return std::nullopt;
-    selection.action = Body::within(op, *branch.thenBlock());
-    selection.capacity = findCapacity(branch, counter);
+void Count::freeScratch(Host &host) const {
+  OpBuilder::InsertionGuard guard(host);
+  if (flags) {
+    auto end =
+        llvm::find_if(flags.getUsers(), llvm::IsaPred<memref::DeallocOp>);
+    if (end == flags.user_end())
+      return;
+    host.setInsertionPoint(*end);
+    memref::DeallocOp::create(host, bitmap);
   }
-  return selection;
+  memref::DeallocOp::create(host, offsets);
 }
 
-std::optional<Selection> Selection::findCompaction() {
-  // Between the two, nothing may be written but a fresh counter.
-  for (Operation *next = op->getNextNode(); next; next = next->getNextNode()) {
-    if (isMemoryEffectFree(next) ||
-        isa<memref::AllocOp, memref::LoadOp, memref::DeallocOp>(next))
+/// `op` as a consumer, if it reads the columns, and each at one rank only.
+static std::optional<Writer::Consumer>
+asConsumer(Host &host, LinalgOp op, ArrayRef<Buffer> columns,
+           const DenseSet<Value> &allColumns) {
+  auto loadsColumn = [&](memref::LoadOp load) {
+    return WalkResult(
+        failure(allColumns.contains(getRootBuffer(load.getMemref()))));
+  };
+  if (op.getNumReductionLoops() != 0 || op->walk(loadsColumn).wasInterrupted())
+    return std::nullopt;
+  Body body = Body::whole(op);
+  LoopNest nest = LoopNest::get(op, body.getInputs(), host);
+  Expr length = columns.front().layout.sizes[0];
+  size_t loop = llvm::find(nest.extents, length) - nest.extents.begin();
+  if (loop == nest.rank() || nest.numReductions != 0)
+    return std::nullopt;
+  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
+  std::rotate(order.begin(), &order[loop], &order[loop] + 1);
+  nest.reorder(order);
+
+  SmallVector<int64_t> dims;
+  for (const Operand &input : nest.inputs) {
+    if (!input.isMemory ||
+        !allColumns.contains(input.buffer.base.getAtom()->value)) {
+      dims.push_back(-1);
       continue;
-    auto fill = dyn_cast<linalg::FillOp>(next);
-    if (!fill)
-      return std::nullopt;
-    Value counter = fill.output();
-    if (!counter.getDefiningOp<memref::AllocOp>())
-      return std::nullopt;
-    std::optional<Selection> found;
-    for (Operation *user : counter.getUsers()) {
-      if (user == fill || isa<memref::DeallocOp>(user))
-        continue;
-      auto candidate = dyn_cast<LinalgOp>(user);
-      if (found || !candidate)
-        return std::nullopt;
-      found = match(candidate);
-      if (!found)
-        return std::nullopt;
     }
-    bool isSame = found && found->action && found->clear == fill &&
-                  found->op.getDpsInputs() == op.getDpsInputs() &&
-                  found->op.getIndexingMaps() == op.getIndexingMaps() &&
-                  found->predicate.isEquivalentTo(predicate);
-    return isSame ? found : std::nullopt;
+    const Buffer *column = llvm::find_if(columns, [&](const Buffer &other) {
+      Exprs strides = other.layout.strides;
+      strides.resize(nest.rank());
+      return other.getAddress() == input.buffer.getAddress() &&
+             strides == input.getStrides();
+    });
+    if (column == columns.end())
+      return std::nullopt;
+    dims.push_back(column - columns.begin());
   }
-  return std::nullopt;
+  Expr width = productOf(ArrayRef(nest.extents).drop_front().vec());
+  if (llvm::count(dims, -1) == std::ssize(dims) ||
+      !isProved(isAtMost(width, kMaxConsumerWidth)) ||
+      !isProved(
+          isAtMost(width * nest.outputs[0].getBytes(), kMaxConsumerBytes)))
+    return std::nullopt;
+  return Writer::Consumer{{nest, body}, dims, width.getStatic()};
 }
 
-LoopNest Selection::getActionNest(Host &host) {
-  SmallVector<Value> values(action->getInputs());
-  llvm::erase(values, op.getBlock()->getArguments().back());
-  return LoopNest::getInOrder(op, values, host);
+Writer Writer::get(Host &host, Count &count, Compaction &compaction,
+                   const DenseSet<Value> &allColumns,
+                   SmallVectorImpl<LinalgOp> &ops) {
+  Writer writer{
+      &count,
+      host.getBuffer(compaction.op.getDpsInputs().front()).layout.sizes};
+  if (compaction.capacity)
+    writer.capacity = host.import(compaction.capacity);
+  SmallVector<Buffer, 0> columns;
+  for (Value column : compaction.columns)
+    columns.push_back(host.getBuffer(column));
+
+  DenseSet<Operation *> inKernel;
+  llvm::erase_if(ops, [&](LinalgOp op) {
+    std::optional<Consumer> consumer =
+        asConsumer(host, op, columns, allColumns);
+    if (consumer) {
+      writer.consumers.push_back(*consumer);
+      inKernel.insert(op);
+    }
+    return consumer.has_value();
+  });
+
+  for (auto [dim, column] : llvm::enumerate(compaction.columns)) {
+    auto isInKernel = [&](Operation *user) {
+      return inKernel.contains(user) || compaction.op->isAncestor(user);
+    };
+    if (!llvm::all_of(getAccesses(getRootBuffer(column)), isInKernel))
+      writer.columns.emplace_back(dim, columns[dim]);
+  }
+  return writer;
 }
 
-Int Selection::mayAct(Kernel &kernel, Int rank) const {
-  return capacity ? rank < kernel.get(kernel.host.import(capacity))
-                  : kernel.test(1);
+Int Writer::limit(Kernel &kernel, Int first, Int found) const {
+  if (!capacity)
+    return found;
+  return (kernel.get(*capacity) - first)
+      .max(0)
+      .min(found.to(64))
+      .to(found.getType().getIntOrFloatBitWidth());
 }
 
-void Selection::emitAction(Kernel &kernel, const LoopNest &nest,
-                           ArrayRef<Int> coordinates, Int rank) {
-  Ints values = nest.load(kernel, coordinates);
-  ArrayRef<Value> inputs = action->getInputs();
-  const Value *counter =
-      llvm::find(inputs, op.getBlock()->getArguments().back());
-  if (counter != inputs.end())
-    values.insert(values.begin() + (counter - inputs.begin()), rank);
-  action->emit(kernel, values);
+void Writer::storeColumns(Kernel &kernel, ArrayRef<Int> coordinates,
+                          Int rank) const {
+  for (const auto &[dim, column] : columns)
+    kernel.getElement(column, rank).store(coordinates[dim].to(64));
+}
+
+void Writer::consume(Kernel &kernel, const Consumer &consumer,
+                     ArrayRef<Int> coordinates, Int rank, Int place) {
+  const LoopNest &nest = consumer.nest;
+  Ints point = kernel.delinearize(place, ArrayRef(nest.extents).drop_front()),
+       values;
+  point.insert(point.begin(), rank);
+  for (auto [input, dim] : llvm::zip_equal(nest.inputs, consumer.dims))
+    values.push_back(dim >= 0
+                         ? coordinates[dim].to(64)
+                         : input.load(kernel, input.getOffset(kernel, point)));
+  for (auto [output, value] :
+       llvm::zip_equal(nest.outputs, consumer.body.emit(kernel, values)))
+    output.store(kernel, output.getOffset(kernel, point), value);
 }

@@ -1,4 +1,11 @@
-//===- Selection.h - Recognising counts and compactions ---------*- C++ -*-===//
+//===- Selection.h - Counts, compactions and their consumers ----*- C++ -*-===//
+//
+// A count's flags are never stored as bytes: each target keeps them as a
+// bitmap, with the number of set bits before each segment of it. A compaction's
+// columns are not stored either, if the ops that read them can run in its
+// kernel.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef TENSORDIALECT_LIB_CONVERSION_SCHEDULE_SELECTION_H
 #define TENSORDIALECT_LIB_CONVERSION_SCHEDULE_SELECTION_H
@@ -8,32 +15,71 @@
 namespace mlir::td {
 
 /// A linalg op that counts, from 0, the elements for which a predicate holds.
-/// If it is a compaction, it also acts on each of them, knowing its rank.
-struct Selection {
+struct Count {
   linalg::LinalgOp op;
-  /// The `linalg.fill` that clears the counter.
-  Operation *clear;
   Body predicate;
-  /// What a compaction does with a selected element.
-  std::optional<Body> action;
-  /// A host value: the action does nothing from this rank on. It may be null.
-  Value capacity;
+  /// The allocation that compactions read, or null.
+  Value flags;
+  /// Scratch memory, once the count is scheduled. Only flags have a bitmap.
+  Value bitmap = {}, offsets = {};
 
-  static std::optional<Selection> match(linalg::LinalgOp op);
+  static std::optional<Count> match(linalg::LinalgOp op);
 
   Value getCounter() { return op.getDpsInits().front(); }
+  LoopNest getNest(Host &host) const {
+    return LoopNest::getInOrder(op, predicate.getInputs(), host);
+  }
+  /// Frees the scratch memory when the last compaction is done with it.
+  void freeScratch(Host &host) const;
+};
 
-  /// The later compaction that selects the same elements, and so can share the
-  /// predicate's evaluation. Its own count is not needed.
-  std::optional<Selection> findCompaction();
+/// A linalg op that stores the coordinates of the flags that are set.
+struct Compaction {
+  linalg::LinalgOp op;
+  /// For each dimension.
+  SmallVector<Value> columns;
+  /// A host value: nothing is stored from this rank on. It may be null.
+  Value capacity;
 
-  /// The loops for the action, without the counter among their inputs.
-  LoopNest getActionNest(Host &host);
-  /// Whether the action may do anything at `rank` or after it.
-  Int mayAct(Kernel &kernel, Int rank) const;
-  /// Acts on the element at `coordinates`, which has `rank` before it.
-  void emitAction(Kernel &kernel, const LoopNest &nest,
-                  ArrayRef<Int> coordinates, Int rank);
+  static std::optional<Compaction> match(linalg::LinalgOp op);
+  Value getFlags() { return getRootBuffer(op.getDpsInputs().front()); }
+};
+
+/// The fill that sets the counter of `op` to 0, or null.
+Operation *findCounterFill(linalg::LinalgOp op);
+
+/// All that is done with each selected element, given its coordinates and its
+/// rank: the number of those before it.
+struct Writer {
+  /// The outermost loop of its nest goes over the ranks.
+  struct Consumer : Job {
+    /// For each input: the dimension whose coordinate it is, or -1.
+    SmallVector<int64_t> dims;
+    /// The points of the other loops.
+    int64_t width;
+  };
+
+  Count *count;
+  Exprs extents;
+  std::optional<Expr> capacity;
+  /// The columns that must be stored, by dimension.
+  SmallVector<std::pair<size_t, Buffer>, 0> columns;
+  SmallVector<Consumer, 0> consumers;
+
+  /// Takes from `ops` those that can run in the compaction's kernel. They
+  /// cannot if they read any other of `allColumns`, the allocations of the
+  /// batch's compactions.
+  static Writer get(Host &host, Count &count, Compaction &compaction,
+                    const DenseSet<Value> &allColumns,
+                    SmallVectorImpl<linalg::LinalgOp> &ops);
+
+  Expr getTotal() const { return productOf(extents); }
+  /// How many of `found` elements, from the rank `first` on, are written.
+  Int limit(Kernel &kernel, Int first, Int found) const;
+  void storeColumns(Kernel &kernel, ArrayRef<Int> coordinates, Int rank) const;
+  /// Does the point `place` of the consumer's other loops.
+  static void consume(Kernel &kernel, const Consumer &consumer,
+                      ArrayRef<Int> coordinates, Int rank, Int place);
 };
 
 } // namespace mlir::td

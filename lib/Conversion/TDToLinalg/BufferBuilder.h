@@ -1,39 +1,44 @@
-//===- BufferBuilder.h - Views, copies and selections on memrefs *- C++ -*-===//
+//===- BufferBuilder.h - Views, copies and checks on memrefs ----*- C++ -*-===//
 
 #ifndef TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_BUFFERBUILDER_H
 #define TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_BUFFERBUILDER_H
 
+#include "TensorDialect/Dialect/Symbolic/Checks.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::td {
 
-/// Builds the upstream ops that td ops consist of. A `storage` is any memref of
-/// an allocation: layouts count from the allocation's start.
+/// Elements in an allocation. `storage` is any memref of it, and the layout
+/// counts from its start.
+struct Strided {
+  Value storage;
+  SymbolicLayout layout;
+};
+
+/// Builds the upstream ops that td ops consist of.
 class BufferBuilder : public ImplicitLocOpBuilder {
 public:
-  BufferBuilder(Location loc, ExprEmitter::LeafFn emitLeaf)
+  BufferBuilder(Location loc, ExprEmitter::LeafFn emitLeaf, bool reportValues)
       : ImplicitLocOpBuilder(loc, loc.getContext()),
-        exprs(*this, std::move(emitLeaf)) {}
+        exprs(*this, std::move(emitLeaf)), reportValues(reportValues) {}
 
   Value view(Value storage, const SymbolicLayout &layout);
   Value allocate(Type elementType, const SymbolicLayout &layout);
   /// The two layouts have the same sizes.
   void copy(Value from, const SymbolicLayout &source, Value to,
             const SymbolicLayout &target);
-  void fill(Value buffer, int64_t value);
+  /// Row-major storage that holds `value` everywhere.
+  Strided allocateFilled(const Exprs &sizes, TypedAttr value);
 
-  /// A `memref<i64>` that holds 0.
-  Value createCounter();
+  /// Tests `check` on the host, for `op`.
+  cf::AssertOp require(Operation *op, const Check &check);
 
   ExprEmitter exprs;
+  /// Whether a failed check passes the numbers in its message to the runtime.
+  const bool reportValues;
 };
-
-/// One step of a selection, which has counted `before` elements so far; returns
-/// the new count. If `element` is not zero, its `coordinates`, if there are
-/// any, go to the next of `rows`. With a `capacity`, later rows are dropped.
-Value emitSelectionStep(ImplicitLocOpBuilder &b, Value element, Value before,
-                        ValueRange coordinates, Value rows, Value capacity);
 
 } // namespace mlir::td
 

@@ -2,7 +2,9 @@
 
 #include "Conversion/TDToLinalg/FusedBody.h"
 
+#include "Conversion/Marks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -68,8 +70,13 @@ Value FusedBody::ifBelow(const Index &index, Expr bound, Branch below,
   if (!betterSpaces.empty())
     return below();
 
-  Value condition = arith::CmpIOp::create(
-      b, arith::CmpIPredicate::slt, materialize(index), emitOnHost(bound));
+  Value number = materialize(index);
+  return choose(arith::CmpIOp::create(b, arith::CmpIPredicate::slt, number,
+                                      emitOnHost(bound)),
+                below, otherwise);
+}
+
+Value FusedBody::choose(Value condition, Branch ifTrue, Branch ifFalse) {
   auto yield = [&](Branch branch) {
     return [this, branch](OpBuilder &, Location) {
       llvm::SaveAndRestore deeper(branchDepth, branchDepth + 1);
@@ -78,7 +85,7 @@ Value FusedBody::ifBelow(const Index &index, Expr bound, Branch below,
       known.truncate(outer);
     };
   };
-  return scf::IfOp::create(b, condition, yield(below), yield(otherwise))
+  return scf::IfOp::create(b, condition, yield(ifTrue), yield(ifFalse))
       .getResult(0);
 }
 
@@ -112,21 +119,37 @@ Value FusedBody::load(Value tensor, const Point &point) {
       (element.isSignlessIntOrIndexOrFloat()))
     return arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
 
-  Value storage = context.getBuffer(tensor);
-  SymbolicLayout layout = context.analysis.getInfo(tensor).layout;
-  auto isLinear = [](const Index &index) { return !index.computed; };
-  if (branchDepth != 0 || !llvm::all_of(point, isLinear)) {
-    auto indices = llvm::map_to_vector(
-        point, [&](const Index &i) { return materialize(i); });
-    return memref::LoadOp::create(b, context.host.view(storage, layout),
-                                  indices);
-  }
+  return load(
+      {context.getBuffer(tensor), context.analysis.getInfo(tensor).layout},
+      point);
+}
+
+SymbolicLayout FusedBody::getLayoutInLoops(const SymbolicLayout &layout,
+                                           const Point &point) const {
   Index place{layout.offset};
   for (auto [index, stride] : llvm::zip_equal(point, layout.strides))
     place = place + index * stride;
   place.steps.resize(space.extents.size());
-  inputs.push_back({storage, {space.extents, place.steps, place.start}});
-  return block->addArgument(element, tensor.getLoc());
+  return {space.extents, place.steps, place.start};
+}
+
+Value FusedBody::load(const Strided &elements, const Point &point) {
+  auto isLinear = [](const Index &index) { return !index.computed; };
+  if (branchDepth != 0 || !llvm::all_of(point, isLinear)) {
+    auto indices = llvm::map_to_vector(
+        point, [&](const Index &i) { return materialize(i); });
+    return memref::LoadOp::create(
+        b, context.host.view(elements.storage, elements.layout), indices);
+  }
+  SymbolicLayout layout = getLayoutInLoops(elements.layout, point);
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (input.storage == elements.storage &&
+        input.layout.strides == layout.strides &&
+        input.layout.offset == layout.offset)
+      return block->getArgument(index);
+  inputs.push_back({elements.storage, layout});
+  return block->insertArgument(
+      inputs.size() - 1, getElementTypeOrSelf(elements.storage), b.getLoc());
 }
 
 Value FusedBody::evaluate(Value tensor, const Point &point) {
@@ -142,27 +165,65 @@ Value FusedBody::evaluate(Value tensor, const Point &point) {
   return element;
 }
 
-linalg::GenericOp FusedBody::createOp(Value output, AffineMap outputMap,
-                                      utils::IteratorType iterator,
-                                      function_ref<Value(Value)> finish) {
+void FusedBody::require(Operation *op, Value holds, std::string message,
+                        ValueRange values) {
+  Value no = arith::ConstantIntOp::create(b, 0, 1);
+  Value fails = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, holds, no);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(scf::IfOp::create(b, fails).thenBlock());
+  for (Value value : values)
+    if (context.host.reportValues)
+      func::CallOp::create(b, kReportValue, TypeRange(), value);
+    else
+      message.replace(message.find("{}"), 2, "?");
+  cf::AssertOp::create(b, op->getLoc(), no,
+                       op->getName().stripDialect().str() + ": " + message)
+      ->setAttr(kContinues, b.getUnitAttr());
+}
+
+Value FusedBody::addOutput(const Strided &target, const Point &point) {
+  outputs.push_back({target.storage, getLayoutInLoops(target.layout, point)});
+  return block->addArgument(getElementTypeOrSelf(target.storage), b.getLoc());
+}
+
+linalg::GenericOp FusedBody::createOp(ValueRange yielded,
+                                      const Strided &written,
+                                      const Point &distinct) {
   BufferBuilder &host = context.host;
-  SmallVector<Value> views;
-  SmallVector<AffineMap> maps;
+  size_t rank = space.extents.size();
   // Every input has every loop, and one at least is there to give the extents.
-  if (inputs.empty() && outputMap.getNumResults() != space.extents.size()) {
-    inputs.push_back(
-        {output, {space.extents, Exprs(space.extents.size(), Expr(0))}});
-    block->addArgument(getElementTypeOrSelf(output), b.getLoc());
+  if (inputs.empty() &&
+      (outputs.empty() ||
+       llvm::is_contained(outputs.back().layout.strides, Expr(0)))) {
+    inputs.push_back({written.storage, {space.extents, Exprs(rank, Expr(0))}});
+    block->insertArgument(0U, getElementTypeOrSelf(written.storage),
+                          b.getLoc());
   }
-  for (const Input &input : inputs) {
-    views.push_back(host.view(input.storage, input.layout));
-    maps.push_back(b.getMultiDimIdentityMap(space.extents.size()));
+  SmallVector<Value> in, out;
+  SmallVector<AffineMap> maps(inputs.size(), b.getMultiDimIdentityMap(rank));
+  for (const Strided &input : inputs)
+    in.push_back(host.view(input.storage, input.layout));
+
+  SmallVector iterators(rank, utils::IteratorType::parallel);
+  for (const Strided &output : outputs) {
+    SmallVector<int64_t> loops;
+    for (auto [loop, stride] : llvm::enumerate(output.layout.strides))
+      if (stride == 0)
+        iterators[loop] = utils::IteratorType::reduction;
+      else
+        loops.push_back(static_cast<int64_t>(loop));
+    out.push_back(host.view(output.storage, output.layout.permuted(loops)));
+    maps.push_back(AffineMap::getMultiDimMapWithTargets(
+        rank, SmallVector<unsigned>(loops.begin(), loops.end()),
+        b.getContext()));
   }
-  maps.push_back(outputMap);
-  linalg::YieldOp::create(
-      b, finish(block->addArgument(getElementTypeOrSelf(output), b.getLoc())));
-  auto op = linalg::GenericOp::create(
-      host, views, output, maps, SmallVector(space.extents.size(), iterator));
+  for (size_t loop : llvm::seq(outputs.empty() ? rank : 0))
+    if (llvm::all_of(distinct,
+                     [&](const Index &i) { return i.getStep(loop) == 0; }))
+      iterators[loop] = utils::IteratorType::reduction;
+
+  linalg::YieldOp::create(b, yielded);
+  auto op = linalg::GenericOp::create(host, in, out, maps, iterators);
   op.getRegion().push_back(block.release());
   return op;
 }

@@ -10,14 +10,6 @@
 using namespace mlir;
 using namespace mlir::td;
 
-static Exprs importAll(ArrayRef<OpFoldResult> numbers,
-                       LayoutAnalysis &analysis) {
-  Exprs exprs;
-  for (OpFoldResult number : numbers)
-    exprs.push_back(analysis.importIndex(number));
-  return exprs;
-}
-
 /// Dimensions are regrouped only between the boundaries that both shapes have,
 /// so that a division touches as few of them as it can.
 Point FusedBody::toReshapeSource(const OpShape &shape, const Point &point) {
@@ -73,7 +65,7 @@ Point FusedBody::toSource(Operation *op, const Point &point) {
       else if (isa<TileOp>(op))
         index = divide(index, old).second;
       else
-        index = scale(index, choose(isEqual(old, 1), Expr(0), Expr(1)));
+        index = scale(index, td::choose(isEqual(old, 1), Expr(0), Expr(1)));
     }
   }
   return source;
@@ -119,6 +111,23 @@ Value FusedBody::evaluateIndexed(Region &region, const Point &point) {
                         }));
 }
 
+Value FusedBody::evaluateStep(linalg::LinalgOp op, const Point &loops,
+                              Value before) {
+  SmallVector<Value> arguments;
+  for (OpOperand *use : op.getDpsInputOperands()) {
+    Point at;
+    for (AffineExpr index : op.getMatchingIndexingMap(use).getResults()) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      at.push_back(loop ? loops[loop.getPosition()] : Index());
+    }
+    arguments.push_back(op.payloadUsesValueFromOperand(use)
+                            ? evaluate(use->get(), at)
+                            : Value());
+  }
+  arguments.push_back(before);
+  return evaluateRegion(op->getRegion(0), arguments, loops);
+}
+
 /// A reduction is unrolled, in the order of its loops.
 Value FusedBody::evaluateLinalg(linalg::LinalgOp op, const Point &point) {
   OpOperand *init = op.getDpsInitOperand(0);
@@ -139,29 +148,27 @@ Value FusedBody::evaluateLinalg(linalg::LinalgOp op, const Point &point) {
     for (size_t loop = loops.size(); loop-- > 0; step /= extents[loop])
       if (!resultMap.isFunctionOfDim(loop))
         loops[loop] = {step % extents[loop]};
-    SmallVector<Value> arguments;
-    for (OpOperand *use : op.getDpsInputOperands()) {
-      Point at;
-      for (AffineExpr index : op.getMatchingIndexingMap(use).getResults()) {
-        auto loop = dyn_cast<AffineDimExpr>(index);
-        at.push_back(loop ? loops[loop.getPosition()] : Index());
-      }
-      arguments.push_back(op.payloadUsesValueFromOperand(use)
-                              ? evaluate(use->get(), at)
-                              : Value());
-    }
-    arguments.push_back(result);
-    result = evaluateRegion(op->getRegion(0), arguments, loops);
+    result = evaluateStep(op, loops, result);
   }
   return result;
 }
 
 Value FusedBody::evaluate(Operation *op, const Point &point) {
+  if (hasCountedRows(op))
+    return evaluateSelection(op, point);
   if (isTransparent(op))
     return evaluate(op->getOperand(0), toSource(op, point));
   LayoutAnalysis &analysis = context.analysis;
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](linalg::LinalgOp op) { return evaluateLinalg(op, point); })
+      .Case([&](GatherOp op) {
+        return evaluate(op.getSource(),
+                        toIndexed(op, op.getIndices(), op.getDims(), point));
+      })
+      .Case([&](CumsumOp op) { return evaluateCumsum(op, point); })
+      .Case([&](CountOp op) {
+        return isNonzero(b, evaluate(op.getSource(), point));
+      })
       .Case([&](tensor::ConcatOp op) { return evaluateConcat(op, 0, point); })
       .Case([&](tensor::SplatOp op) -> Value { return op.getInput(); })
       .Case([&](tensor::GenerateOp op) {
@@ -169,7 +176,7 @@ Value FusedBody::evaluate(Operation *op, const Point &point) {
       })
       .Case([&](tensor::PadOp op) {
         return ifWithin(
-            point, importAll(op.getMixedLowPad(), analysis),
+            point, analysis.importIndices(op.getMixedLowPad()),
             analysis.getSizes(op.getSource()),
             [&](const Point &inner) { return evaluate(op.getSource(), inner); },
             [&] { return evaluateIndexed(op.getRegion(), point); });
@@ -182,8 +189,8 @@ Value FusedBody::evaluate(Operation *op, const Point &point) {
               kept.push_back(index);
           return evaluate(op.getSource(), kept);
         };
-        return ifWithin(point, importAll(op.getMixedOffsets(), analysis),
-                        importAll(op.getMixedSizes(), analysis), inserted,
+        return ifWithin(point, analysis.importIndices(op.getMixedOffsets()),
+                        analysis.importIndices(op.getMixedSizes()), inserted,
                         [&] { return evaluate(op.getDest(), point); });
       })
       .Default([&](Operation *op) -> Value {
@@ -194,82 +201,4 @@ Value FusedBody::evaluate(Operation *op, const Point &point) {
         element.setType(getElementTypeOrSelf(element));
         return element;
       });
-}
-
-static void requireSameSizes(Checks &checks, const Exprs &a, const Exprs &b) {
-  Expr same = 1;
-  for (auto [x, y] : llvm::zip_equal(a, b))
-    same = both(same, isEqual(x, y));
-  checks.require(same, "the operands of this op differ in size: {} and {}", a,
-                 b);
-}
-
-static void checkLinalgOp(linalg::LinalgOp op, LayoutAnalysis &analysis,
-                          Checks &checks) {
-  SmallVector<std::optional<Expr>> extents(op.getNumLoops());
-  for (OpOperand &use : llvm::reverse(op->getOpOperands())) {
-    if (!isa<TensorType>(use.get().getType()))
-      continue;
-    Exprs sizes = analysis.getSizes(use.get()), expected;
-    for (auto [index, size] :
-         llvm::zip_equal(op.getMatchingIndexingMap(&use).getResults(), sizes)) {
-      auto loop = dyn_cast<AffineDimExpr>(index);
-      if (loop && !extents[loop.getPosition()])
-        extents[loop.getPosition()] = size;
-      expected.push_back(loop ? *extents[loop.getPosition()]
-                              : maximum(size, Expr(1)));
-    }
-    requireSameSizes(checks, sizes, expected);
-  }
-}
-
-Checks td::checkUpstreamOp(Operation *op, LayoutAnalysis &analysis) {
-  Checks checks;
-  Exprs sizes = analysis.getSizes(op->getResult(0));
-  for (Expr size : sizes)
-    checks.require(isAtMost(0, size), "the size {} is negative", size);
-  checks.requireFits(sizes,
-                     getElementBytes(getElementTypeOrSelf(op->getResult(0))));
-
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-    checkLinalgOp(structured, analysis, checks);
-  } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {
-    Exprs joined = sizes;
-    Expr total = 0;
-    for (Value input : concat.getInputs()) {
-      Exprs own = analysis.getSizes(input);
-      joined[concat.getDim()] = own[concat.getDim()];
-      total = total + own[concat.getDim()];
-      requireSameSizes(checks, own, joined);
-    }
-    joined[concat.getDim()] = total;
-    requireSameSizes(checks, joined, sizes);
-  } else if (auto pad = dyn_cast<tensor::PadOp>(op)) {
-    Exprs padded = analysis.getSizes(pad.getSource());
-    for (auto [size, low, high] :
-         llvm::zip_equal(padded, importAll(pad.getMixedLowPad(), analysis),
-                         importAll(pad.getMixedHighPad(), analysis))) {
-      checks.require(both(isAtMost(0, low), isAtMost(0, high)),
-                     "the padding {} and {} is negative", low, high);
-      size = size + low + high;
-    }
-    requireSameSizes(checks, padded, sizes);
-  } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
-    Exprs first = importAll(insert.getMixedOffsets(), analysis), kept;
-    for (auto [dim, count] :
-         llvm::enumerate(importAll(insert.getMixedSizes(), analysis))) {
-      checks.require(both(isAtMost(0, first[dim]),
-                          isAtMost(first[dim], sizes[dim] - count)),
-                     "{} elements from {} on do not fit in {}", count,
-                     first[dim], sizes[dim]);
-      if (!insert.getDroppedDims().test(dim))
-        kept.push_back(count);
-    }
-    requireSameSizes(checks, analysis.getSizes(insert.getSource()), kept);
-  } else if (OpTrait::hasElementwiseMappableTraits(op)) {
-    for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()))
-        requireSameSizes(checks, sizes, analysis.getSizes(operand));
-  }
-  return checks;
 }

@@ -3,11 +3,11 @@
 #include "Conversion/TDToLinalg/OpLowering.h"
 
 #include "Conversion/Batch.h"
+#include "Conversion/TDToLinalg/FusedKernels.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -26,8 +26,9 @@ MemRefType td::getArgumentBufferType(FunctionOpInterface function,
 }
 
 OpLowering::OpLowering(Location loc, bool reportValues)
-    : reportValues(reportValues),
-      b(loc, [this](const Atom &leaf) { return emitLeaf(leaf); }) {}
+    : b(
+          loc, [this](const Atom &leaf) { return emitLeaf(leaf); },
+          reportValues) {}
 
 Value OpLowering::emitLeaf(const Atom &leaf) {
   if (leaf.kind == AtomKind::Size) {
@@ -80,20 +81,8 @@ Value OpLowering::createTensor(Value buffer, Type type) {
 LogicalResult OpLowering::emitChecks(Operation *op, const Checks &checks) {
   if (const Check *check = checks.findRefuted())
     return op->emitOpError(check->format());
-  for (const Check &check : checks.getOpen()) {
-    Value holds = b.exprs.emitCondition(check.holds);
-    auto isUnknown = [](Expr value) { return !value.isConstant(); };
-    if (reportValues && llvm::any_of(check.values, isUnknown)) {
-      Value fails = b.exprs.emitCondition(negate(check.holds));
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(scf::IfOp::create(b, fails).thenBlock());
-      for (Expr value : llvm::make_filter_range(check.values, isUnknown))
-        func::CallOp::create(b, kReportValue, TypeRange(), b.exprs.emit(value));
-    }
-    cf::AssertOp::create(b, holds,
-                         op->getName().stripDialect().str() + ": " +
-                             check.format(reportValues ? "{}" : "?"));
-  }
+  for (const Check &check : checks.getOpen())
+    b.require(op, check);
   return success();
 }
 
@@ -125,38 +114,6 @@ Value OpLowering::place(Value source, const Placement &placement,
   return choice.getResult(0);
 }
 
-void OpLowering::lowerSelection(MoveOp op, const OpShape &shape,
-                                const Placement &placement) {
-  Value source = op.getSource();
-  Type i64 = b.getI64Type();
-  Value rows;
-  if (auto bounded = dyn_cast<NonzeroStaticOp>(op.getOperation())) {
-    rows = b.allocate(i64, placement.fresh);
-    b.fill(rows, static_cast<int64_t>(bounded.getFill()));
-    buffers[bounded.getCount()] = emitFusedSelection(
-        fusion, source, rows, b.exprs.emit(shape.sizes.front()));
-  } else {
-    Expr count = shape.sizes.front();
-    if (!count.isConstant()) {
-      Value total =
-          memref::LoadOp::create(b, emitFusedSelection(fusion, source));
-      b.exprs.bind(count,
-                   arith::IndexCastOp::create(b, b.getIndexType(), total));
-    }
-    // A result that is only asked for its sizes needs no elements.
-    SymbolicLayout layout = placement.fresh;
-    bool isRead = !llvm::all_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
-    if (!isRead)
-      layout.strides = {0, 0};
-    rows = b.view(
-        b.allocate(i64, isRead ? layout.permuted({{1, 0}}) : SymbolicLayout()),
-        layout);
-    if (isRead && !isProved(layout.isEmpty()))
-      emitFusedSelection(fusion, source, rows);
-  }
-  buffers[op.getResult()] = rows;
-}
-
 void OpLowering::analyze(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
     for (Value result : op->getResults())
@@ -185,53 +142,78 @@ void OpLowering::addGroup(ArrayRef<Operation *> ops) {
   members.insert_range(fusible);
 
   bool isIndependent = fusible.size() == ops.size();
+  // The stored op that an op feeds, if only pointwise ops lie between.
+  DenseMap<Operation *, Operation *> roots;
   for (Operation *op : llvm::reverse(fusible)) {
     auto computesIt = [&](Operation *user) {
       return inside.contains(user) &&
              (unstored.contains(user->getResult(0)) || canCopy(user, inside));
     };
-    if (!isSelection(op) && !op->use_empty() &&
-        llvm::all_of(op->getUsers(), computesIt))
+    bool isStored = endsGroup(op) || op->use_empty() ||
+                    !llvm::all_of(op->getUsers(), computesIt);
+    Operation *root = isStored ? op : roots.lookup(*op->user_begin());
+    for (Operation *user : op->getUsers())
+      if (!isStored && (!isPointwise(user) || roots.lookup(user) != root))
+        root = nullptr;
+    if (auto scan = dyn_cast<CumsumOp>(op); scan && !isStored) {
+      isStored = !root || !scans.try_emplace(root, scan).second;
+      root = nullptr;
+    }
+    roots[op] = root;
+    if (!isStored)
       unstored.insert(op->getResult(0));
     else
-      isIndependent &= !isSelection(op) &&
+      isIndependent &= (isa<CountOp>(op) || !endsGroup(op)) &&
                        llvm::none_of(op->getUsers(), [&](Operation *user) {
                          return inside.contains(user);
                        });
   }
-  if (isIndependent && !ops.empty())
-    for (Operation *op : ops)
-      batchEnds[op] = ops.back();
+  if (!isIndependent)
+    return;
+  for (Operation *op : ops) {
+    batchEnds[op] = ops.back();
+    batchCounts[ops.back()] += isa<CountOp>(op) ? 1 : 0;
+  }
 }
 
 bool OpLowering::handles(Operation *op) const {
-  return isTransparent(op) || members.contains(op);
+  return isTransparent(op) || isa<IndexingOp, CountOp>(op) ||
+         members.contains(op);
 }
 
 void OpLowering::lowerFused(Operation *op) {
-  Value result = op->getResult(0);
+  Value result = getTensorResult(op);
   SymbolicLayout layout = SymbolicLayout::rowMajor(analysis.getSizes(result));
-  Value storage = b.allocate(getElementTypeOrSelf(result), layout);
-  emitFusedCopy(fusion, op, storage);
+  // A GPU adds to a narrow element through the whole word around it.
+  Type element = getElementTypeOrSelf(result);
+  auto scatter = dyn_cast<ScatterOp>(op);
+  bool needsWords =
+      scatter && scatter.getAccumulate() && getElementBytes(element) < 4;
+  Value storage = b.allocate(
+      element, needsWords ? SymbolicLayout::rowMajor({layout.numElements() + 3})
+                          : layout);
+  emitFusedResult(fusion, op, scans.lookup_or(op, dyn_cast<CumsumOp>(op)),
+                  {storage, layout});
   buffers[result] = b.view(storage, layout);
 }
 
-/// The stored results of a group do not depend on each other. Their linalg ops
-/// are put side by side, and marked so that they can share a launch.
+/// The stored results of a group do not depend on each other, nor do the pieces
+/// of one. Their linalg ops are put side by side, and marked so that they can
+/// share a launch.
 LogicalResult OpLowering::lower(Operation *op) {
   Operation *before = op->getPrevNode();
   if (failed(lowerAlone(op)))
     return failure();
-  Operation *end = batchEnds.lookup(op);
-  if (!end)
-    return success();
-  for (Operation *added = before ? before->getNextNode()
-                                 : &op->getBlock()->front();
-       added != op; added = added->getNextNode())
-    if (isa<linalg::GenericOp>(added))
-      batch.push_back(added);
-  if (op == end)
+  if (isa<CountOp>(op) || !endsGroup(op))
+    for (Operation *added = before ? before->getNextNode()
+                                   : &op->getBlock()->front();
+         added != op; added = added->getNextNode())
+      if (isa<linalg::GenericOp>(added))
+        batch.push_back(added);
+  if (op == batchEnds.lookup_or(op, op)) {
     formBatch(std::exchange(batch, {}));
+    selections.endBatch();
+  }
   return success();
 }
 
@@ -240,10 +222,14 @@ LogicalResult OpLowering::lowerAlone(Operation *op) {
   b.setInsertionPoint(op);
   auto isUnstored = [&](Value tensor) { return unstored.contains(tensor); };
   if (!isTransparent(op)) {
-    if (failed(emitChecks(op, checkUpstreamOp(op, analysis))))
+    if (failed(emitChecks(op, checkFusedOp(op, analysis))))
       return failure();
     lowered.push_back(op);
-    if (!isUnstored(op->getResult(0)))
+    auto count = dyn_cast<CountOp>(op);
+    if (count)
+      selections.count(count, batchCounts.lookup_or(batchEnds.lookup(op), 1));
+    if (count ? !llvm::all_of(count.getFlags().getUses(), isSelectedBy)
+              : !isUnstored(op->getResult(0)))
       lowerFused(op);
     return success();
   }
@@ -255,14 +241,20 @@ LogicalResult OpLowering::lowerAlone(Operation *op) {
   if (failed(emitChecks(op, placement.checks)))
     return failure();
   lowered.push_back(op);
-  if (isa<NonzeroOp, NonzeroStaticOp>(op)) {
-    lowerSelection(cast<MoveOp>(op), shape, placement);
+  if (isUnstored(op->getResult(0)))
+    return success();
+  if (auto nonzero = dyn_cast<NonzeroOp>(op)) {
+    buffers[nonzero] = selections.lower(nonzero);
+    return success();
+  }
+  if (auto nonzero = dyn_cast<NonzeroStaticOp>(op)) {
+    auto [rows, count] = selections.lower(nonzero);
+    buffers[nonzero.getResult()] = rows;
+    buffers[nonzero.getCount()] = count;
     return success();
   }
 
   Value source = op->getOperand(0);
-  if (isUnstored(op->getResult(0)))
-    return success();
   if (isUnstored(source)) {
     lowerFused(op);
     return success();
@@ -333,6 +325,8 @@ void OpLowering::finish() {
   for (Operation *op : llvm::reverse(lowered)) {
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
+    if (auto count = dyn_cast<CountOp>(op))
+      count.getCount().replaceAllUsesWith(selections.getCount(count));
     for (Value result : op->getResults())
       if (!result.use_empty())
         result.replaceAllUsesWith(

@@ -3,14 +3,11 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 #define TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 
-#include "Conversion/TDToLinalg/FusedBody.h"
+#include "Conversion/TDToLinalg/Selections.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::td {
-
-/// The runtime function that takes the numbers for a failed check's message.
-inline constexpr StringLiteral kReportValue = "tdrt_report_value";
 
 /// Gives each tensor that td ops touch a memref with the layout that the
 /// analysis derives. The ops stay in place until `finish`, for the analysis.
@@ -40,14 +37,12 @@ private:
   LogicalResult emitChecks(Operation *op, const Checks &checks);
   Value place(Value source, const Placement &placement,
               const SymbolicLayout &elements);
-  void lowerSelection(MoveOp op, const OpShape &shape,
-                      const Placement &placement);
+
   bool canCopy(Operation *op, const DenseSet<Operation *> &group);
   void lowerFused(Operation *op);
   LogicalResult lowerAlone(Operation *op);
   void protectRoot(Value root);
 
-  bool reportValues;
   LayoutAnalysis analysis;
   BufferBuilder b;
   DenseMap<Value, Value> buffers;
@@ -58,12 +53,22 @@ private:
 
   DenseSet<Operation *> members;
   DenseSet<Value> unstored;
-  FusionContext fusion{analysis, b, unstored,
-                       [this](Value tensor) { return getBuffer(tensor); }};
-  /// The last op of each member's group, and the current group's linalg ops.
+  /// The `td.cumsum` that is computed with each stored op.
+  DenseMap<Operation *, CumsumOp> scans;
+  FusionContext fusion{
+      analysis, b, unstored, [this](Value tensor) { return getBuffer(tensor); },
+      [this](CountOp op, size_t dim) { return selections.getColumn(op, dim); }};
+  SelectionLowering selections{fusion};
+  /// For the groups that are batches: each member's last op, and that op's
+  /// number of counts.
   DenseMap<Operation *, Operation *> batchEnds;
+  DenseMap<Operation *, int64_t> batchCounts;
+  /// The linalg ops of the current batch.
   SmallVector<Operation *> batch;
 };
+
+/// What a fusible op that is not transparent requires of its operands.
+Checks checkFusedOp(Operation *op, LayoutAnalysis &analysis);
 
 /// The type of the buffer that holds a function's argument.
 MemRefType getArgumentBufferType(FunctionOpInterface function, unsigned index);

@@ -1,97 +1,210 @@
-//===- Selections.cpp - nonzero as linalg ---------------------------------===//
-//
-// Both ops are reductions of a predicate into a counter. The second one also
-// stores a row at the counter's value wherever the predicate holds. Run in
-// order, as upstream does, they are correct as they stand; Schedule/Selection.h
-// recognises them by this structure, to run them in parallel.
-//
-//===----------------------------------------------------------------------===//
+//===- Selections.cpp - Counts and compactions as linalg ------------------===//
 
-#include "Conversion/TDToLinalg/BufferBuilder.h"
+#include "Conversion/TDToLinalg/Selections.h"
 
+#include "Conversion/Marks.h"
+#include "Conversion/TDToLinalg/FusedKernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::td;
 
-static Value isNonzeroInteger(ImplicitLocOpBuilder &b, Value element) {
-  Type signless = b.getIntegerType(
-      element.getType().isIndex() ? 64
-                                  : element.getType().getIntOrFloatBitWidth());
-  if (element.getType().isIndex())
-    element = arith::IndexCastOp::create(b, signless, element);
-  else if (element.getType() != signless)
-    element =
-        UnrealizedConversionCastOp::create(b, signless, element).getResult(0);
-  if (signless.isInteger(1))
-    return element;
-  return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, element,
-                               arith::ConstantIntOp::create(b, signless, 0));
+bool td::isSelectedBy(OpOperand &use) {
+  Operation *user = use.getOwner();
+  return hasCountedRows(user) && getCountOp(user) &&
+         &getMaskOperand(user) == &use;
 }
 
-static Value isNonzeroFloat(ImplicitLocOpBuilder &b, Value element) {
-  auto type = cast<FloatType>(element.getType());
-  if (type.getWidth() > 8)
-    return arith::CmpFOp::create(
-        b, arith::CmpFPredicate::UNE, element,
-        arith::ConstantOp::create(b, b.getZeroAttr(type)));
+static Value increment(ImplicitLocOpBuilder &b, Value counter, Value flag) {
+  return arith::AddIOp::create(b, counter,
+                               arith::ExtUIOp::create(b, b.getI64Type(), flag));
+}
 
-  // No target compares 8-bit floats. Some have no -0.0, and one has no zero.
-  auto isZero = [&](uint8_t bits) {
-    return APFloat(type.getFloatSemantics(), APInt(8, bits)).isZero();
+Value SelectionLowering::emitCount(Value source, const Strided &counter) {
+  BufferBuilder &host = context.host;
+  SymbolicLayout layout =
+      SymbolicLayout::rowMajor(context.analysis.getSizes(source));
+  if (isProved(layout.isEmpty()))
+    return {};
+  Value kept = host.allocate(host.getI1Type(), layout);
+  // The elements must stay in order, so there is one piece.
+  forEachPiece(
+      context, layout.sizes, FusedBody::Freedom::SplitLoops,
+      [&](FusedBody &body) {
+        return isNonzero(body.b, body.evaluate(source, body.space.point));
+      },
+      [&](FusedBody &body, Value flag) {
+        Value sum = increment(body.b, body.addOutput(counter, {}), flag);
+        body.addOutput({kept, layout}, body.space.point);
+        body.createOp({sum, flag}, counter)
+            ->setAttr(kCount, host.getUnitAttr());
+      });
+  return kept;
+}
+
+void SelectionLowering::emitCompaction(Value flags, const Columns &targets,
+                                       Value capacity) {
+  BufferBuilder &host = context.host;
+  if (!flags || targets.empty())
+    return;
+  SmallVector<Value> views;
+  for (const Strided &column : targets)
+    views.push_back(host.view(column.storage, column.layout));
+  Value counter = host.allocateFilled({}, host.getI64IntegerAttr(0)).storage;
+  auto build = [&](OpBuilder &builder, Location loc, ValueRange arguments) {
+    ImplicitLocOpBuilder b(loc, builder);
+    Value isStored = arguments[0], before = arguments[1];
+    Value row = arith::IndexCastOp::create(b, b.getIndexType(), before);
+    if (capacity)
+      isStored = arith::AndIOp::create(
+          b, isStored,
+          arith::CmpIOp::create(b, arith::CmpIPredicate::slt, row, capacity));
+    SmallVector<Value> coordinates;
+    for (size_t dim : llvm::seq(views.size()))
+      coordinates.push_back(arith::IndexCastOp::create(
+          b, b.getI64Type(), linalg::IndexOp::create(b, dim)));
+    auto branch = scf::IfOp::create(b, isStored);
+    linalg::YieldOp::create(b, increment(b, before, arguments[0]));
+    b.setInsertionPointToStart(branch.thenBlock());
+    for (auto [coordinate, view] : llvm::zip_equal(coordinates, views))
+      memref::StoreOp::create(b, coordinate, view, row);
   };
-  if (!isZero(0))
-    return arith::ConstantIntOp::create(b, 1, 1);
-  Value bits = arith::BitcastOp::create(b, b.getI8Type(), element);
-  if (isZero(0x80))
-    bits = arith::AndIOp::create(b, bits,
-                                 arith::ConstantIntOp::create(b, 0x7f, 8));
-  return isNonzeroInteger(b, bits);
+  linalg::GenericOp::create(
+      host, flags, counter,
+      ArrayRef<AffineMap>{host.getMultiDimIdentityMap(views.size()),
+                          AffineMap::get(views.size(), 0, host.getContext())},
+      SmallVector(views.size(), utils::IteratorType::reduction), build)
+      ->setAttr(kCompaction, host.getUnitAttr());
 }
 
-static Value isNonzero(ImplicitLocOpBuilder &b, Value element) {
-  if (isa<FloatType>(element.getType()))
-    return isNonzeroFloat(b, element);
-  if (!isa<ComplexType>(element.getType()))
-    return isNonzeroInteger(b, element);
-  Value real = isNonzeroFloat(b, complex::ReOp::create(b, element));
-  Value imaginary = isNonzeroFloat(b, complex::ImOp::create(b, element));
-  return arith::OrIOp::create(b, real, imaginary);
-}
-
-static void storeRow(ImplicitLocOpBuilder &b, Value counts, Value before,
-                     ValueRange coordinates, Value rows, Value capacity) {
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(scf::IfOp::create(b, counts).thenBlock());
-  Value row = arith::IndexCastOp::create(b, b.getIndexType(), before);
-  if (capacity) {
-    Value fits =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::slt, row, capacity);
-    b.setInsertionPointToStart(scf::IfOp::create(b, fits).thenBlock());
+void SelectionLowering::count(CountOp op, int64_t batchSize) {
+  BufferBuilder &host = context.host;
+  if (llvm::is_contained(context.analysis.getSizes(op.getSource()), Expr(0))) {
+    counts[op] = host.exprs.emit(0);
+    return;
   }
-  for (auto [dim, coordinate] : llvm::enumerate(coordinates)) {
-    Value column = arith::ConstantIndexOp::create(b, dim);
-    Value number = arith::IndexCastOp::create(b, b.getI64Type(), coordinate);
-    memref::StoreOp::create(b, number, rows, ValueRange{row, column});
+  if (!counters)
+    counters =
+        host.allocateFilled({batchSize}, host.getI64IntegerAttr(0)).storage;
+  flags[op] =
+      emitCount(op.getSource(), {counters, {{}, {}, std::ssize(unread)}});
+  unread.push_back(op);
+}
+
+void SelectionLowering::endBatch() {
+  BufferBuilder &host = context.host;
+  LayoutAnalysis &analysis = context.analysis;
+  for (auto [slot, op] : llvm::enumerate(unread)) {
+    auto load = memref::LoadOp::create(
+        host, counters, host.exprs.emit(static_cast<int64_t>(slot)));
+    if (op.getCapacity())
+      load->setAttr(kStaysOnDevice, host.getUnitAttr());
+    counts[op] = arith::IndexCastOp::create(host, host.getIndexType(), load);
   }
+  for (CountOp op : std::exchange(unread, {})) {
+    if (!op.getCapacity())
+      continue;
+    Expr found = analysis.getContext().getLeaf(AtomKind::Scalar, counts[op]);
+    Expr capacity = analysis.importIndex(op.getCapacity());
+    Checks checks;
+    if (capacity != productOf(analysis.getSizes(op.getSource())))
+      checks.require(
+          isAtMost(found, capacity),
+          "the mask selects {} elements, more than the capacity of {}", found,
+          capacity);
+    host.setLoc(op.getLoc());
+    for (const Check &check : checks.getOpen())
+      host.require(op, check)->setAttr(kContinues, host.getUnitAttr());
+    counts[op] = arith::MinSIOp::create(host, counts[op], op.getCapacity());
+  }
+  counters = nullptr;
+  columns.clear();
 }
 
-Value td::emitSelectionStep(ImplicitLocOpBuilder &b, Value element,
-                            Value before, ValueRange coordinates, Value rows,
-                            Value capacity) {
-  Value counts = isNonzero(b, element);
-  if (!coordinates.empty())
-    storeRow(b, counts, before, coordinates, rows, capacity);
-  Value step = arith::ExtUIOp::create(b, b.getI64Type(), counts);
-  return arith::AddIOp::create(b, before, step);
+void SelectionLowering::compact(CountOp op, Columns targets) {
+  emitCompaction(flags.lookup(op), targets,
+                 op.getCapacity() ? op.getCount() : Value());
+  columns[op] = std::move(targets);
 }
 
-Value BufferBuilder::createCounter() {
-  Value counter = allocate(getI64Type(), {});
-  fill(counter, 0);
-  return counter;
+Strided SelectionLowering::getColumn(CountOp op, size_t dim) {
+  if (!columns.contains(op)) {
+    BufferBuilder &host = context.host;
+    SymbolicLayout layout =
+        SymbolicLayout::rowMajor({context.analysis.importIndex(op.getCount())});
+    Columns temporaries(op.getFlags().getType().getRank());
+    for (Strided &column : temporaries)
+      column = {host.allocate(host.getI64Type(), layout), layout};
+    compact(op, temporaries);
+  }
+  return columns[op][dim];
+}
+
+static SmallVector<Strided, 0> splitColumns(Value storage,
+                                            const SymbolicLayout &rows) {
+  SmallVector<Strided, 0> columns;
+  for (int64_t dim : llvm::seq(rows.sizes[1].getStatic()))
+    columns.push_back(
+        {storage, {{rows.sizes[0]}, {rows.strides[0]}, rows.strides[1] * dim}});
+  return columns;
+}
+
+/// Which columns anyone can get at.
+static llvm::SmallBitVector findReadColumns(NonzeroOp op,
+                                            LayoutAnalysis &analysis) {
+  int64_t rank = op.getSource().getType().getRank();
+  llvm::SmallBitVector isRead(rank);
+  for (Operation *user : op->getUsers()) {
+    if (isa<tensor::DimOp>(user))
+      continue;
+    auto slice = dyn_cast<SliceOp>(user);
+    Exprs bounds = slice && slice.getDim() == 1
+                       ? analysis.getShape(slice).params
+                       : Exprs();
+    if (bounds.empty() ||
+        !llvm::all_of(bounds, std::mem_fn(&Expr::isConstant)) || bounds[2] == 0)
+      return isRead.set();
+    auto range = SliceRange<Expr>::get(rank, bounds[0], bounds[1], bounds[2]);
+    for (int64_t i : llvm::seq(analysis.getSizes(slice)[1].getStatic()))
+      isRead.set((range.first + range.step * i).getStatic());
+  }
+  return isRead;
+}
+
+Value SelectionLowering::lower(NonzeroOp op) {
+  BufferBuilder &host = context.host;
+  SymbolicLayout layout = context.analysis.getPlacement(op).fresh;
+  llvm::SmallBitVector isRead = findReadColumns(op, context.analysis);
+  if (isRead.none() || isProved(layout.isEmpty()))
+    return host.view(host.allocate(host.getI64Type(), {}),
+                     {layout.sizes, {0, 0}});
+
+  Value storage = host.allocate(host.getI64Type(), layout.permuted({{1, 0}}));
+  Columns targets = splitColumns(storage, layout);
+  if (isRead.all() && !columns.contains(getCountOp(op))) {
+    compact(getCountOp(op), targets);
+    return host.view(storage, layout);
+  }
+  for (int64_t dim : isRead.set_bits())
+    emitFusedCopy(context, targets[dim],
+                  [&](FusedBody &body, const Point &row) {
+                    return body.evaluate(op.getOperation(), {row[0], {dim}});
+                  });
+  return host.view(storage, layout);
+}
+
+std::pair<Value, Value> SelectionLowering::lower(NonzeroStaticOp op) {
+  BufferBuilder &host = context.host;
+  Strided rows = host.allocateFilled(
+      context.analysis.getSizes(op.getResult()),
+      op.getFillAttr() ? op.getFillAttr() : host.getI64IntegerAttr(-1));
+  Strided counter = host.allocateFilled({}, host.getI64IntegerAttr(0));
+  Value kept = emitCount(op.getSource(), counter);
+  if (!isProved(rows.layout.isEmpty()))
+    emitCompaction(kept, splitColumns(rows.storage, rows.layout),
+                   host.exprs.emit(rows.layout.sizes[0]));
+  return {rows.storage, counter.storage};
 }

@@ -2,7 +2,9 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
+#include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -89,8 +91,7 @@ public:
   explicit ModuleLowering(ModuleOp module) : module(module) {}
 
   LogicalResult run(bool reportValues) {
-    SmallVector<SmallVector<Operation *>> groups;
-    module.walk([&](FusionOp group) { groups.push_back(group.dissolve()); });
+    SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
     if (failed(lowerOps(groups, reportValues)))
@@ -102,6 +103,24 @@ public:
   }
 
 private:
+  /// Returns the ops of each group, with the counts that its selections need.
+  SmallVector<SmallVector<Operation *>> dissolveGroups() {
+    SmallVector<SmallVector<Operation *>> groups;
+    DenseMap<Operation *, size_t> groupOf;
+    module.walk([&](FusionOp group) {
+      for (Operation *op : groups.emplace_back(group.dissolve()))
+        groupOf[op] = groups.size() - 1;
+    });
+    separateCounts(
+        module, /*shares=*/false, [&](Operation *added, Operation *selection) {
+          if (auto group = groupOf.find(selection); group != groupOf.end())
+            groups[group->second].push_back(added);
+        });
+    for (SmallVector<Operation *> &ops : groups)
+      std::ranges::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
+    return groups;
+  }
+
   /// The function that `op` calls, if this module defines it.
   FunctionOpInterface getCallee(Operation *op) {
     auto call = dyn_cast<CallOpInterface>(op);

@@ -9,8 +9,31 @@
 using namespace mlir;
 using namespace mlir::td;
 
-bool td::isSelection(Operation *op) {
-  return isa<NonzeroOp, NonzeroStaticOp>(op);
+bool td::isLongReduction(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured || structured.getNumDpsInits() != 1)
+    return false;
+  AffineMap result = structured.getIndexingMapsArray().back();
+  int64_t reduced = 1;
+  for (auto [loop, extent] : llvm::enumerate(structured.getStaticLoopRanges()))
+    if (!result.isFunctionOfDim(loop))
+      reduced = ShapedType::isDynamic(extent)
+                    ? kMaxInt
+                    : saturatingProduct(reduced, extent);
+  return reduced > kMaxFusedReduction;
+}
+
+bool td::endsGroup(Operation *op) {
+  return isa<CountOp, NonzeroStaticOp, MaskedScatterOp, ScatterOp>(op) ||
+         isLongReduction(op);
+}
+
+bool td::isPointwise(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured)
+    return OpTrait::hasElementwiseMappableTraits(op);
+  return llvm::all_of(structured.getIndexingMapsArray(),
+                      [](AffineMap map) { return map.isIdentity(); });
 }
 
 static StringRef findLinalgObstacle(linalg::LinalgOp op) {
@@ -21,18 +44,17 @@ static StringRef findLinalgObstacle(linalg::LinalgOp op) {
   if (!llvm::all_of(op.getIndexingMapsArray(), isPlain) ||
       !result.isProjectedPermutation())
     return "an indexing map does more than permute and broadcast";
-  int64_t reduced = 1;
-  for (auto [loop, extent] : llvm::enumerate(op.getStaticLoopRanges()))
-    if (!result.isFunctionOfDim(loop))
-      reduced = ShapedType::isDynamic(extent)
-                    ? kMaxInt
-                    : saturatingProduct(reduced, extent);
-  return reduced <= kMaxFusedReduction ? ""
-                                       : "its reduction is long, or dynamic";
+  auto hasEveryLoop = [&](OpOperand *input) {
+    return op.getMatchingIndexingMap(input).isPermutation();
+  };
+  if (isLongReduction(op) &&
+      llvm::none_of(op.getDpsInputOperands(), hasEveryLoop))
+    return "it is a contraction, which reads each input many times";
+  return "";
 }
 
 StringRef td::findFusionObstacle(Operation *op) {
-  if (isTransparent(op))
+  if (isTransparent(op) || isa<IndexingOp, CountOp>(op))
     return "";
   if (!computesFreshTensors(op) ||
       isa<tensor::EmptyOp, tensor::FromElementsOp, tensor::InsertOp>(op))

@@ -42,6 +42,8 @@ static Value getSizeSource(Value tensor) {
     return FusionOp::getYielded(cast<OpResult>(tensor));
   if (!op || !computesFreshTensors(op))
     return {};
+  if (isa<CountOp, CumsumOp, MaskedScatterOp, ScatterOp>(op))
+    return op->getOperand(0);
   if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
     return writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
   if (OpTrait::hasElementwiseMappableTraits(op))
@@ -58,6 +60,13 @@ Expr LayoutAnalysis::importIndex(OpFoldResult index) {
   });
 }
 
+Exprs LayoutAnalysis::importIndices(ArrayRef<OpFoldResult> indices) {
+  Exprs exprs;
+  for (OpFoldResult index : indices)
+    exprs.push_back(importIndex(index));
+  return exprs;
+}
+
 OpShape LayoutAnalysis::getShape(Operation *op) {
   Exprs source = getSizes(op->getOperand(0));
   if (auto move = dyn_cast<MoveOp>(op))
@@ -69,6 +78,31 @@ OpShape LayoutAnalysis::getShape(Operation *op) {
   return shape;
 }
 
+Exprs LayoutAnalysis::deriveSizes(IndexingOp op, Checks &checks) {
+  SmallVector<Exprs, 3> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(getSizes(operand));
+  return op.deriveSizes(operands, context, checks);
+}
+
+IndexedShape LayoutAnalysis::getIndexedShape(Operation *op) {
+  auto get = [&](auto indexing) {
+    SmallVector<Exprs, 2> indices;
+    for (Value index : indexing.getIndices())
+      indices.push_back(getSizes(index));
+    Checks ignored;
+    return IndexedShape::get(getSizes(op->getOperand(0)), indices,
+                             indexing.getDims(), ignored);
+  };
+  return isa<GatherOp>(op) ? get(cast<GatherOp>(op)) : get(cast<ScatterOp>(op));
+}
+
+bool td::dependsOnCount(Expr expr) {
+  return hasLeaf(expr, [](const Atom &leaf) {
+    return leaf.kind == AtomKind::Scalar && leaf.value.getDefiningOp<CountOp>();
+  });
+}
+
 /// For a tensor whose sizes follow from no single other one.
 Exprs LayoutAnalysis::getOwnSizes(Value tensor) {
   Exprs own = context.getSizes(tensor), derived = own;
@@ -77,7 +111,10 @@ Exprs LayoutAnalysis::getOwnSizes(Value tensor) {
   if (!op || depth == (horizon == kUnbounded ? kMaxDepth : 1))
     return own;
   llvm::SaveAndRestore deeper(depth, depth + 1);
-  if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
+  if (auto indexing = dyn_cast<IndexingOp>(op)) {
+    Checks ignored;
+    derived = deriveSizes(indexing, ignored);
+  } else if (auto empty = dyn_cast<tensor::EmptyOp>(op)) {
     for (auto [size, given] : llvm::zip_equal(derived, empty.getMixedSizes()))
       size = importIndex(given);
   } else if (auto concat = dyn_cast<tensor::ConcatOp>(op)) {

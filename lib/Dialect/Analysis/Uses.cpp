@@ -15,9 +15,10 @@ bool td::computesFreshTensors(Operation *op) {
   if (auto select = dyn_cast<arith::SelectOp>(op))
     return isa<TensorType>(select.getCondition().getType());
   return OpTrait::hasElementwiseMappableTraits(op) ||
-         isa<linalg::LinalgOp, tensor::ConcatOp, tensor::PadOp, tensor::EmptyOp,
-             tensor::SplatOp, tensor::FromElementsOp, tensor::GenerateOp,
-             tensor::InsertOp, tensor::InsertSliceOp>(op);
+         isa<IndexingOp, CountOp, linalg::LinalgOp, tensor::ConcatOp,
+             tensor::PadOp, tensor::EmptyOp, tensor::SplatOp,
+             tensor::FromElementsOp, tensor::GenerateOp, tensor::InsertOp,
+             tensor::InsertSliceOp>(op);
 }
 
 bool td::mayBeView(Operation *op) {

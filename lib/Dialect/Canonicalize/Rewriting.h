@@ -28,7 +28,7 @@ inline bool wouldVerify(MoveOp op, Value source,
                             : context.import(param));
   }
   if (isa<NonzeroOp>(op))
-    numbers = {context.getLeaf(AtomKind::Size, op.getResult())};
+    numbers = {getRowCount(op, {}, context)};
   Checks checks;
   Exprs sizes = op.deriveSizes(context.getSizes(source), numbers, checks);
   return !checks.findRefuted() &&

@@ -42,7 +42,7 @@ OpShape OpShape::get(MoveOp op, ExprContext &context, Exprs source,
   shape.params = importParams(op.getStaticParams(),
                               op->getOperands().drop_front(), importIndex);
   if (isa<NonzeroOp>(op))
-    shape.params = {context.getLeaf(AtomKind::Size, op.getResult())};
+    shape.params = {getRowCount(op, shape.source, context)};
   shape.sizes = op.deriveSizes(shape.source, shape.params, shape.checks);
   if (std::ssize(shape.sizes) == op.getType().getRank())
     shape.checks.requireShape(shape.sizes, op.getType().getShape());
@@ -69,15 +69,49 @@ OpShape td::detail::getOperandShape(ExprContext &context, ValueRange operands,
   return shape;
 }
 
-static LogicalResult verifyLimits(MoveOp op, RankedTensorType type) {
-  if (type.getRank() > kMaxRank)
-    return op.emitOpError() << "has a tensor of rank " << type.getRank()
-                            << ", above the limit of " << kMaxRank;
-  std::vector<int64_t> sizes(type.getShape().begin(), type.getShape().end());
-  if (!fitsInMemory(sizes, getElementBytes(type.getElementType())))
-    return op.emitOpError() << "has the type " << type << ", whose size "
-                            << "overflows: a tensor must have fewer than 2^63 "
-                               "bytes";
+LogicalResult td::detail::verifyLimits(Operation *op) {
+  for (Type any : llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                                     llvm::to_vector(op->getResultTypes()))) {
+    auto type = dyn_cast<RankedTensorType>(any);
+    if (!type)
+      continue;
+    if (type.getRank() > kMaxRank)
+      return op->emitOpError() << "has a tensor of rank " << type.getRank()
+                               << ", above the limit of " << kMaxRank;
+    if (!fitsInMemory(type.getShape().vec(),
+                      getElementBytes(type.getElementType())))
+      return op->emitOpError()
+             << "has the type " << type << ", whose size "
+             << "overflows: a tensor must have fewer than 2^63 "
+                "bytes";
+  }
+  return success();
+}
+
+/// From the op's own attributes and types, and nothing around it.
+static Exprs deriveOwnSizes(IndexingOp op, ExprContext &context,
+                            Checks &checks) {
+  SmallVector<Exprs, 3> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(context.getSizes(operand));
+  return op.deriveSizes(operands, context, checks);
+}
+
+LogicalResult td::detail::verifyIndexingOp(IndexingOp op) {
+  if (failed(verifyLimits(op)))
+    return failure();
+  ExprContext context;
+  Checks checks;
+  Exprs sizes = deriveOwnSizes(op, context, checks);
+  if (const Check *check = checks.findRefuted())
+    return op.emitOpError(check->format());
+  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  auto inferred = RankedTensorType::get(
+      getStaticSizes(sizes), getElementTypeOrSelf(op->getOperand(0)));
+  if (inferred.getElementType() != type.getElementType() ||
+      failed(verifyCompatibleShape(inferred, type)))
+    return op.emitOpError() << "has the result type " << type
+                            << ", but its operands give " << inferred;
   return success();
 }
 
@@ -89,9 +123,7 @@ LogicalResult td::detail::verifyMoveOp(MoveOp op) {
   if (std::ssize(op.getStaticParams()) > kMaxRank)
     return op.emitOpError() << "gives rank " << op.getStaticParams().size()
                             << ", above the limit of " << kMaxRank;
-  auto sourceType = cast<RankedTensorType>(op.getSource().getType());
-  if (failed(verifyLimits(op, sourceType)) ||
-      failed(verifyLimits(op, op.getType())))
+  if (failed(verifyLimits(op)))
     return failure();
 
   auto infer = cast<InferTypeOpInterface>(op.getOperation());
@@ -118,23 +150,35 @@ bool td::detail::keepsShape(MoveOp op) {
   return shape.checks.areProved() && shape.sizes == shape.source;
 }
 
+static LogicalResult reifySizes(Operation *op, const Exprs &sizes,
+                                OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes) {
+  auto type = cast<ShapedType>(op->getResult(0).getType());
+  // Only running the op tells its count.
+  if (hasCountedRows(op) && type.isDynamicDim(0) && !getCountOp(op))
+    return failure();
+  ImplicitLocOpBuilder b(op->getLoc(), builder);
+  ExprEmitter emitter(b);
+  shapes.assign(op->getNumResults(), {});
+  for (auto [size, declared] : llvm::zip_equal(sizes, type.getShape()))
+    shapes.front().push_back(ShapedType::isDynamic(declared)
+                                 ? OpFoldResult(emitter.emit(size))
+                                 : b.getIndexAttr(declared));
+  return success();
+}
+
 LogicalResult td::detail::reifyShapes(MoveOp op, OpBuilder &builder,
                                       ReifiedRankedShapedTypeDims &shapes) {
-  // Only running the op tells its count.
-  if (isa<NonzeroOp>(op) && op.getType().isDynamicDim(0))
-    return failure();
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  ExprEmitter emitter(b, [&](const Atom &size) -> Value {
-    return tensor::DimOp::create(b, size.value, size.dim);
-  });
   ExprContext context;
-  shapes.assign(op->getNumResults(), {});
-  for (auto [dim, size] : llvm::enumerate(OpShape::get(op, context).sizes)) {
-    shapes.front().push_back(op.getType().isDynamicDim(dim)
-                                 ? OpFoldResult(emitter.emit(size))
-                                 : b.getIndexAttr(size.getStatic()));
-  }
-  return success();
+  return reifySizes(op, OpShape::get(op, context).sizes, builder, shapes);
+}
+
+LogicalResult
+td::detail::reifyIndexingShapes(IndexingOp op, OpBuilder &builder,
+                                ReifiedRankedShapedTypeDims &shapes) {
+  ExprContext context;
+  Checks checks;
+  return reifySizes(op, deriveOwnSizes(op, context, checks), builder, shapes);
 }
 
 Speculation::Speculatability td::detail::getSpeculatability(MoveOp op) {

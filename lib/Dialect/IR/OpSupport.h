@@ -14,6 +14,15 @@ ParseResult parseStaticParam(AsmParser &parser, int64_t &value);
 /// type, the shape function's checks, and a result type that fits them.
 LogicalResult verifyMoveOp(MoveOp op);
 
+/// The same for an op whose result has the elements of its first operand.
+LogicalResult verifyIndexingOp(IndexingOp op);
+/// Each tensor of `op` is within the limits.
+LogicalResult verifyLimits(Operation *op);
+
+/// Requires that `sizes` can be broadcast to `target`.
+void requireBroadcast(Checks &checks, StringRef what, const Exprs &sizes,
+                      const Exprs &target);
+
 /// Whether the op cannot fail, and gives its source's type and sizes.
 bool keepsShape(MoveOp op);
 
@@ -52,6 +61,8 @@ LogicalResult inferTypes(std::optional<Location> location,
 
 LogicalResult reifyShapes(MoveOp op, OpBuilder &builder,
                           ReifiedRankedShapedTypeDims &shapes);
+LogicalResult reifyIndexingShapes(IndexingOp op, OpBuilder &builder,
+                                  ReifiedRankedShapedTypeDims &shapes);
 Speculation::Speculatability getSpeculatability(MoveOp op);
 
 } // namespace mlir::td::detail

@@ -1,4 +1,4 @@
-//===- SelectOps.cpp - nonzero and nonzero_static -------------------------===//
+//===- SelectOps.cpp - Ops that take a mask -------------------------------===//
 
 #include "Dialect/IR/OpSupport.h"
 
@@ -37,4 +37,79 @@ Exprs NonzeroStaticOp::deriveSizesOf(Adaptor, const Exprs &source,
 
 LogicalResult NonzeroStaticOp::verify() {
   return td::detail::verifyMoveOp(*this);
+}
+
+void CountOp::build(OpBuilder &builder, OperationState &state, Value source) {
+  build(builder, state, builder.getIndexType(),
+        cast<ShapedType>(source.getType()).clone(builder.getI1Type()), source,
+        /*capacity=*/Value());
+}
+
+LogicalResult CountOp::verify() {
+  if (!isSupportedTensor(getFlags().getType()))
+    return emitOpError("has flags with an encoding");
+  return td::detail::verifyLimits(*this);
+}
+
+CountOp td::getCountOp(Operation *op) {
+  // A mask that is broadcast selects more elements than it has.
+  auto select = dyn_cast<MaskedSelectOp>(op);
+  if (select && !select.getRows())
+    return {};
+  return getMaskOperand(op).get().getDefiningOp<CountOp>();
+}
+
+Expr td::getRowCount(Operation *op, const Exprs &maskSizes,
+                     ExprContext &context) {
+  if (llvm::is_contained(maskSizes, Expr(0)))
+    return 0;
+  CountOp count = getCountOp(op);
+  return count ? context.getLeaf(AtomKind::Scalar, count.getCount())
+               : context.getLeaf(AtomKind::Size, op->getResult(0));
+}
+
+Exprs MaskedSelectOp::deriveSizes(ArrayRef<Exprs> operands,
+                                  ExprContext &context, Checks &checks) {
+  const Exprs &source = operands[0], &mask = operands[1];
+  if (!getRows())
+    return {getRowCount(*this, broadcastSizes(source, mask, checks), context)};
+
+  Expr matches = mask.size() <= source.size();
+  for (auto [size, other] : llvm::zip(source, mask))
+    matches = both(matches, isEqual(size, other));
+  checks.require(matches,
+                 "the mask's sizes {} are not the leading sizes of the "
+                 "source's, {}",
+                 mask, source);
+  Exprs sizes = {getRowCount(*this, mask, context)};
+  llvm::append_range(
+      sizes, llvm::drop_begin(source, std::min(mask.size(), source.size())));
+  return sizes;
+}
+
+LogicalResult MaskedSelectOp::verify() {
+  if (failed(td::detail::verifyIndexingOp(*this)))
+    return failure();
+  auto isEmpty = [](Value tensor) {
+    return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
+  };
+  if (!getType().isDynamicDim(0) && llvm::none_of(getOperands(), isEmpty))
+    return emitOpError()
+           << "has the result type " << getType()
+           << ", but its first size depends on the data: write '?'";
+  return success();
+}
+
+Exprs MaskedScatterOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
+                                   Checks &checks) {
+  td::detail::requireBroadcast(checks, "mask", operands[1], operands[0]);
+  return operands[0];
+}
+
+LogicalResult MaskedScatterOp::verify() {
+  if (getElementTypeOrSelf(getSource()) != getElementTypeOrSelf(getDest()))
+    return emitOpError() << "cannot put the elements of "
+                         << getSource().getType() << " in "
+                         << getDest().getType();
+  return td::detail::verifyIndexingOp(*this);
 }

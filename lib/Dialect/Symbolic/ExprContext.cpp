@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Dialect/Symbolic/Expr.h"
 
+#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/ShapedOpInterfaces.h"
@@ -54,7 +55,8 @@ Expr ExprContext::getAtom(AtomKind kind, ArrayRef<Expr> operands,
 
 Expr ExprContext::getLeaf(AtomKind kind, Value value, unsigned dim) {
   std::optional<int64_t> least;
-  if (kind == AtomKind::Size)
+  if (kind == AtomKind::Size ||
+      (kind == AtomKind::Scalar && value.getDefiningOp<CountOp>()))
     least = 0;
   return intern({kind, 0, value, dim, {}, least});
 }
@@ -119,6 +121,18 @@ Expr ExprContext::import(OpFoldResult index,
     return divide(a, b);
   };
 
+  auto importChoice = [&](arith::SelectOp op) -> std::optional<Expr> {
+    auto test = op.getCondition().getDefiningOp<arith::CmpIOp>();
+    if (!test || !test.getLhs().getType().isIndex())
+      return std::nullopt;
+    bool isEquality = test.getPredicate() == arith::CmpIPredicate::eq;
+    if (!isEquality && test.getPredicate() != arith::CmpIPredicate::slt)
+      return std::nullopt;
+    Expr a = operand(test, 0), b = operand(test, 1);
+    Expr ifTrue = operand(op, 1), ifFalse = operand(op, 2);
+    return choose(isEquality ? isEqual(a, b) : isLess(a, b), ifTrue, ifFalse);
+  };
+
   std::optional<Expr> expr;
   if (value.getDefiningOp() && importDepth < kMaxImportDepth) {
     llvm::SaveAndRestore depth(importDepth, importDepth + 1);
@@ -131,8 +145,28 @@ Expr ExprContext::import(OpFoldResult index,
                })
                .Case<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>(
                    importQuotient)
+               .Case<arith::MinSIOp, arith::MaxSIOp>([&](auto op) {
+                 Expr a = operand(op, 0), b = operand(op, 1);
+                 return isa<arith::MinSIOp>(op) ? minimum(a, b) : maximum(a, b);
+               })
+               .Case<arith::SelectOp>(importChoice)
                .Case<ShapedDimOpInterface>(importDim)
                .Default(std::nullopt);
   }
   return imported[value] = expr ? *expr : getLeaf(AtomKind::Scalar, value);
+}
+
+bool td::hasLeaf(Expr a, function_ref<bool(const Atom &)> test) {
+  llvm::SmallSetVector<const Atom *, 8> atoms;
+  auto add = [&](Expr expr) {
+    for (const Term &term : getTerms(expr))
+      atoms.insert_range(term.factors);
+  };
+  add(a);
+  for (size_t i = 0; i < atoms.size(); ++i) {
+    if (atoms[i]->isLeaf() && test(*atoms[i]))
+      return true;
+    llvm::for_each(atoms[i]->operands, add);
+  }
+  return false;
 }

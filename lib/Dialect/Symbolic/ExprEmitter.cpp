@@ -3,11 +3,20 @@
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::td;
 using arith::CmpIPredicate;
+
+ExprEmitter::ExprEmitter(ImplicitLocOpBuilder &builder)
+    : ExprEmitter(builder, [&builder](const Atom &size) -> Value {
+        if (isa<TensorType>(size.value.getType()))
+          return tensor::DimOp::create(builder, size.value, size.dim);
+        return memref::DimOp::create(builder, size.value, size.dim);
+      }) {}
 
 Value ExprEmitter::lookup(const void *key) const {
   Value value = emitted.lookup(key);

@@ -4,13 +4,11 @@
 
 #include "Dialect/Transforms/FusionPlan.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::td {
 #define GEN_PASS_DEF_FUSEPASS
@@ -57,39 +55,6 @@ void td::inlineFusions(Operation *root) {
   root->walk([](FusionOp group) { group.dissolve(); });
 }
 
-/// Asking a tensor for its size would force it to be stored. Its size follows
-/// from those of its sources.
-static void bypassSizeQueries(Operation *root) {
-  LayoutAnalysis analysis;
-  SmallVector<Operation *> answered;
-  ImplicitLocOpBuilder b(root->getLoc(), root->getContext());
-  ExprEmitter emitter(b, [&](const Atom &size) -> Value {
-    if (isa<TensorType>(size.value.getType()))
-      return tensor::DimOp::create(b, size.value, size.dim);
-    return memref::DimOp::create(b, size.value, size.dim);
-  });
-  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    for (Value result : op->getResults())
-      if (isSupportedTensor(result.getType()))
-        analysis.getSizes(result);
-    auto query = dyn_cast<tensor::DimOp>(op);
-    Operation *producer = query ? query.getSource().getDefiningOp() : nullptr;
-    if (!producer || !findFusionObstacle(producer).empty() ||
-        isSelection(producer))
-      return;
-    Expr size = analysis.importIndex(query.getResult());
-    const Atom *atom = size.getAtom();
-    if (atom &&
-        (atom->value == query.getSource() || atom->value == query.getResult()))
-      return;
-    b.setInsertionPoint(query);
-    query.replaceAllUsesWith(emitter.emit(size));
-    answered.push_back(query);
-  });
-  for (Operation *query : answered)
-    query->erase();
-}
-
 static void createGroup(ArrayRef<Operation *> ops) {
   llvm::SmallPtrSet<Operation *, 16> inside(ops.begin(), ops.end());
   auto isOutside = [&](OpOperand &use) {
@@ -117,7 +82,10 @@ void Fuser::fuse(Operation *root) const {
   lock.unlock();
 
   inlineFusions(root);
+  separateCounts(root, /*shares=*/true);
   bypassSizeQueries(root);
+  duplicateCheapOps(root, snapshot);
+  root->walk([](Block *block) { orderByWaits(*block); });
   LayoutAnalysis analysis;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     for (Value result : op->getResults())

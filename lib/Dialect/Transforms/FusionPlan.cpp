@@ -21,7 +21,7 @@ using namespace mlir;
 using namespace mlir::td;
 
 /// These bound a kernel's code and parameters.
-static constexpr size_t kMaxGroupOps = 96, kMaxAccesses = 8, kMaxInputs = 32;
+static constexpr size_t kMaxGroupOps = 128, kMaxAccesses = 8, kMaxInputs = 64;
 /// What the cost model takes a dynamic size to be.
 static constexpr int64_t kAssumedSize = 1024;
 
@@ -34,22 +34,21 @@ static double estimateBytes(Value tensor) {
   return count;
 }
 
-/// The tensors whose elements `op` fetches.
-static SmallVector<Value> getReads(Operation *op) {
+SmallVector<Value> td::getReads(Operation *op) {
   SmallVector<Value> reads;
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   for (OpOperand &use : op->getOpOperands()) {
     SplatElementsAttr splat;
     if (isa<TensorType>(use.get().getType()) &&
         !matchPattern(use.get(), m_Constant(&splat)) &&
+        !use.get().getDefiningOp<tensor::EmptyOp>() &&
         (!structured || structured.payloadUsesValueFromOperand(&use)))
       reads.push_back(use.get());
   }
   return reads;
 }
 
-/// Whether computing an element takes longer than fetching it.
-static bool isCostly(Operation *op) {
+bool td::isCostly(Operation *op) {
   auto check = [](Operation *nested) {
     bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
                   isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
@@ -65,12 +64,14 @@ static remark::RemarkOpts named(StringRef name) {
 
 namespace {
 
+/// Only groups of one kind merge, and those that are alone never do.
+enum class GroupKind : uint8_t { Plain, Count, Alone };
+
 struct Group {
   SmallVector<Operation *> ops;
   /// The last op, and the first that uses one of the stored results.
   size_t position, firstUse;
-  /// Selections have kernels of their own.
-  bool canMerge;
+  GroupKind kind;
   size_t inputs;
 };
 
@@ -80,6 +81,8 @@ struct Member {
   llvm::SmallSetVector<size_t, 2> accesses;
   /// Whether several points need the same element.
   bool isRepeated = false;
+  /// The stored op that it feeds, if only pointwise ops lie between.
+  Operation *pointwiseRoot = nullptr;
 };
 
 /// Where an op's result goes, through its views.
@@ -101,8 +104,10 @@ public:
   std::vector<SmallVector<Operation *>> plan() {
     for (Operation &op : llvm::reverse(block))
       place(&op);
-    if (settings.horizontal)
+    if (settings.horizontal) {
+      mergeCounts();
       mergeSiblings();
+    }
     std::vector<SmallVector<Operation *>> result;
     for (Group &group : groups) {
       // Alone, these take a kernel for each of their parts.
@@ -166,11 +171,12 @@ private:
     Member &member = members[op];
     member.group = groups.size();
     member.accesses.insert(groups.size());
-    groups.push_back({{op},
-                      positions[op],
-                      firstUse,
-                      !isSelection(op) && isCertainCopy(op),
-                      op->getNumOperands()});
+    member.pointwiseRoot = op;
+    GroupKind kind = isa<CountOp>(op)                      ? GroupKind::Count
+                     : endsGroup(op) || !isCertainCopy(op) ? GroupKind::Alone
+                                                           : GroupKind::Plain;
+    groups.push_back(
+        {{op}, positions[op], firstUse, kind, op->getNumOperands()});
   }
 
   /// Adds what `use` needs to `consumers`. `path` names the views before it.
@@ -185,6 +191,10 @@ private:
                    structured.getIndexingMapsArray().back().isIdentity();
       isRepeated |= !map.isPermutation();
     }
+    Operation *root =
+        path == 0 && isPointwise(user) ? member.pointwiseRoot : nullptr;
+    Operation *&common = consumers.demand.pointwiseRoot;
+    common = consumers.groups.empty() || common == root ? root : nullptr;
     for (size_t access : member.accesses)
       consumers.demand.accesses.insert(
           keepsPlace && path == 0
@@ -192,14 +202,15 @@ private:
               : size_t{llvm::hash_combine(access, path,
                                           keepsPlace ? nullptr : &use)});
     consumers.demand.isRepeated |=
-        isRepeated || member.isRepeated || isa<TileOp>(user);
+        isRepeated || member.isRepeated || isa<TileOp>(user) ||
+        (isa<GatherOp>(user) && use.getOperandNumber() == 0);
     consumers.groups.insert(member.group);
   }
 
   /// Returns why the result must be stored, if it must.
   StringRef collectConsumers(Operation *op, Consumers &consumers) {
-    if (isSelection(op))
-      return "the result of a selection is always stored";
+    if (endsGroup(op))
+      return "an element of it needs more than a few others";
     struct Item {
       Value value;
       size_t path;
@@ -243,18 +254,30 @@ private:
   StringRef weigh(Operation *op, const Consumers &consumers) {
     if (consumers.demand.accesses.size() > kMaxAccesses)
       return "it is needed at too many places";
-    bool isRecomputed =
-        consumers.demand.isRepeated || consumers.demand.accesses.size() > 1;
+    if (isa<CumsumOp>(op) && (!consumers.demand.pointwiseRoot ||
+                              scanned.contains(consumers.demand.pointwiseRoot)))
+      return "only pointwise ops can follow a running sum in its kernel";
+    // The pieces of a write kernel share their arithmetic.
+    bool isSelected =
+        llvm::any_of(analysis.getSizes(op->getResult(0)), dependsOnCount);
+    bool isRecomputed = consumers.demand.isRepeated ||
+                        (consumers.demand.accesses.size() > 1 && !isSelected);
     if (isRecomputed && isCostly(op))
       return "it is costly, and would be computed more than once";
     double read = 0, written = estimateBytes(op->getResult(0));
     for (Value input : getReads(op))
       read += estimateBytes(input);
+    if (hasCountedRows(op) || isa<GatherOp>(op))
+      read = written;
     auto accesses = static_cast<double>(consumers.demand.accesses.size());
     if (accesses * read > read + (1 + accesses) * written)
       return "storing it moves fewer bytes than computing it at each use";
 
-    Group merged{{}, 0, positions.size(), true, op->getNumOperands()};
+    Group merged{{},
+                 0,
+                 positions.size(),
+                 groups[consumers.groups.front()].kind,
+                 op->getNumOperands()};
     size_t ops = 1 + consumers.views.size();
     for (size_t index : consumers.groups) {
       ops += groups[index].ops.size();
@@ -272,11 +295,12 @@ private:
   static void combine(Group &into, const Group &from) {
     into.position = std::max(into.position, from.position);
     into.firstUse = std::min(into.firstUse, from.firstUse);
-    into.canMerge &= from.canMerge;
+    if (into.kind != from.kind)
+      into.kind = GroupKind::Alone;
     into.inputs += from.inputs;
   }
   static bool isValid(const Group &merged) {
-    return merged.canMerge && merged.position < merged.firstUse;
+    return merged.kind != GroupKind::Alone && merged.position < merged.firstUse;
   }
 
   void merge(size_t into, size_t from) {
@@ -292,6 +316,8 @@ private:
     for (size_t other : llvm::drop_begin(consumers.groups))
       merge(index, other);
     consumers.demand.group = index;
+    if (isa<CumsumOp>(op))
+      scanned.insert(std::exchange(consumers.demand.pointwiseRoot, nullptr));
     consumers.views.push_back(op);
     for (Operation *joined : consumers.views) {
       members[joined] = consumers.demand;
@@ -303,23 +329,50 @@ private:
         << "it is computed by its consumers";
   }
 
+  /// The two groups as one, without their ops.
+  Group unite(size_t a, size_t b) const {
+    Group merged{{}, 0, positions.size(), groups[a].kind, 0};
+    combine(merged, groups[a]);
+    combine(merged, groups[b]);
+    return merged;
+  }
+
+  /// However many counts there are, and whatever they read, they share a wait.
+  void mergeCounts() {
+    std::optional<size_t> open;
+    for (CountOp op : block.getOps<CountOp>()) {
+      if (!members.contains(op) || members[op].group == open)
+        continue;
+      size_t index = members[op].group;
+      if (!open || !isValid(unite(*open, index))) {
+        open = index;
+        continue;
+      }
+      remark::passed(op.getLoc(), named("Merged"))
+          << "it shares a wait with an earlier count";
+      merge(*open, index);
+    }
+  }
+
   /// Merges each group with the latest one before it that reads the same
-  /// tensor.
+  /// tensor. All flags count as one, so that selections share a write kernel.
   void mergeSiblings() {
-    DenseMap<Value, size_t> readers;
+    DenseMap<Value, Operation *> readers;
     for (size_t index = groups.size(); index-- > 0;) {
+      if (groups[index].kind != GroupKind::Plain)
+        continue;
       llvm::SetVector<Value> roots;
       for (Operation *op : groups[index].ops)
         for (Value input : getReads(op))
-          roots.insert(analysis.getInfo(input).root);
+          roots.insert(input.getDefiningOp<CountOp>()
+                           ? Value()
+                           : analysis.getInfo(input).root);
       for (Value root : roots) {
-        auto [entry, isNew] = readers.try_emplace(root, index);
-        size_t other = std::exchange(entry->second, index);
-        Group merged{{}, 0, positions.size(), true, 0};
-        combine(merged, groups[index]);
-        combine(merged, groups[other]);
-        if (other == index || groups[other].ops.empty() || !isValid(merged) ||
-            merged.inputs > kMaxInputs ||
+        Operation *reader =
+            std::exchange(readers[root], groups[index].ops.front());
+        size_t other = reader ? members[reader].group : index;
+        Group merged = unite(index, other);
+        if (other == index || !isValid(merged) || merged.inputs > kMaxInputs ||
             groups[index].ops.size() + groups[other].ops.size() > kMaxGroupOps)
           continue;
         remark::passed(groups[other].ops.front()->getLoc(), named("Merged"))
@@ -337,6 +390,8 @@ private:
   DenseMap<Operation *, Member> members;
   /// The members whose results are not stored.
   DenseSet<Operation *> absorbed;
+  /// The stored ops that compute a running sum.
+  DenseSet<Operation *> scanned;
 };
 
 } // namespace

@@ -56,6 +56,7 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
     populateStaticShapePatterns(set);
     populateMergePatterns(set);
     populateConstantFoldingPatterns(set);
+    populateSelectionPatterns(set);
     patterns = std::move(set);
     return success();
   }

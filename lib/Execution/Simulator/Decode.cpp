@@ -1,6 +1,6 @@
 //===- Decode.cpp - From a mnemonic to what it does -----------------------===//
 
-#include "Execution/Simulator/Ptx.h"
+#include "Execution/Simulator/Lanewise.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -54,8 +54,29 @@ static bool applyModifier(StringRef word, Instruction &instruction) {
                  word == "const" ? "global" : word, instruction.space) ||
          // These make no difference to an interpreter.
          is_contained({"sync", "aligned", "uni", "approx", "full", "nc",
-                       "volatile", "v2", "v4", "cta"},
+                       "volatile", "v2", "v4", "cta", "gpu", "sys", "gl",
+                       "relaxed", "acq_rel", "sc", "noftz"},
                       word);
+}
+
+/// The first source is the address. While `compute` runs, the old value takes
+/// its place.
+static bool decodeAtomic(StringRef operation, Instruction &instruction) {
+  instruction.effect = Effect::Atomic;
+  instruction.results.resize(1, kDiscard);
+  if (instruction.sources.size() != (operation == "cas" ? 3 : 2))
+    return false;
+  instruction.sources.resize(4, kZero);
+  if (operation == "cas") {
+    instruction.compute = TD_LANE(x[0] == x[1] ? x[2] : x[0]);
+  } else if (operation == "add") {
+    // As the hardware does.
+    instruction.flushesDenormals = instruction.type.bits == 32;
+    instruction.compute =
+        (instruction.type.isFloat() ? findFloatSemantics
+                                    : findIntegerSemantics)("add");
+  }
+  return instruction.compute != nullptr;
 }
 
 bool decode(StringRef mnemonic, Instruction &instruction) {
@@ -72,9 +93,12 @@ bool decode(StringRef mnemonic, Instruction &instruction) {
     }
   }
 
+  if (name == "atom" || name == "red")
+    return decodeAtomic(StringRef(form).split('.').second, instruction);
   instruction.effect = StringSwitch<Effect>(form)
                            .Case("ld", Effect::Load)
                            .Case("st", Effect::Store)
+                           .Cases({"fence", "membar"}, Effect::Fence)
                            .Case("bra", Effect::Branch)
                            .Cases({"bar", "barrier"}, Effect::Barrier)
                            .Cases({"ret", "exit"}, Effect::Exit)

@@ -37,6 +37,26 @@ public:
                                        "the address is not allocated");
   }
 
+  Result allocateMapped(void **pointer, size_t bytes, unsigned) {
+    Address address = 0;
+    Result result = allocate(&address, bytes);
+    if (result == CudaDriver::kSuccess)
+      mapped[ *pointer = memory.find(address, bytes)] = address;
+    return result;
+  }
+
+  Result getMappedAddress(Address *address, void *pointer, unsigned) {
+    if (!mapped.contains(pointer))
+      return fail(CudaDriver::kInvalidValue, "the host memory is not mapped");
+    *address = mapped[pointer];
+    return CudaDriver::kSuccess;
+  }
+
+  Result freeMapped(void *pointer) {
+    auto entry = mapped.extract(pointer);
+    return free(entry ? entry.mapped() : 0);
+  }
+
   Result upload(Address to, const void *from, size_t bytes, Handle) {
     return move(memory.find(to, bytes), from, bytes);
   }
@@ -112,6 +132,7 @@ private:
   }
 
   GlobalMemory memory;
+  std::map<void *, Address> mapped;
   std::map<Handle, std::unique_ptr<Loaded>> modules;
   std::mt19937_64 random;
   std::string lastError;
@@ -157,6 +178,9 @@ CudaDriver mlir::td::createSimulatedDriver(uint64_t seed) {
   driver.streamSynchronize = succeed;
   driver.memAlloc = bind(&Simulator::allocate);
   driver.memFree = bind(&Simulator::free);
+  driver.memHostAlloc = bind(&Simulator::allocateMapped);
+  driver.memHostGetDevicePointer = bind(&Simulator::getMappedAddress);
+  driver.memFreeHost = bind(&Simulator::freeMapped);
   driver.memcpyHtoDAsync = bind(&Simulator::upload);
   driver.memcpyDtoHAsync = bind(&Simulator::download);
   driver.memcpyDtoDAsync = bind(&Simulator::copy);

@@ -193,6 +193,11 @@ void Grid::runPath(Warp &warp, Path path) {
       forEachLane(active,
                   [&](unsigned lane) { transfer(instruction, warp, lane); });
       break;
+    case Effect::Atomic:
+      update(instruction, warp, active);
+      break;
+    case Effect::Fence:
+      break;
     case Effect::Branch:
       warp.add({static_cast<size_t>(instruction.offset), active});
       return warp.add({path.pc, path.lanes & ~active});
@@ -235,6 +240,26 @@ void Grid::transfer(const Instruction &instruction, Warp &warp, unsigned lane) {
   }
 }
 
+void Grid::update(const Instruction &instruction, Warp &warp, Mask lanes) {
+  Instruction step = instruction;
+  step.sources[0] = step.results[0] = kMemory;
+  size_t size = instruction.type.bits / 8;
+  forEachLane(lanes, [&](unsigned lane) {
+    std::byte *memory = locate(instruction, warp.firstThread + lane,
+                               warp.registers[instruction.sources[0]][lane] +
+                                   instruction.offset,
+                               size);
+    if (!memory)
+      return;
+    uint64_t old = 0;
+    std::memcpy(&old, memory, size);
+    warp.registers[kMemory][lane] = old;
+    step.compute(step, warp.registers, Mask{1} << lane);
+    std::memcpy(memory, &warp.registers[kMemory][lane], size);
+    warp.registers[instruction.results[0]][lane] = old;
+  });
+}
+
 std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
                         uint64_t address, uint64_t bytes) {
   Space space = instruction.space;
@@ -245,7 +270,7 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
         space = other;
     address -= getWindow(space);
   }
-  bool isStore = instruction.effect == Effect::Store;
+  bool isStore = instruction.effect != Effect::Load;
   uint64_t within =
       address & maskTrailingOnes<uint64_t>(Variable::kAddressShift);
   auto reject = [&](StringRef fault, const std::string &detail = "") {

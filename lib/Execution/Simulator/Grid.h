@@ -48,6 +48,7 @@ private:
   bool isWaiting(const Warp &warp, const Path &path) const;
   void runPath(Warp &warp, Path path);
   void transfer(const Instruction &instruction, Warp &warp, unsigned lane);
+  void update(const Instruction &instruction, Warp &warp, Mask lanes);
   std::byte *locate(const Instruction &instruction, unsigned thread,
                     uint64_t address, uint64_t bytes);
   void fail(const Instruction &instruction, unsigned thread,

@@ -34,6 +34,8 @@ enum FixedRegister : uint8_t {
   kZero,
   kDiscard,
   kCarry,
+  /// Holds the value in memory during an atomic instruction.
+  kMemory,
   kLaneId,
   kThreadId,
   kBlockSize = kThreadId + 3,
@@ -69,6 +71,10 @@ enum class Effect : uint8_t {
   Collective,
   Load,
   Store,
+  /// Replaces what is in memory by `compute` of it and the operands.
+  Atomic,
+  /// Blocks run one after the other, so it has nothing to order.
+  Fence,
   Branch,
   Barrier,
   Exit,

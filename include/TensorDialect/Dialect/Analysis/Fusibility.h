@@ -3,19 +3,31 @@
 #ifndef TENSORDIALECT_DIALECT_ANALYSIS_FUSIBILITY_H
 #define TENSORDIALECT_DIALECT_ANALYSIS_FUSIBILITY_H
 
-#include "mlir/IR/Operation.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
 
 namespace mlir::td {
 
 /// A reduction of at most this many elements is unrolled into its consumer.
 inline constexpr int64_t kMaxFusedReduction = 16;
 
-/// Why `op` cannot be part of a fused kernel; empty if it can. It can if each
-/// element of its result follows from a few of its operands', or if it selects.
+/// Why `op` cannot be part of a fused kernel; empty if it can.
 StringRef findFusionObstacle(Operation *op);
 
-/// Whether `op` is a nonzero. It can end a group, and its result is stored.
-bool isSelection(Operation *op);
+/// Whether `op` is a linalg op with a reduction that is not unrolled.
+bool isLongReduction(Operation *op);
+
+/// Whether `op` can only end a group, because one element of its result does
+/// not follow from a few of its operands'. What it reads can still be fused.
+bool endsGroup(Operation *op);
+
+/// Whether each element of the result of `op` follows from the operands' at the
+/// same place. Only such ops can follow a `td.cumsum` in its kernel.
+bool isPointwise(Operation *op);
+
+/// The result of a fusible op that holds its elements.
+inline Value getTensorResult(Operation *op) {
+  return op->getResult(isa<CountOp>(op) ? 1 : 0);
+}
 
 } // namespace mlir::td
 

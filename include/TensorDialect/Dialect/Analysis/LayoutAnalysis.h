@@ -49,8 +49,11 @@ struct TensorInfo {
 /// The layout that a function declares for an argument; row-major by default.
 LayoutAttr getArgumentLayout(FunctionOpInterface function, unsigned index);
 
-/// Whether the analysis sees through `op`: a td op, or a `tensor.cast`.
+/// Whether the analysis sees through `op`: a `MoveOp`, or a `tensor.cast`.
 bool isTransparent(Operation *op);
+
+/// Whether the result of a `td.count` is among the leaves of `expr`.
+bool dependsOnCount(Expr expr);
 
 /// Derives symbolic layouts on demand, and remembers them. Values must outlive
 /// the analysis, and a rewrite must not change a layout that was asked for.
@@ -65,8 +68,13 @@ public:
   OpShape getShape(Operation *op);
   Placement getPlacement(Operation *op);
   TensorInfo getInfo(Value tensor);
+  /// The shape function of `op`, applied.
+  Exprs deriveSizes(IndexingOp op, Checks &checks);
+  /// For a gather or a scatter.
+  IndexedShape getIndexedShape(Operation *op);
 
   Expr importIndex(OpFoldResult index);
+  Exprs importIndices(ArrayRef<OpFoldResult> indices);
   ExprContext &getContext() { return context; }
 
 private:

@@ -23,7 +23,7 @@ enum class UseKind : uint8_t {
 
 UseKind classifyUse(OpOperand &use);
 
-/// Whether `op` is an upstream op that computes its results from its operands'
+/// Whether `op`, which is no `MoveOp`, computes its results from its operands'
 /// values. Such results count as fresh row-major storage.
 bool computesFreshTensors(Operation *op);
 

@@ -20,6 +20,9 @@ void populateStaticShapePatterns(RewritePatternSet &patterns);
 /// Merges two tiles, reshapes, permutes, slices or expands into one.
 void populateMergePatterns(RewritePatternSet &patterns);
 void populateConstantFoldingPatterns(RewritePatternSet &patterns);
+/// A gather by `nonzero(m)` becomes a selection by `m`, and a `nonzero` that is
+/// used only for its size, a count.
+void populateSelectionPatterns(RewritePatternSet &patterns);
 /// Removes the copies that are locally needless.
 void populateCopyElisionPatterns(RewritePatternSet &patterns);
 
@@ -28,6 +31,7 @@ inline void populateCanonicalizationPatterns(RewritePatternSet &patterns) {
   populateStaticShapePatterns(patterns);
   populateMergePatterns(patterns);
   populateConstantFoldingPatterns(patterns);
+  populateSelectionPatterns(patterns);
   populateCopyElisionPatterns(patterns);
 }
 

@@ -15,7 +15,7 @@ def TD_FusionOp : Op<TD_Dialect, "fusion", [
     }
     ```
   }];
-  let results = (outs Variadic<TD_Tensor>:$results);
+  let results = (outs Variadic<AnyTypeOf<[TD_Tensor, Index]>>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "(`->` type($results)^)? $region attr-dict";
   let hasRegionVerifier = 1;
@@ -30,6 +30,6 @@ def TD_FusionOp : Op<TD_Dialect, "fusion", [
 def TD_YieldOp : Op<TD_Dialect, "yield", [
     Pure, Terminator, HasParent<"FusionOp">]> {
   let summary = "The results of a `td.fusion`";
-  let arguments = (ins Variadic<TD_Tensor>:$values);
+  let arguments = (ins Variadic<AnyTypeOf<[TD_Tensor, Index]>>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

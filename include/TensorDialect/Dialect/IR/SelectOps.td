@@ -37,3 +37,67 @@ def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", []> {
     attr-dict `:` type($source) `->` type($result) `,` type($count)
   }];
 }
+
+def TD_CountOp : Op<TD_Dialect, "count", [AllShapesMatch<["source", "flags"]>]> {
+  let summary = "How many elements are not zero, and which";
+  let description = [{
+    The selections that take `flags` as their mask share this count, and read
+    one bit for each element. The optimizer puts a `td.count` before each
+    selection, so a program need not have any.
+
+    Without a `capacity`, the host waits for the count. With one, the count
+    stays on the device: a larger one is cut to the capacity, and is an error.
+
+    ```mlir
+    %n, %flags = td.count %x : tensor<?x8xf32> -> tensor<?x8xi1>
+    %m, %bits = td.count %x capacity %most : tensor<?x8xf32> -> tensor<?x8xi1>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$source, Optional<Index>:$capacity);
+  let results = (outs Index:$count,
+                      Res<RankedTensorOf<[I1]>, "", [MemAlloc]>:$flags);
+  let builders = [OpBuilder<(ins "Value":$source)>];
+  let assemblyFormat = [{
+    $source (`capacity` $capacity^)? attr-dict
+    `:` type($source) `->` type($flags)
+  }];
+  let hasVerifier = 1;
+}
+
+def TD_MaskedSelectOp : TD_IndexingOp<"masked_select"> {
+  let summary = "The elements, or the rows, at which a mask is not zero";
+  let description = [{
+    The source and the mask are broadcast together, and the result has rank 1.
+    With `rows`, the mask has the sizes of the source's leading dimensions, and
+    the result keeps the others, as PyTorch's `x[mask]` does.
+
+    ```mlir
+    %a = td.masked_select %x, %m : tensor<4x8xf32>, tensor<8xi1> -> tensor<?xf32>
+    %b = td.masked_select rows %x, %r
+        : tensor<4x8xf32>, tensor<4xi1> -> tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$source, TD_Tensor:$mask, UnitAttr:$rows);
+  let assemblyFormat = [{
+    (`rows` $rows^)? $source `,` $mask attr-dict
+    `:` type($source) `,` type($mask) `->` type($result)
+  }];
+}
+
+def TD_MaskedScatterOp : TD_IndexingOp<"masked_scatter"> {
+  let summary = "A tensor with a source's elements where a mask is not zero";
+  let description = [{
+    The mask is broadcast to `dest`. The source's elements are taken in
+    row-major order; it is an error if there are too few.
+
+    ```mlir
+    %r = td.masked_scatter %x, %m, %s
+        : tensor<4x8xf32>, tensor<4x1xi1>, tensor<?x8xf32> -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$dest, TD_Tensor:$mask, TD_Tensor:$source);
+  let assemblyFormat = [{
+    $dest `,` $mask `,` $source attr-dict
+    `:` type($dest) `,` type($mask) `,` type($source) `->` type($result)
+  }];
+}

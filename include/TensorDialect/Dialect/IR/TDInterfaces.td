@@ -42,4 +42,22 @@ def TD_MoveOpInterface : OpInterface<"MoveOp"> {
   }];
 }
 
+def TD_IndexingOpInterface : OpInterface<"IndexingOp"> {
+  let cppNamespace = "::mlir::td";
+  let description = [{
+    An op that reads tensors of any layout, and gives one fresh row-major
+    tensor. Its one shape function serves the verifier, the layout analysis and
+    the run-time checks.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+        The sizes of the result, given those of each operand. What must hold for
+        the op to succeed goes to `checks`.
+      }],
+      "::mlir::td::Exprs", "deriveSizes",
+      (ins "::llvm::ArrayRef<::mlir::td::Exprs>":$operands,
+           "::mlir::td::ExprContext &":$context, "::mlir::td::Checks &":$checks)>
+  ];
+}
+
 #endif // TD_INTERFACES

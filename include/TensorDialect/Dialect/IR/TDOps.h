@@ -51,6 +51,39 @@ struct OpShape {
   static OpShape get(MoveOp op, ExprContext &context);
 };
 
+/// Whether `op` is a `td.nonzero` or a `td.masked_select`, whose first size is
+/// a count.
+inline bool hasCountedRows(Operation *op) {
+  return isa<NonzeroOp, MaskedSelectOp>(op);
+}
+/// The mask of such an op.
+inline OpOperand &getMaskOperand(Operation *op) {
+  return op->getOpOperands().back();
+}
+/// The `td.count` that such an op takes its rows from, or null.
+CountOp getCountOp(Operation *op);
+/// Its number of rows, for a mask of `maskSizes`.
+Expr getRowCount(Operation *op, const Exprs &maskSizes, ExprContext &context);
+
+/// The sizes of both, broadcast together.
+Exprs broadcastSizes(const Exprs &a, const Exprs &b, Checks &checks);
+
+/// The shape in which a gather reads a tensor, or a scatter writes it.
+struct IndexedShape {
+  Exprs sizes;
+  /// The dimensions that come from the index tensors.
+  size_t firstIndexed = 0, numIndexed = 0;
+  /// For each of the others, the tensor's dimension.
+  SmallVector<size_t> plainDims;
+
+  static IndexedShape get(const Exprs &tensor, ArrayRef<Exprs> indices,
+                          ArrayRef<int64_t> dims, Checks &checks);
+  bool isIndexed(size_t dim) const { return dim - firstIndexed < numIndexed; }
+};
+
+/// The type in which numbers of `type` are summed; null if they cannot be.
+Type getSumType(Type type);
+
 /// The constant that stands for `number` in an op's list. The lowest integer
 /// marks an operand there, so the next one takes its place: no op can tell the
 /// two apart.

@@ -56,9 +56,25 @@ class TD_Op<string mnemonic, string params, list<Trait> traits>
 // allocation that nobody uses is still dead.
 defvar TD_FreshTensor = Res<TD_Tensor, "", [MemAlloc]>;
 
+class TD_IndexingOp<string mnemonic, list<Trait> traits = []>
+    : Op<TD_Dialect, mnemonic, traits # [
+        DeclareOpInterfaceMethods<TD_IndexingOpInterface>,
+        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
+                                  ["reifyResultShapes"]>]> {
+  let results = (outs TD_FreshTensor:$result);
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    LogicalResult $cppClass::reifyResultShapes(
+        OpBuilder &builder, ReifiedRankedShapedTypeDims &shapes) {
+      return detail::reifyIndexingShapes(*this, builder, shapes);
+    }
+  }];
+}
+
 include "TensorDialect/Dialect/IR/ViewOps.td"
 include "TensorDialect/Dialect/IR/CopyOps.td"
 include "TensorDialect/Dialect/IR/SelectOps.td"
+include "TensorDialect/Dialect/IR/IndexOps.td"
 include "TensorDialect/Dialect/IR/FusionOps.td"
 
 #endif // TD_OPS

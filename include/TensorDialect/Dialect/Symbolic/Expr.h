@@ -163,6 +163,9 @@ std::optional<int64_t> getLeast(Expr a);
 /// The terms of `a`; none for zero.
 SmallVector<Term, 2> getTerms(Expr a);
 
+/// Whether `test` holds for one of the leaves of `a`.
+bool hasLeaf(Expr a, function_ref<bool(const Atom &)> test);
+
 /// Each size as a constant, or ShapedType::kDynamic.
 inline SmallVector<int64_t> getStaticSizes(const Exprs &sizes) {
   return llvm::map_to_vector(sizes, [](Expr size) { return size.getStatic(); });

@@ -21,6 +21,9 @@ public:
   ExprEmitter(ImplicitLocOpBuilder &builder, LeafFn emitLeaf)
       : builder(builder), emitLeaf(std::move(emitLeaf)) {}
 
+  /// For expressions whose leaves are scalars and sizes.
+  explicit ExprEmitter(ImplicitLocOpBuilder &builder);
+
   /// An `index` value.
   Value emit(Expr expr);
   /// An attribute for a constant, else an `index` value.

@@ -54,6 +54,31 @@ def InlineFusionsPass : Pass<"td-inline-fusions"> {
   let summary = "Put the ops of each td.fusion back in its place";
 }
 
+def OutlineFusionsPass : Pass<"td-outline-fusions", "::mlir::ModuleOp"> {
+  let summary = "Move each td.fusion into a function of its own";
+  let description = [{
+    The groups of `@main` become `@main_fusion_0` and so on, which `@main` calls.
+    Each can be compiled and run alone, and `--inline` puts them back.
+  }];
+  let dependentDialects = ["::mlir::func::FuncDialect", "::mlir::td::TDDialect"];
+}
+
+def BoundPass : Pass<"td-bound", "::mlir::ModuleOp"> {
+  let summary = "Keep each count on the device, so that nothing waits for it";
+  let description = [{
+    Each selection gets a capacity. A result whose sizes depend on a count
+    becomes the corner of a fresh row-major tensor that has the largest sizes
+    possible; its other elements are not written. The function gets one more
+    result, a `tensor<Nxi64>` of true sizes, and `abi.true_sizes` on a padded
+    result says where in it each of its sizes is, or -1.
+  }];
+  let options = [
+    Option<"capacity", "capacity", "int64_t", "-1",
+           "The most rows that a selection may give; -1 for its mask's size">
+  ];
+  let dependentDialects = ["::mlir::td::TDDialect"];
+}
+
 def OptimizePass : Pass<"td-optimize"> {
   let summary = "Canonicalize, resolve aliasing and remove copies, to a fixed "
                 "point, and then fuse";

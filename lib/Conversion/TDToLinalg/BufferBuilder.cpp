@@ -1,10 +1,13 @@
-//===- Copies.cpp - Views as memref ops, and copies as linalg -------------===//
+//===- BufferBuilder.cpp - Views, copies and checks on memrefs ------------===//
 
 #include "Conversion/TDToLinalg/BufferBuilder.h"
 
+#include "Conversion/Marks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -60,7 +63,25 @@ void BufferBuilder::copy(Value from, const SymbolicLayout &source, Value to,
       });
 }
 
-void BufferBuilder::fill(Value buffer, int64_t value) {
-  Value element = arith::ConstantIntOp::create(*this, value, 64);
-  linalg::FillOp::create(*this, element, buffer);
+Strided BufferBuilder::allocateFilled(const Exprs &sizes, TypedAttr value) {
+  SymbolicLayout layout = SymbolicLayout::rowMajor(sizes);
+  Value storage = allocate(value.getType(), layout);
+  linalg::FillOp::create(*this, Value(arith::ConstantOp::create(*this, value)),
+                         storage);
+  return {storage, layout};
+}
+
+cf::AssertOp BufferBuilder::require(Operation *op, const Check &check) {
+  Value holds = exprs.emitCondition(check.holds);
+  auto isUnknown = [](Expr value) { return !value.isConstant(); };
+  if (reportValues && llvm::any_of(check.values, isUnknown)) {
+    Value fails = exprs.emitCondition(negate(check.holds));
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(scf::IfOp::create(*this, fails).thenBlock());
+    for (Expr value : llvm::make_filter_range(check.values, isUnknown))
+      func::CallOp::create(*this, kReportValue, TypeRange(), exprs.emit(value));
+  }
+  return cf::AssertOp::create(*this, holds,
+                              op->getName().stripDialect().str() + ": " +
+                                  check.format(reportValues ? "{}" : "?"));
 }

@@ -1,0 +1,48 @@
+//===- Workspace.h - What kernels share with the runtime --------*- C++ -*-===//
+//
+// The compiler includes this for the offsets, and the runtime for the rest.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_RUNTIME_WORKSPACE_H
+#define TENSORDIALECT_RUNTIME_WORKSPACE_H
+
+#include "TensorDialect/Runtime/Status.h"
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace mlir::td::runtime {
+
+/// Stands for a number of a message that the host does not know.
+inline constexpr int64_t kUnknownValue = std::numeric_limits<int64_t>::min();
+
+/// `message`, with each `{}` replaced by one of the `values`, or by `?`.
+std::string fillMessage(std::string message, std::span<const int64_t> values);
+
+/// A check that failed in a kernel. The host can read it at any time.
+struct Fault {
+  /// The check's location, a newline and its message; null if none has failed.
+  const char *text = nullptr;
+  std::array<int64_t, 15> values = {};
+
+  Status getStatus() const;
+};
+
+/// Memory that the kernels of one stream use in turn.
+struct Workspace {
+  static constexpr int64_t kTickets = 2048;
+
+  /// The thread that sets this gets to describe its fault.
+  uint32_t isClaimed = 0;
+  /// Where a kernel finds the `Fault`.
+  uint64_t fault = 0;
+  /// Counters for blocks to meet at. Each kernel leaves them at 0.
+  std::array<uint32_t, kTickets> tickets = {};
+};
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_RUNTIME_WORKSPACE_H

@@ -1,0 +1,226 @@
+//===- Scan.cpp - Running sums --------------------------------------------===//
+//
+// Short rows, and many rows that lie side by side, take a thread each. Other
+// rows take blocks. Where they are too few to fill the device, each is cut into
+// parts: a block publishes the total of its part, and waits for those before
+// it. Parts are handed out in the order in which blocks start, so every block
+// that another waits for is running.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToGPU/Schedules.h"
+
+#include "TensorDialect/Runtime/Workspace.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cuda;
+
+static constexpr int64_t kScanBlocks = 1024, kShortRow = 64,
+                         kManyRows = 1 << 13;
+/// Among the tickets: the blocks that have started, those that are done
+/// waiting, and a flag for each that has published its total.
+static constexpr int64_t kStarted = 0, kDone = 1, kFirstFlag = 2;
+static_assert(kFirstFlag + kScanBlocks <= runtime::Workspace::kTickets);
+
+namespace {
+struct ScanSchedule {
+  GpuKernel &k;
+  const Accumulation &sums;
+  const LoopNest &nest = sums.nest;
+  RowAccess access{
+      std::clamp<int64_t>(kVectorBytes / nest.getMaxBytes(), 4, 8)};
+  int64_t tile = kBlockSize * access.lanes;
+  Expr rows = nest.getParallelCount(), length = nest.getReducedCount();
+  Expr tiles = divideUp(length, tile);
+  Expr parts = maximum(
+      minimum(divide(kScanBlocks, maximum(rows, Expr(1))), divide(tiles, 4)),
+      Expr(1));
+  Expr isWide = getIsWide();
+  Value partials =
+      k.host.allocate(choose(isEqual(parts, 1), Expr(0), rows *parts), 64);
+  Ptr scratch = k.allocateShared(kScanScratchBytes);
+
+  Expr getIsWide() const {
+    LoopNest moved = nest;
+    moved.outputs.erase(moved.outputs.begin());
+    return access.canAccess(moved);
+  }
+
+  Ints locate(Ints row, Int position) const {
+    row.append(k.delinearize(position, nest.getReducedExtents()));
+    return row;
+  }
+
+  GpuKernel::Scan scanBlock(Int value) const {
+    GpuKernel::Scan scan =
+        k.scanBlock(value, scratch, sums.getIdentity(k),
+                    [&](Int a, Int b) { return sums.combine(k, a, b); });
+    k.barrier();
+    return scan;
+  }
+
+  void emitByThread() const {
+    Int index = k.block.to(64) * kBlockSize + k.thread.to(64);
+    k.when(index < k.get(rows), [&] {
+      Ints row = k.delinearize(index, nest.getParallelExtents());
+      Ints total = k.loop(k.i64(0), k.get(length), 1, sums.getStart(k, row),
+                          [&](Int position, Ints before) -> Ints {
+                            return {sums.step(k, locate(row, position),
+                                              before[0], /*finishes=*/true)};
+                          });
+      sums.storeTotal(k, row, total[0]);
+    });
+  }
+
+  /// A thread's neighbouring points in one tile.
+  struct Run {
+    Int first, isWhole;
+    /// For each point: its raw inputs, and its term.
+    SmallVector<Ints> inputs;
+    Ints terms;
+    Int total;
+  };
+
+  Run loadRun(const Ints &row, Int tileIndex) const {
+    Run run;
+    run.first = tileIndex * tile + k.thread.to(64) * access.lanes;
+    run.isWhole =
+        k.test(isWide) & (run.first + (access.lanes - 1) < k.get(length));
+    run.inputs.resize(access.lanes);
+    for (const Operand &input : nest.inputs) {
+      auto getOffset = [&](Int position) {
+        return input.getOffset(k, locate(row, position));
+      };
+      auto gather = [&] {
+        Ints elements;
+        for (int64_t lane : llvm::seq(access.lanes))
+          elements.push_back(input.load(
+              k, getOffset((run.first + lane).min(k.get(length) - 1))));
+        return k.pack(elements);
+      };
+      Int values = k.choose(
+          run.isWhole,
+          [&] { return access.load(k, input, getOffset(run.first)); }, gather);
+      for (int64_t lane : llvm::seq(access.lanes))
+        run.inputs[lane].push_back(k.lane(values, lane));
+    }
+    Int identity = run.total = sums.getIdentity(k);
+    for (int64_t lane : llvm::seq(access.lanes)) {
+      run.terms.push_back(
+          (run.first + lane < k.get(length))
+              .select(sums.getTerm(k, run.inputs[lane]), identity));
+      run.total = sums.combine(k, run.total, run.terms.back());
+    }
+    return run;
+  }
+
+  void storeRun(const Ints &row, const Run &run, Int before) const {
+    Ints totals = {before};
+    for (Int term : run.terms)
+      totals.push_back(sums.combine(k, totals.back(), term));
+    auto outputs = ArrayRef(nest.outputs).drop_front();
+    auto wide = [&] {
+      SmallVector<Ints> byOutput(outputs.size());
+      for (int64_t lane : llvm::seq(access.lanes))
+        for (auto [list, value] : llvm::zip_equal(
+                 byOutput, sums.finish(k, run.inputs[lane], totals[lane])))
+          list.push_back(value);
+      for (auto [output, list] : llvm::zip_equal(outputs, byOutput))
+        access.store(k, output, output.getOffset(k, locate(row, run.first)),
+                     k.pack(list));
+    };
+    k.when(run.isWhole, wide, [&] {
+      for (int64_t lane : llvm::seq(access.lanes))
+        k.when(run.first + lane < k.get(length), [&] {
+          for (auto [output, value] : llvm::zip_equal(
+                   outputs, sums.finish(k, run.inputs[lane], totals[lane])))
+            output.store(k, output.getOffset(k, locate(row, run.first + lane)),
+                         value);
+        });
+    });
+  }
+
+  /// Publishes `own`, and returns the total of the `part` blocks before
+  /// `block`.
+  Int exchange(Int block, Int part, Int own) const {
+    auto getFlag = [&](Int other) { return k.getTicket(other + kFirstFlag); };
+    auto getPartial = [&](Int other) {
+      return k.getPointer(partials) + other.to(64) * 8;
+    };
+    k.when(k.thread.equals(0), [&] {
+      sums.store(k, getPartial(block), own);
+      k.fence();
+      getFlag(block).fetchAndAdd(k.i32(1));
+    });
+    Ints seen = k.loop(
+        block - part + k.thread, block, kBlockSize, sums.getIdentity(k),
+        [&](Int other, Ints total) -> Ints {
+          k.loopWhile(
+              {},
+              [&](const Ints &) {
+                return getFlag(other).loadVolatile(k.getI32Type()).equals(0);
+              },
+              [](Ints none) { return none; });
+          k.fence();
+          return {sums.combine(
+              k, total[0],
+              sums.load(k, getPartial(other), /*isVolatile=*/true))};
+        });
+    Int blocks = k.get(rows * parts, 32);
+    k.when(k.isLastToArrive(k.getTicket(k.i32(kDone)), blocks), [&] {
+      k.loop(k.thread, blocks, kBlockSize,
+             [&](Int other) { getFlag(other).store(k.i32(0)); });
+      k.when(k.thread.equals(0),
+             [&] { k.getTicket(k.i32(kStarted)).store(k.i32(0)); });
+    });
+    return scanBlock(seen[0]).total;
+  }
+
+  void emitByBlock() const {
+    Int isCut = k.test(isLess(1, parts));
+    Int block = k.update(isCut, k.block, [&]() -> Ints {
+      return {k.broadcast(
+          [&] { return k.getTicket(k.i32(kStarted)).fetchAndAdd(k.i32(1)); })};
+    })[0];
+    Ints inGrid = k.delinearize(block, {rows, parts});
+    Ints row = k.delinearize(inGrid[0].to(64), nest.getParallelExtents());
+    Int step = k.get(divideUp(tiles, parts)), first = inGrid[1].to(64) * step;
+    Int last = (first + step).min(k.get(tiles));
+
+    Int start = sums.getStart(k, row);
+    start = k.update(isCut, start, [&]() -> Ints {
+      Ints own = k.loop(
+          first, last, 1, sums.getIdentity(k),
+          [&](Int index, Ints total) -> Ints {
+            return {sums.combine(k, total[0], loadRun(row, index).total)};
+          });
+      return {sums.combine(
+          k, start, exchange(block, inGrid[1], scanBlock(own[0]).total))};
+    })[0];
+    Ints total =
+        k.loop(first, last, 1, start, [&](Int index, Ints before) -> Ints {
+          Run run = loadRun(row, index);
+          GpuKernel::Scan scan = scanBlock(run.total);
+          storeRun(row, run, sums.combine(k, before[0], scan.before));
+          return {sums.combine(k, before[0], scan.total)};
+        });
+    k.when(k.thread.equals(0) & inGrid[1].equals(k.get(parts - 1, 32)),
+           [&] { sums.storeTotal(k, row, total[0]); });
+  }
+};
+} // namespace
+
+void cuda::scheduleScan(Host &host, const Accumulation &sums) {
+  GpuKernel k(host, "scan");
+  ScanSchedule schedule{k, sums};
+  Expr byThread =
+      either(isAtMost(schedule.length, kShortRow),
+             both(sums.isAcrossRows(), isAtMost(kManyRows, schedule.rows)));
+  k.launchAll(k.chooseFirst(
+      {{byThread, divideUp(schedule.rows, kBlockSize),
+        [&] { schedule.emitByThread(); }},
+       {1, schedule.rows * schedule.parts, [&] { schedule.emitByBlock(); }}}));
+  memref::DeallocOp::create(host, schedule.partials);
+}

@@ -1,0 +1,36 @@
+//===- Marks.h - What the lowering tells the schedules ----------*- C++ -*-===//
+//
+// Upstream's tools ignore these attributes, and run the ops in order, which is
+// correct. The schedules learn from them what may run in parallel.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_MARKS_H
+#define TENSORDIALECT_LIB_CONVERSION_MARKS_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::td {
+
+/// On a linalg op that counts from 0 where a predicate holds. Its outputs are
+/// the counter and the predicate's flags.
+inline constexpr StringLiteral kCount = "abi.count";
+/// On a linalg op that stores the coordinates of each flag that is set, in
+/// order: one store for each loop, under a comparison with its capacity if it
+/// has one.
+inline constexpr StringLiteral kCompaction = "abi.compaction";
+/// On a linalg op that stores at computed places: its reduction loops may run
+/// in any order.
+inline constexpr StringLiteral kUnordered = "abi.unordered";
+/// On a `cf.assert`: the code after it is safe even if it fails.
+inline constexpr StringLiteral kContinues = "abi.continues";
+/// On the `memref.load` of a count that a GPU's host must not wait for.
+inline constexpr StringLiteral kStaysOnDevice = "abi.stays_on_device";
+
+/// The runtime function that takes the numbers for a failed check's message.
+inline constexpr StringLiteral kReportValue = "tdrt_report_value";
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_MARKS_H

@@ -1,0 +1,234 @@
+//===- Bound.cpp - Bounded mode: capacities, and padded results -----------===//
+
+#include "TensorDialect/Dialect/Symbolic/Bounds.h"
+#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Dialect/Transforms/Counts.h"
+#include "TensorDialect/Dialect/Transforms/Fuser.h"
+#include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_BOUNDPASS
+#include "TensorDialect/Dialect/Transforms/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::td;
+
+namespace {
+class FunctionBounder {
+public:
+  FunctionBounder(func::FuncOp function, int64_t capacity)
+      : function(function), capacity(capacity),
+        b(function.getLoc(), function.getContext()) {}
+
+  LogicalResult run() {
+    SmallVector<Operation *> ops;
+    function.walk<WalkOrder::PreOrder>(
+        [&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops) {
+      b.setLoc(op->getLoc());
+      b.setInsertionPoint(op);
+      if (failed(visit(op)))
+        return failure();
+    }
+    return success();
+  }
+
+private:
+  /// Whether `value` is a number that follows from a count.
+  bool isOnDevice(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || isa<ShapedType>(value.getType()))
+      return false;
+    if (auto known = onDevice.find(value); known != onDevice.end())
+      return known->second;
+    bool follows =
+        isa<CountOp>(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+          return isOnDevice(operand);
+        });
+    return onDevice[value] = follows;
+  }
+  bool isOnDevice(ArrayRef<Expr> exprs) {
+    return llvm::any_of(exprs, [&](Expr expr) {
+      return hasLeaf(expr,
+                     [&](const Atom &leaf) { return isOnDevice(leaf.value); });
+    });
+  }
+
+  FailureOr<Value> getBound(Value size) {
+    BoundEmitter bounds(
+        b, [&](Value value) { return isOnDevice(value); },
+        [](Value value) -> Value {
+          auto count = value.getDefiningOp<CountOp>();
+          return count ? count.getCapacity() : Value();
+        });
+    if (Value bound = bounds.getUpperBound(size))
+      return bound;
+    return emitError(b.getLoc(),
+                     "bounded mode cannot tell how large a size here "
+                     "can be, from the arithmetic that gives it");
+  }
+
+  LogicalResult visit(Operation *op) {
+    if (isa<tensor::ExtractOp>(op))
+      return op->emitOpError("makes the host wait, which bounded mode forbids; "
+                             "keep the element in a tensor");
+    if (auto exit = dyn_cast<func::ReturnOp>(op))
+      return padResults(exit);
+    if (auto count = dyn_cast<CountOp>(op); count && failed(limit(count)))
+      return failure();
+    if (mayBeView(op))
+      decideView(op);
+    // In program order, so that no query has to look far back.
+    for (Value result : op->getResults())
+      if (isSupportedTensor(result.getType()))
+        analysis.getInfo(result);
+      else
+        isOnDevice(result);
+    return success();
+  }
+
+  LogicalResult limit(CountOp op) {
+    Expr most = productOf(analysis.getSizes(op.getSource()));
+    if (op.getCapacity())
+      most = minimum(most, analysis.importIndex(op.getCapacity()));
+    else if (capacity >= 0)
+      most = minimum(most, Expr(capacity));
+    FailureOr<Value> bound = getBound(exprs.emit(most));
+    if (succeeded(bound))
+      op.getCapacityMutable().assign(*bound);
+    return bound;
+  }
+
+  /// The host cannot choose between a view and a copy of sizes that it lacks.
+  void decideView(Operation *op) {
+    Placement placement = analysis.getPlacement(op);
+    if (placement.shares.isConstant() ||
+        !(isOnDevice(placement.shares) || isOnDevice(placement.view.sizes) ||
+          isOnDevice(placement.view.strides) ||
+          isOnDevice(placement.view.offset)))
+      return;
+    if (auto reshape = dyn_cast<ReshapeOp>(op))
+      reshape.setAliasing(Aliasing::Copy);
+    else
+      op->setOperand(0, CloneOp::create(b, op->getOperand(0)));
+  }
+
+  /// Adds the sizes that the host lacks to `trueSizes`.
+  LogicalResult pad(OpOperand &result) {
+    Value tensor = result.get();
+    Exprs sizes = analysis.getSizes(tensor);
+    SmallVector<int64_t> places;
+    SmallVector<OpFoldResult> own;
+    SmallVector<Value> bounds;
+    auto type = cast<RankedTensorType>(tensor.getType());
+    for (auto [size, declared] : llvm::zip_equal(sizes, type.getShape())) {
+      places.push_back(-1);
+      if (ShapedType::isStatic(declared)) {
+        own.push_back(b.getIndexAttr(declared));
+        continue;
+      }
+      Value number = exprs.emit(size);
+      FailureOr<Value> bound = getBound(number);
+      if (failed(bound))
+        return failure();
+      own.push_back(number);
+      bounds.push_back(*bound);
+      if (isOnDevice(number)) {
+        trueSizes.insert(number);
+        places.back() = llvm::find(trueSizes, number) - trueSizes.begin();
+      }
+    }
+    SmallVector<OpFoldResult> zeros(own.size(), b.getIndexAttr(0));
+    SmallVector<OpFoldResult> ones(own.size(), b.getIndexAttr(1));
+    Value padded = tensor::EmptyOp::create(b, type, bounds);
+    result.set(
+        tensor::InsertSliceOp::create(b, tensor, padded, zeros, own, ones));
+    function.setResultAttr(result.getOperandNumber(), abi::kTrueSizes,
+                           b.getDenseI64ArrayAttr(places));
+    return success();
+  }
+
+  Value collectTrueSizes() {
+    auto type = RankedTensorType::get({std::ssize(trueSizes)}, b.getI64Type());
+    return tensor::GenerateOp::create(
+        b, type, ValueRange(), [&](OpBuilder &, Location, ValueRange place) {
+          Value size = trueSizes.front();
+          for (int64_t other : llvm::seq<int64_t>(1, std::ssize(trueSizes))) {
+            Value isHere =
+                arith::CmpIOp::create(b, arith::CmpIPredicate::eq, place[0],
+                                      arith::ConstantIndexOp::create(b, other));
+            size = arith::SelectOp::create(b, isHere, trueSizes[other], size);
+          }
+          tensor::YieldOp::create(
+              b, arith::IndexCastOp::create(b, b.getI64Type(), size));
+        });
+  }
+
+  LogicalResult padResults(func::ReturnOp exit) {
+    for (OpOperand &result : exit->getOpOperands()) {
+      unsigned index = result.getOperandNumber();
+      if (isOnDevice(result.get()))
+        return exit.emitOpError() << "result " << index
+                                  << " is a number that follows from a count, "
+                                  << "which bounded mode keeps on the device; "
+                                     "return it in a tensor";
+      if (!isSupportedTensor(result.get().getType()))
+        continue;
+      SymbolicLayout layout = analysis.getInfo(result.get()).layout;
+      if (isOnDevice(layout.sizes)) {
+        if (failed(pad(result)))
+          return failure();
+      } else if (isOnDevice(layout.strides) || isOnDevice(layout.offset)) {
+        result.set(CloneOp::create(b, result.get()));
+      } else {
+        continue;
+      }
+      function.removeResultAttr(index, TDDialect::kAliases);
+      function.removeResultAttr(index, TDDialect::kMayAlias);
+    }
+    if (trueSizes.empty())
+      return success();
+    if (!function.getBody().hasOneBlock() ||
+        !function.symbolKnownUseEmpty(function->getParentOp()))
+      return function.emitOpError(
+          "has results whose sizes depend on a count; for bounded mode it must "
+          "have one block and no callers, so inline it");
+    Value sizes = collectTrueSizes();
+    exit.getOperandsMutable().append(sizes);
+    return function.insertResult(function.getNumResults(), sizes.getType(), {});
+  }
+
+  func::FuncOp function;
+  int64_t capacity;
+  LayoutAnalysis analysis;
+  ImplicitLocOpBuilder b;
+  ExprEmitter exprs{b};
+  DenseMap<Value, bool> onDevice;
+  llvm::SetVector<Value> trueSizes;
+};
+
+struct Bound : td::impl::BoundPassBase<Bound> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (capacity < -1) {
+      emitError(module.getLoc())
+          << "the capacity " << capacity.getValue() << " is negative";
+      return signalPassFailure();
+    }
+    inlineFusions(module);
+    separateCounts(module, /*shares=*/true);
+    bypassSizeQueries(module);
+    auto bound = [&](func::FuncOp function) {
+      return WalkResult(FunctionBounder(function, capacity).run());
+    };
+    if (module.walk(bound).wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace

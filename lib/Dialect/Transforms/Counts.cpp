@@ -1,0 +1,192 @@
+//===- Counts.cpp - Selections, split at their counts ---------------------===//
+
+#include "TensorDialect/Dialect/Transforms/Counts.h"
+
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace mlir::td;
+
+namespace {
+struct NewOps : OpBuilder::Listener {
+  SmallVector<Operation *> ops;
+  void notifyOperationInserted(Operation *op, OpBuilder::InsertPoint) override {
+    ops.push_back(op);
+  }
+};
+} // namespace
+
+static Value expandTo(ImplicitLocOpBuilder &b, Value tensor, const Exprs &own,
+                      const Exprs &sizes) {
+  if (own == sizes)
+    return tensor;
+  auto [constants, operands] =
+      decomposeMixedValues(ExprEmitter(b).emitFolded(sizes));
+  return ExpandOp::create(b,
+                          cast<ShapedType>(tensor.getType()).clone(constants),
+                          tensor, operands, constants);
+}
+
+/// Spells out the broadcast. The dimensions at the end along which the mask is
+/// repeated become rows, so that it is counted once for each.
+static LogicalResult selectByRows(ImplicitLocOpBuilder &b, MaskedSelectOp op,
+                                  LayoutAnalysis &analysis) {
+  Exprs source = analysis.getSizes(op.getSource());
+  Exprs mask = analysis.getSizes(op.getMask());
+  Checks checks;
+  Exprs sizes = broadcastSizes(source, mask, checks), leading = sizes;
+  if (checks.findRefuted())
+    return failure();
+  Value flags = op.getMask();
+  SmallVector<int64_t> shape(op.getMask().getType().getShape());
+  while (!leading.empty() && (shape.empty() || shape.back() == 1)) {
+    leading.pop_back();
+    if (!shape.empty())
+      shape.pop_back();
+  }
+  if (shape.size() != mask.size()) {
+    mask.resize(shape.size());
+    flags = ReshapeOp::create(b, op.getMask().getType().clone(shape),
+                              Aliasing::Auto, flags, ValueRange(),
+                              SmallVector<int64_t>(shape.size(), 0),
+                              /*zero_keeps_dim=*/true);
+  }
+  flags = expandTo(b, flags, mask, leading);
+  Value expanded = expandTo(b, op.getSource(), source, sizes);
+  op->setOperands({expanded, flags});
+  op.setRows(true);
+  if (leading.size() == sizes.size())
+    return success();
+
+  RankedTensorType flat = op.getType();
+  shape = {ShapedType::kDynamic};
+  llvm::append_range(shape, cast<ShapedType>(expanded.getType())
+                                .getShape()
+                                .drop_front(leading.size()));
+  op.getResult().setType(flat.clone(shape));
+  b.setInsertionPointAfter(op);
+  auto reshape = ReshapeOp::create(b, flat, Aliasing::Auto, op, ValueRange(),
+                                   ArrayRef<int64_t>{-1});
+  op.getResult().replaceAllUsesExcept(reshape, reshape);
+  return success();
+}
+
+void td::separateCounts(Operation *root, bool shares,
+                        function_ref<void(Operation *, Operation *)> notify) {
+  LayoutAnalysis analysis;
+  DenseMap<std::pair<Value, Block *>, CountOp> counts;
+  auto separate = [&](Operation *op) {
+    NewOps added;
+    ImplicitLocOpBuilder b(op->getLoc(), op, &added);
+    auto select = dyn_cast<MaskedSelectOp>(op);
+    // The lowering reports sizes that cannot be broadcast.
+    if (select && !select.getRows() &&
+        failed(selectByRows(b, select, analysis)))
+      return;
+    if (!getCountOp(op)) {
+      OpOperand &mask = getMaskOperand(op);
+      CountOp &count = counts[{mask.get(), op->getBlock()}];
+      b.setInsertionPoint(op);
+      if (!count || !shares)
+        count = CountOp::create(b, mask.get());
+      mask.set(count.getFlags());
+    }
+    if (notify)
+      for (Operation *other : added.ops)
+        notify(other, op);
+  };
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (hasCountedRows(op) && !getCountOp(op))
+      separate(op);
+    else if (auto count = dyn_cast<CountOp>(op))
+      counts.try_emplace({count.getSource(), op->getBlock()}, count);
+    for (Value result : op->getResults())
+      if (isSupportedTensor(result.getType()))
+        analysis.getSizes(result);
+  });
+}
+
+void td::bypassSizeQueries(Operation *root) {
+  LayoutAnalysis analysis;
+  llvm::SetVector<Operation *> unused;
+  ImplicitLocOpBuilder b(root->getLoc(), root->getContext());
+  ExprEmitter emitter(b);
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    for (Value result : op->getResults())
+      if (isSupportedTensor(result.getType()))
+        analysis.getSizes(result);
+    auto query = dyn_cast<tensor::DimOp>(op);
+    Operation *producer = query ? query.getSource().getDefiningOp() : nullptr;
+    if (!producer || !findFusionObstacle(producer).empty())
+      return;
+    Expr size = analysis.importIndex(query.getResult());
+    const Atom *atom = size.getAtom();
+    if (atom &&
+        (atom->value == query.getSource() || atom->value == query.getResult()))
+      return;
+    b.setInsertionPoint(query);
+    query.replaceAllUsesWith(emitter.emit(size));
+    unused.insert(query);
+  });
+  while (!unused.empty()) {
+    Operation *op = unused.pop_back_val();
+    if (!isOpTriviallyDead(op))
+      continue;
+    for (Value operand : op->getOperands())
+      if (isa<TensorType>(operand.getType()) && operand.getDefiningOp())
+        unused.insert(operand.getDefiningOp());
+    op->erase();
+  }
+}
+
+/// A view just after its source would keep the source's group from growing.
+static void sinkViews(Block &block) {
+  // Views that move keep their user's number, so no position is ever
+  // recomputed.
+  DenseMap<Operation *, size_t> positions;
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+  for (auto [index, op] : llvm::enumerate(ops))
+    positions[op] = index;
+  DenseMap<size_t, Operation *> firstAt;
+  for (Operation *op : llvm::reverse(ops)) {
+    if (!mayBeView(op))
+      continue;
+    size_t first = ops.size() - 1;
+    for (Operation *user : op->getUsers())
+      if (Operation *ancestor = block.findAncestorOpInBlock(*user))
+        first = std::min(first, positions[ancestor]);
+    Operation *&head = firstAt.try_emplace(first, ops[first]).first->second;
+    op->moveBefore(std::exchange(head, op));
+    positions[op] = first;
+  }
+}
+
+void td::orderByWaits(Block &block) {
+  if (block.getOps<CountOp>().empty() || !block.mightHaveTerminator())
+    return;
+  // An even stage does what it can, and the odd one after it counts.
+  DenseMap<Operation *, size_t> stages;
+  std::map<size_t, SmallVector<Operation *>> movable;
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (!wouldOpBeTriviallyDead(op)) {
+      for (auto &[stage, ops] : std::exchange(movable, {}))
+        for (Operation *earlier : ops)
+          earlier->moveBefore(op);
+      stages.clear();
+      continue;
+    }
+    size_t stage = 0;
+    op->walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        stage = std::max<size_t>(
+            stage, llvm::alignTo(stages.lookup(operand.getDefiningOp()), 2));
+    });
+    stages[op] = stage + (isa<CountOp>(op) ? 1 : 0);
+    movable[stages[op]].push_back(op);
+  }
+  sinkViews(block);
+}
