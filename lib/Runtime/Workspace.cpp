@@ -10,8 +10,8 @@ std::string runtime::fillMessage(std::string message,
   size_t index = 0;
   for (size_t hole = message.find("{}"); hole != std::string::npos;
        hole = message.find("{}"), ++index) {
-    bool isKnown = index < values.size() && values[index] != kUnknownValue;
-    message.replace(hole, 2, isKnown ? std::to_string(values[index]) : "?");
+    message.replace(
+        hole, 2, index < values.size() ? std::to_string(values[index]) : "?");
   }
   return message;
 }

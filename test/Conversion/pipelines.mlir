@@ -7,14 +7,12 @@
 // The host waits once, allocates exactly, and frees the tile after its last use.
 // GPU: gpu.launch_func @kernels::@stream
 // GPU: gpu.launch_func @kernels::@select_count
-// GPU: gpu.launch_func @kernels::@select_scan
-// GPU-NEXT: memref.reinterpret_cast
-// GPU-NEXT: gpu.memcpy
+// GPU: gpu.dealloc {{.*}} memref<1024x1024xf32>
+// GPU: gpu.memcpy
 // GPU: gpu.alloc (%{{.*}}) : memref<2x?xi64>
 // GPU-NOT: gpu.memcpy
 // GPU: gpu.launch_func @kernels::@select_write
 // GPU-NOT: gpu.memcpy
-// GPU: gpu.dealloc {{.*}} memref<1024x1024xf32>
 // GPU: gpu.func @stream{{.*}}known_block_size = array<i32: 256, 1, 1>
 
 // NVVM: llvm.func @main

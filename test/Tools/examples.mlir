@@ -3,4 +3,5 @@
 // CHECK: td.permute
 // CHECK: td.tile %{{.*}} [%arg1, 2]
 // CHECK: td.reshape view
+// CHECK: td.count
 // CHECK: td.nonzero

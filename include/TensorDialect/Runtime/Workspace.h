@@ -11,13 +11,10 @@
 
 #include <array>
 #include <cstdint>
-#include <limits>
+
 #include <span>
 
 namespace mlir::td::runtime {
-
-/// Stands for a number of a message that the host does not know.
-inline constexpr int64_t kUnknownValue = std::numeric_limits<int64_t>::min();
 
 /// `message`, with each `{}` replaced by one of the `values`, or by `?`.
 std::string fillMessage(std::string message, std::span<const int64_t> values);

@@ -167,16 +167,14 @@ void cpu::scheduleWriter(Host &host, const Writer &writer) {
           expand(task, word, base, list, length[0]);
           return {length[0] + word.popcount()};
         })[0];
-    task.withIndexWidth(writer.extents, [&](unsigned bits) {
-      task.loop(task.i64(0), writer.limit(task, before, length), 1, [&](Int i) {
-        Int position =
-            start.to(bits) + (list + i * 2).load(task.getI16Type()).to(bits);
-        Ints at = task.delinearize(position, writer.extents);
-        writer.storeColumns(task, at, before + i);
-        for (const Writer::Consumer &consumer : writer.consumers)
-          for (int64_t place : llvm::seq(consumer.width))
-            Writer::consume(task, consumer, at, before + i, task.i32(place));
-      });
+
+    task.loop(task.i64(0), writer.limit(task, before, length), 1, [&](Int i) {
+      Int position = start + (list + i * 2).load(task.getI16Type()).to(64);
+      Ints at = task.delinearize(position, writer.extents);
+      writer.storeColumns(task, at, before + i);
+      for (const Writer::Consumer &consumer : writer.consumers)
+        for (int64_t place : llvm::seq(consumer.width))
+          Writer::consume(task, consumer, at, before + i, task.i32(place));
     });
   };
   task.loop(task.begin, task.end, 1, [&](Int segment) {

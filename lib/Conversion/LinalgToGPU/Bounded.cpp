@@ -15,7 +15,7 @@
 #include "Conversion/Marks.h"
 #include "Conversion/Schedule/KernelDialects.h"
 #include "TensorDialect/Dialect/Symbolic/Bounds.h"
-#include "TensorDialect/Runtime/Workspace.h"
+
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -113,14 +113,22 @@ private:
 
   void report(func::CallOp call, SmallVectorImpl<Value> &reported) {
     // The branch is still there if the host itself does the check.
-    if (!isReport(call->getParentOp())) {
+    Operation *branch = call->getParentOp();
+    if (!isReport(branch)) {
       reported.push_back(call.getOperand(0));
-      call.erase();
     } else if (onDevice.contains(call.getOperand(0))) {
-      OpBuilder builder(call);
-      call.setOperand(0, arith::ConstantIndexOp::create(
-                             builder, call.getLoc(), runtime::kUnknownValue));
+      // The numbers before it have taken their holes already.
+      auto check = cast<cf::AssertOp>(branch->getNextNode());
+      std::string message = check.getMsg().str();
+      size_t hole = message.find("{}");
+      for (Operation *op = call->getPrevNode(); op; op = op->getPrevNode())
+        hole = isa<func::CallOp>(op) ? message.find("{}", hole + 1) : hole;
+      if (hole != std::string::npos)
+        check.setMsg(message.replace(hole, 2, "?"));
+    } else {
+      return;
     }
+    call.erase();
   }
 
   LogicalResult rewrite(Operation *op, ArrayRef<Value> guards) {
@@ -185,7 +193,6 @@ private:
     k.setInsertionPoint(loop.getBody()->getTerminator());
     if (editor.function.getNumWorkgroupAttributions() != 0)
       gpu::BarrierOp::create(k);
-    allowMoreRegisters(editor.function);
 
     if (!onDevice.contains(launch.getGridSizeX()))
       return;

@@ -42,71 +42,90 @@ struct CountSchedule {
   Value bitmap;
   Segments segments{nest.getCount()};
 
-  /// A whole chunk, with wide loads. A thread fills whole bytes of the bitmap.
-  Int countWide(const RowAccess &access, Int chunk, unsigned bits) const {
-    int64_t groups = kChunk / access.lanes;
-    Exprs space = access.getSpace(nest.extents);
-    Ints indices;
-    SmallVector<Ints> loaded;
-    for (int64_t first = 0; first < groups; first += kBlockSize) {
-      indices.push_back(chunk.to(bits) * groups + (k.thread + first).to(bits));
-      loaded.push_back(
-          access.load(k, nest, access.locate(k, indices.back(), space)));
+  /// The bits of the vector `index`, whose inputs are `values`. They are whole
+  /// bytes of the bitmap.
+  Int record(Int index, const Ints &values, int64_t lanes) const {
+    Int found = k.i32(0);
+    if (testsByte(nest, predicate) && lanes == kVectorBytes) {
+      found = packNonzeroBytes(k, values[0]);
+    } else {
+      Int holds = predicate.emit(k, values, lanes, /*keepConditions=*/true)[0];
+      for (int64_t lane : llvm::seq(lanes))
+        found = found | k.lane(holds, lane).select(k.i32(1 << lane), k.i32(0));
     }
-    Int sum = k.i32(0);
-    for (auto [index, values] : llvm::zip_equal(indices, loaded)) {
-      Int found = k.i32(0);
-      if (testsByte(nest, predicate)) {
-        found = packNonzeroBytes(k, values[0]);
-      } else {
-        Int holds =
-            predicate.emit(k, values, access.lanes, /*keepConditions=*/true)[0];
-        for (int64_t lane : llvm::seq(access.lanes))
-          found =
-              found | k.lane(holds, lane).select(k.i32(1 << lane), k.i32(0));
-      }
-      if (bitmap)
-        (k.getPointer(bitmap) + index.to(64) * (access.lanes / 8))
-            .store(found.to(access.lanes));
-      sum = sum + found.popcount();
-    }
-    return sum;
+    if (bitmap)
+      (k.getPointer(bitmap) + index * (lanes / 8)).store(found.to(lanes));
+    return found;
   }
 
-  /// Any chunk, with any strides: an element for each thread, and a vote.
-  Int countNarrow(Int chunk, unsigned bits) const {
-    Int start = chunk.to(bits) * kChunk + k.thread.to(bits);
-    Int count = k.get(segments.total, bits);
-    auto step = [&](Int offset, Ints sum) -> Ints {
-      Int index = start + offset.to(bits);
-      Ints values =
-          nest.load(k, k.delinearize(index.min(count - 1), nest.extents));
-      Int holds = predicate.emit(k, values, 0, /*keepConditions=*/true)[0] &
-                  (index < count);
-      if (bitmap) {
+  /// Whole chunks, with wide loads.
+  Int countWide(const RowAccess &access, Int first, Int last) const {
+    // As many loads are in flight as keep the memory busy, and no more: they
+    // take registers.
+    constexpr int64_t kBytesInFlight = 64;
+    int64_t perChunk = kChunk / access.lanes, bytes = 0;
+    for (const Operand &input : nest.inputs)
+      bytes += input.getBytes() * access.lanes;
+    int64_t perRound = perChunk / kBlockSize;
+    while (perRound > 1 && perRound * bytes > kBytesInFlight)
+      perRound /= 2;
+
+    Exprs space = access.getSpace(nest.extents);
+    auto round = [&](Int start, Ints sum) -> Ints {
+      auto getIndex = [&](int64_t i) {
+        return start + (k.thread + i * kBlockSize).to(64);
+      };
+      SmallVector<Ints> loaded;
+      for (int64_t i : llvm::seq(perRound))
+        loaded.push_back(
+            access.load(k, nest, access.locate(k, getIndex(i), space)));
+      for (int64_t i : llvm::seq(perRound))
+        sum[0] = sum[0] +
+                 record(getIndex(i), loaded[i], access.lanes).popcount().to(64);
+      return sum;
+    };
+    return k.loop(first * perChunk, last * perChunk, perRound * kBlockSize,
+                  k.i64(0), round)[0];
+  }
+
+  /// Any chunks, with any strides: an element for each thread, and a vote.
+  Int countNarrow(Int first, Int last) const {
+    constexpr int64_t kLoads = 4;
+    Int count = k.get(segments.total);
+    auto round = [&](Int start, Ints sum) -> Ints {
+      auto getIndex = [&](int64_t i) {
+        return start + (k.thread + i * kBlockSize).to(64);
+      };
+      SmallVector<Ints> loaded;
+      for (int64_t i : llvm::seq(kLoads))
+        loaded.push_back(nest.load(
+            k, k.delinearize(getIndex(i).min(count - 1), nest.extents)));
+      for (int64_t i : llvm::seq(kLoads)) {
+        Int holds =
+            predicate.emit(k, loaded[i], 0, /*keepConditions=*/true)[0] &
+            (getIndex(i) < count);
+        sum[0] = sum[0] + holds.to(64);
+        if (!bitmap)
+          continue;
         Int word = k.ballot(holds);
         k.when((k.thread % kWarpSize).equals(0),
-               [&] { (k.getPointer(bitmap) + index.to(64) / 8).store(word); });
+               [&] { (k.getPointer(bitmap) + getIndex(i) / 8).store(word); });
       }
-      return {sum[0] + holds.to(32)};
+      return sum;
     };
-    return k.loop(k.i32(0), k.i32(kChunk), kBlockSize, k.i32(0), step)[0];
+    return k.loop(first * kChunk, (last * kChunk).min(count),
+                  kLoads * kBlockSize, k.i64(0), round)[0];
   }
 
   /// This thread's part of the block's segment.
-  Int countSegment(unsigned bits) const {
+  Int countSegment() const {
     RowAccess access{std::max<int64_t>(kVectorBytes / nest.getMaxBytes(), 8)};
     Expr wideChunks = td::choose(access.canAccess(nest),
                                  divide(segments.total, kChunk), Expr(0));
     auto [first, last] = segments.getChunks(k);
-    Int split = k.get(wideChunks).max(first).min(last), sum = k.i64(0);
-    if (wideChunks != 0)
-      sum = k.loop(first, split, 1, sum, [&](Int chunk, Ints sum) -> Ints {
-        return {sum[0] + countWide(access, chunk, bits).to(64)};
-      })[0];
-    return k.loop(split, last, 1, sum, [&](Int chunk, Ints sum) -> Ints {
-      return {sum[0] + countNarrow(chunk, bits).to(64)};
-    })[0];
+    Int split = k.get(wideChunks).max(first).min(last);
+    Int sum = wideChunks == 0 ? k.i64(0) : countWide(access, first, split);
+    return wideChunks == segments.chunks ? sum : sum + countNarrow(split, last);
   }
 
   /// Replaces each count by the sum of those before it.
@@ -138,27 +157,26 @@ void cuda::emitCount(GpuKernel &k, Count &count, Ptr scratch,
                      std::optional<int64_t> ticket) {
   CountSchedule schedule{k, count.predicate, count.getNest(k.host),
                          count.bitmap};
-  k.withIndexWidth(schedule.nest.extents, [&](unsigned bits) {
-    Ptr counts = k.getPointer(count.offsets),
-        counter = k.getPointer(count.getCounter());
-    Int found = k.scanBlock(schedule.countSegment(bits), scratch).total;
-    Expr blocks = ticket ? schedule.segments.count : 1;
-    k.when(
-        k.test(isEqual(blocks, 1)),
-        [&] {
-          k.when(k.thread.equals(0), [&] {
-            counts.store(k.i64(0));
-            counter.store(found);
-          });
-        },
-        [&] {
-          k.when(k.thread.equals(0),
-                 [&] { (counts + k.block.to(64) * 8).store(found); });
-          k.when(k.isLastToArrive(k.getTicket(k.i32(ticket.value_or(0))),
-                                  k.get(blocks, 32)),
-                 [&] { schedule.scan(counts, counter, scratch); });
+
+  Ptr counts = k.getPointer(count.offsets),
+      counter = k.getPointer(count.getCounter());
+  Int found = k.scanBlock(schedule.countSegment(), scratch).total;
+  Expr blocks = ticket ? schedule.segments.count : 1;
+  k.when(
+      k.test(isEqual(blocks, 1)),
+      [&] {
+        k.when(k.thread.equals(0), [&] {
+          counts.store(k.i64(0));
+          counter.store(found);
         });
-  });
+      },
+      [&] {
+        k.when(k.thread.equals(0),
+               [&] { (counts + k.block.to(64) * 8).store(found); });
+        k.when(k.isLastToArrive(k.getTicket(k.i32(ticket.value_or(0))),
+                                k.get(blocks, 32)),
+               [&] { schedule.scan(counts, counter, scratch); });
+      });
 }
 
 gpu::LaunchFuncOp cuda::scheduleCounts(Host &host, ArrayRef<Count *> counts) {

@@ -86,7 +86,6 @@ void KernelEditor::replaceParameters() {
     function.getArgument(index).replaceAllUsesWith(computed);
     function.front().eraseArgument(index);
     launch.getKernelOperandsMutable().erase(index);
-    allowMoreRegisters(function);
   }
   function.setType(
       code.getFunctionType(launch.getKernelOperands().getTypes(), {}));

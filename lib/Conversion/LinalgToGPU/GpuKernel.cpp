@@ -42,6 +42,13 @@ GpuKernel::GpuKernel(Host &host, StringRef name, int64_t blockSize)
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(blockSize), 1, 1});
+  // Left alone, ptxas spills a little rather than lose some occupancy. This
+  // lets it use up to 128 registers a thread; it takes no more than it needs.
+  constexpr int64_t kRegisterFile = 65536, kRegistersPerThread = 128;
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    getI32IntegerAttr(static_cast<int32_t>(
+                        kRegisterFile / kRegistersPerThread /
+                        std::max(blockSize, kWarpSize))));
   getKernelTable(host).insert(function);
   setInsertionPointToStart(&function.front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
@@ -54,15 +61,6 @@ Value GpuKernel::addParameter(Value hostValue) {
   function.setType(getFunctionType(ValueRange(hostValues).getTypes(), {}));
   return function.front().insertArgument(hostValues.size() - 1,
                                          hostValue.getType(), getLoc());
-}
-
-void cuda::allowMoreRegisters(gpu::GPUFuncOp kernel) {
-  constexpr int32_t kRegisterFile = 65536, kRegistersPerThread = 128;
-  int32_t threads = kernel.getKnownBlockSize()->front();
-  kernel->setAttr(
-      NVVM::NVVMDialect::getMinctasmAttrName(),
-      Builder(kernel).getI32IntegerAttr(kRegisterFile / kRegistersPerThread /
-                                        std::max<int32_t>(threads, kWarpSize)));
 }
 
 Ptr GpuKernel::allocateShared(int64_t bytes) {
@@ -166,10 +164,6 @@ Int GpuKernel::isLastToArrive(Ptr ticket, Int blocks) {
 
 gpu::LaunchFuncOp GpuKernel::launch(Expr blocks) {
   gpu::LaunchFuncOp op;
-  // Each run-time size or stride keeps registers busy.
-  constexpr size_t kFewParameters = 12;
-  if (hostValues.size() > kFewParameters)
-    allowMoreRegisters();
   host.when(host.test(isLess(0, blocks)), [&] {
     Value one = host.toIndex(host.i64(1));
     Value grid = host.toIndex(host.get(blocks));

@@ -14,10 +14,6 @@ inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kBlockSize = 256;
 inline constexpr int64_t kScanScratchBytes = 8 * kBlockSize / kWarpSize;
 
-/// Left alone, ptxas spills a little rather than lose some occupancy. This lets
-/// it use up to 128 registers a thread.
-void allowMoreRegisters(gpu::GPUFuncOp kernel);
-
 /// One way for a kernel to do its work.
 struct Variant {
   /// When it applies.
@@ -31,7 +27,6 @@ class GpuKernel final : public Kernel {
 public:
   GpuKernel(Host &host, StringRef name, int64_t blockSize = kBlockSize);
 
-  void allowMoreRegisters() { cuda::allowMoreRegisters(function); }
   /// Shared memory, aligned for vectors.
   Ptr allocateShared(int64_t bytes);
   void barrier();

@@ -3,7 +3,7 @@
 #include "Conversion/LinalgToGPU/LateWait.h"
 
 #include "Conversion/LinalgToGPU/DeviceValues.h"
-#include "Conversion/Marks.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -42,9 +42,8 @@ std::optional<LateWait> LateWait::find(Host &host, gpu::LaunchFuncOp count,
     if (isa<linalg::LinalgOp>(op))
       continue;
     if (auto load = dyn_cast<memref::LoadOp>(op)) {
-      if (wait.load || load->hasAttr(kStaysOnDevice) ||
-          getRootBuffer(load.getMemref()) !=
-              getRootBuffer(writer.count->getCounter()))
+      if (wait.load || getRootBuffer(load.getMemref()) !=
+                           getRootBuffer(writer.count->getCounter()))
         return std::nullopt;
       onDevice.addCount(wait.load = load);
       continue;

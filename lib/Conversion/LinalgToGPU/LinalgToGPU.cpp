@@ -3,6 +3,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Conversion/LinalgToGPU/Schedules.h"
+#include "Conversion/Marks.h"
 #include "Conversion/Schedule/KernelDialects.h"
 #include "Conversion/Schedule/Scheduler.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -26,7 +27,10 @@ static SmallVector<ArrayRef<T>> divideAmongKernels(ArrayRef<T> parts) {
 
 namespace {
 class GpuScheduler final : public Scheduler {
+public:
+  explicit GpuScheduler(bool isBounded) : isBounded(isBounded) {}
 
+private:
   /// One kernel has one block size, which its transpositions decide.
   void scheduleElementwise(Host &host, ArrayRef<Job> jobs) override {
     llvm::MapVector<int64_t, SmallVector<const Job *>> byBlockSize;
@@ -64,11 +68,6 @@ class GpuScheduler final : public Scheduler {
             getStagedSharedBytes(job->nest.inputs[found->input].getBytes()));
     Ptr shared = sharedBytes == 0 ? Ptr() : kernel.allocateShared(sharedBytes);
 
-    // Transpositions hold whole squares in registers, and several jobs add
-    // theirs.
-    if (sharedBytes != 0 && jobs.size() > 1)
-      kernel.allowMoreRegisters();
-
     SmallVector<Variant> parts;
     for (const auto &[nest, body] : llvm::make_pointee_range(jobs)) {
       SmallVector<Variant> variants;
@@ -103,7 +102,7 @@ class GpuScheduler final : public Scheduler {
   void scheduleCounts(Host &host, ArrayRef<Count *> counts) override {
     for (ArrayRef<Count *> part : divideAmongKernels(counts)) {
       gpu::LaunchFuncOp launch = cuda::scheduleCounts(host, part);
-      if (counts.size() == 1)
+      if (counts.size() == 1 && !isBounded)
         soleCounts[counts.front()] = launch;
     }
   }
@@ -116,6 +115,8 @@ class GpuScheduler final : public Scheduler {
       cuda::scheduleWriters(host, part, writers.size() == 1 ? sole : nullptr);
   }
 
+  /// The host then cannot tell whether a mask is small.
+  bool isBounded;
   /// The launches that do one count and nothing else.
   DenseMap<Count *, gpu::LaunchFuncOp> soleCounts;
 };
@@ -131,7 +132,10 @@ struct ConvertLinalgToGPU
                                  "and cannot be lowered for the GPU");
       return signalPassFailure();
     }
-    GpuScheduler scheduler;
+    auto isWaitedFor = [](memref::LoadOp load) {
+      return WalkResult(failure(load->hasAttr(kStaysOnDevice)));
+    };
+    GpuScheduler scheduler(module.walk(isWaitedFor).wasInterrupted());
     if (failed(scheduler.run(module)) ||
         failed(keepCountsOnDevice(module, scheduler.symbols)) ||
         failed(moveBuffersToDevice(module, scheduler.symbols)))

@@ -74,8 +74,7 @@ struct ReduceSchedule {
   }
 
   /// A thread's share of the reduction at `place`: vectors, and then the rest.
-  Int sumShare(GpuKernel &k, const Ints &place, Int first, Int stride,
-               unsigned bits) const {
+  Int sumShare(GpuKernel &k, const Ints &place, Int first, Int stride) const {
     Exprs extents = nest.getReducedExtents();
     auto join = [&](const Ints &rest) {
       return llvm::to_vector(llvm::concat<const Int>(place, rest));
@@ -86,21 +85,21 @@ struct ReduceSchedule {
                        ? 0
                        : choose(access.canAccess(inputs),
                                 divide(length, access.lanes), Expr(0));
-    Int total = sumTerms(k, first + k.get(vectors * access.lanes),
-                         k.get(length), stride, 0, [&](Int index) {
-                           return nest.load(
-                               k, join(k.delinearize(index.to(bits), extents)));
-                         });
+    Int total =
+        sumTerms(k, first + k.get(vectors * access.lanes), k.get(length),
+                 stride, 0, [&](Int index) {
+                   return nest.load(k, join(k.delinearize(index, extents)));
+                 });
     if (vectors == 0)
       return total;
     return sums.combine(
         k, total,
-        sumTerms(
-            k, first, k.get(vectors), stride, access.lanes, [&](Int index) {
-              return access.load(k, nest,
-                                 join(access.locate(k, index.to(bits),
-                                                    access.getSpace(extents))));
-            }));
+        sumTerms(k, first, k.get(vectors), stride, access.lanes,
+                 [&](Int index) {
+                   return access.load(
+                       k, nest,
+                       join(access.locate(k, index, access.getSpace(extents))));
+                 }));
   }
 
   void run() const {
@@ -157,19 +156,16 @@ struct ReduceSchedule {
                  })[0]));
     };
 
-    k.withIndexWidth(nest.getReducedExtents(), [&](unsigned bits) {
-      Int first = (inGrid[1] * k.get(depth, 32) + level).to(64);
-      Int total =
-          combineLevels(sumShare(k, place, first, k.get(parts * depth), bits));
-      k.when(
-          k.test(isEqual(parts, 1)), [&] { finish(total); },
-          [&] {
-            k.when(level.equals(0),
-                   [&] { sums.store(k, getPartial(inGrid[1]), total); });
-            k.when(k.isLastToArrive(k.getTicket(inGrid[0]), k.get(parts, 32)),
-                   combineParts);
-          });
-    });
+    Int first = (inGrid[1] * k.get(depth, 32) + level).to(64);
+    Int total = combineLevels(sumShare(k, place, first, k.get(parts * depth)));
+    k.when(
+        k.test(isEqual(parts, 1)), [&] { finish(total); },
+        [&] {
+          k.when(level.equals(0),
+                 [&] { sums.store(k, getPartial(inGrid[1]), total); });
+          k.when(k.isLastToArrive(k.getTicket(inGrid[0]), k.get(parts, 32)),
+                 combineParts);
+        });
     k.launch(tiles * parts);
     memref::DeallocOp::create(host, partials);
   }

@@ -180,25 +180,27 @@ struct ScanSchedule {
 
   void emitByBlock() const {
     Int isCut = k.test(isLess(1, parts));
-    Int block = k.update(isCut, k.block, [&]() -> Ints {
-      return {k.broadcast(
-          [&] { return k.getTicket(k.i32(kStarted)).fetchAndAdd(k.i32(1)); })};
-    })[0];
+    auto takeTurn = [&] {
+      return k.getTicket(k.i32(kStarted)).fetchAndAdd(k.i32(1));
+    };
+    Int block = k.choose(
+        isCut, [&] { return k.broadcast(takeTurn); }, [&] { return k.block; });
     Ints inGrid = k.delinearize(block, {rows, parts});
     Ints row = k.delinearize(inGrid[0].to(64), nest.getParallelExtents());
     Int step = k.get(divideUp(tiles, parts)), first = inGrid[1].to(64) * step;
     Int last = (first + step).min(k.get(tiles));
 
     Int start = sums.getStart(k, row);
-    start = k.update(isCut, start, [&]() -> Ints {
+    auto addEarlierParts = [&] {
       Ints own = k.loop(
           first, last, 1, sums.getIdentity(k),
           [&](Int index, Ints total) -> Ints {
             return {sums.combine(k, total[0], loadRun(row, index).total)};
           });
-      return {sums.combine(
-          k, start, exchange(block, inGrid[1], scanBlock(own[0]).total))};
-    })[0];
+      return sums.combine(k, start,
+                          exchange(block, inGrid[1], scanBlock(own[0]).total));
+    };
+    start = k.choose(isCut, addEarlierParts, [&] { return start; });
     Ints total =
         k.loop(first, last, 1, start, [&](Int index, Ints before) -> Ints {
           Run run = loadRun(row, index);

@@ -19,7 +19,7 @@ struct WriteSchedule {
   /// Threads take the elements of the results in turn, whatever the rows'
   /// width, so that a warp's stores are side by side. The consumers of one
   /// width share a loop, and with it their common arithmetic.
-  void writeList(Int chunk, Int before, Int length, unsigned bits) const {
+  void writeList(Int chunk, Int before, Int length) const {
     llvm::SmallSetVector<int64_t, 2> widths;
     if (!writer.columns.empty())
       widths.insert(1);
@@ -28,8 +28,8 @@ struct WriteSchedule {
     for (int64_t width : widths) {
       k.loop(k.thread, length * width, kBlockSize, [&](Int item) {
         Int row = item / width, rank = before + row.to(64);
-        Int position = chunk.to(bits) * kChunk +
-                       (list + row * 2).load(k.getI16Type()).to(bits);
+        Int position =
+            chunk * kChunk + (list + row * 2).load(k.getI16Type()).to(64);
         Ints at = k.delinearize(position, writer.extents);
         if (width == 1)
           writer.storeColumns(k, at, rank);
@@ -43,9 +43,12 @@ struct WriteSchedule {
   void emit() const {
     auto [first, last] = segments.getChunks(k);
     auto loadWord = [&](Int chunk) {
-      return (k.getPointer(writer.count->bitmap) +
-              (chunk * kBlockSize + k.thread.to(64)) * 4)
-          .load(k.getI32Type());
+      // The words past the mask's end are never written.
+      Int index = chunk * kBlockSize + k.thread.to(64);
+      Int lastWord = (k.get(segments.total) - 1) / 32;
+      Int word = (k.getPointer(writer.count->bitmap) + index.min(lastWord) * 4)
+                     .load(k.getI32Type());
+      return (index > lastWord).select(k.i32(0), word);
     };
     auto writeChunk = [&](Int chunk, Ints state) -> Ints {
       Int before = state[0], word = state[1];
@@ -61,9 +64,7 @@ struct WriteSchedule {
           });
       // The barrier in the next chunk's scan keeps the list until it is read.
       k.barrier();
-      k.withIndexWidth(writer.extents, [&](unsigned bits) {
-        writeList(chunk, before, writer.limit(k, before, places.total), bits);
-      });
+      writeList(chunk, before, writer.limit(k, before, places.total));
       return {before + places.total.to(64), nextWord};
     };
     Int start = (k.getPointer(writer.count->offsets) + k.block.to(64) * 8)

@@ -191,31 +191,23 @@ void Code::when(Int condition, function_ref<void()> then,
 
 Int Code::choose(Int condition, function_ref<Int()> then,
                  function_ref<Int()> otherwise) {
-  if (std::optional<int64_t> known = getConstantIntValue(Value(condition)))
-    return *known != 0 ? then() : otherwise();
-  auto yield = [&](function_ref<Int()> branch) {
-    return [this, branch](OpBuilder &, Location) {
-      scf::YieldOp::create(*this, Value(branch()));
-    };
-  };
-  return wrap(
-      scf::IfOp::create(*this, Value(condition), yield(then), yield(otherwise))
-          .getResult(0));
+  return chooseAll(
+      condition, [&] { return Ints{then()}; },
+      [&] { return Ints{otherwise()}; })[0];
 }
 
-Ints Code::update(Int condition, ArrayRef<Int> values,
-                  function_ref<Ints()> body) {
+Ints Code::chooseAll(Int condition, function_ref<Ints()> then,
+                     function_ref<Ints()> otherwise) {
   if (std::optional<int64_t> known = getConstantIntValue(Value(condition)))
-    return *known != 0 ? body() : Ints(values);
-  return wrapAll(scf::IfOp::create(
-                     *this, Value(condition),
-                     [&](OpBuilder &, Location) {
-                       scf::YieldOp::create(*this, unwrap(body()));
-                     },
-                     [&](OpBuilder &, Location) {
-                       scf::YieldOp::create(*this, unwrap(values));
-                     })
-                     .getResults());
+    return *known != 0 ? then() : otherwise();
+  auto yield = [&](function_ref<Ints()> branch) {
+    return [this, branch](OpBuilder &, Location) {
+      scf::YieldOp::create(*this, unwrap(branch()));
+    };
+  };
+  return wrapAll(
+      scf::IfOp::create(*this, Value(condition), yield(then), yield(otherwise))
+          .getResults());
 }
 
 void Code::loop(Int begin, Int end, int64_t step,

@@ -111,6 +111,8 @@ public:
             function_ref<void()> otherwise = nullptr);
   Int choose(Int condition, function_ref<Int()> then,
              function_ref<Int()> otherwise);
+  Ints chooseAll(Int condition, function_ref<Ints()> then,
+                 function_ref<Ints()> otherwise);
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
   /// `body` maps the index and the carried values to the next ones.
   Ints loop(Int begin, Int end, int64_t step, ArrayRef<Int> initial,
@@ -121,9 +123,6 @@ public:
             function_ref<Ints(Int, Ints)> body);
   Ints loopWhile(ArrayRef<Int> initial, function_ref<Int(Ints)> condition,
                  function_ref<Ints(Ints)> body);
-
-  /// Runs `body` if `condition` holds, to map `values` to the results.
-  Ints update(Int condition, ArrayRef<Int> values, function_ref<Ints()> body);
 
   /// `lanes` integers of `bytes` each.
   VectorType getLanesType(int64_t lanes, int64_t bytes) {

@@ -191,15 +191,6 @@ void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
   });
 }
 
-void Kernel::withIndexWidth(ArrayRef<Expr> extents,
-                            function_ref<void(unsigned)> emit) {
-  // Only divisions are slow in 64 bits, and a single loop has none.
-  if (extents.size() <= 1)
-    return emit(64);
-  IndexWidth width = IndexWidth::get(productOf(Exprs(extents)));
-  when(test(width.suffices), [&] { emit(width.bits); }, [&] { emit(64); });
-}
-
 Int Kernel::divide(Int number, Expr divisor) {
   unsigned bits = number.getType().getIntOrFloatBitWidth();
   if (divisor.isConstant())
@@ -224,14 +215,29 @@ Int Kernel::divide(Int number, Expr divisor) {
 }
 
 Ints Kernel::delinearize(Int index, ArrayRef<Expr> extents) {
-  unsigned bits = index.getType().getIntOrFloatBitWidth();
-  Ints coordinates(extents.size(), index);
-  for (size_t d = extents.size(); d-- > 1;) {
-    coordinates[d - 1] = divide(coordinates[d], extents[d]);
-    coordinates[d] =
-        coordinates[d] - coordinates[d - 1] * get(extents[d], bits);
-  }
-  return coordinates;
+  unsigned given = index.getType().getIntOrFloatBitWidth();
+  auto compute = [&](unsigned bits) {
+    Ints coordinates(extents.size(), index.to(bits));
+    for (size_t d = extents.size(); d-- > 1;) {
+      coordinates[d - 1] = divide(coordinates[d], extents[d]);
+      coordinates[d] =
+          coordinates[d] - coordinates[d - 1] * get(extents[d], bits);
+    }
+    for (Int &coordinate : coordinates)
+      coordinate = coordinate.to(given);
+    return coordinates;
+  };
+  if (given == 32 || extents.size() <= 1)
+    return compute(given);
+  // A division by a constant is a multiplication, and not worth a branch.
+  IndexWidth width = IndexWidth::get(productOf(extents.vec()));
+  if (width.bits == 64 ||
+      (!isProved(width.suffices) &&
+       llvm::all_of(extents.drop_front(), std::mem_fn(&Expr::isConstant))))
+    return compute(64);
+  return chooseAll(
+      test(width.suffices), [&] { return compute(32); },
+      [&] { return compute(64); });
 }
 
 Int Kernel::linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,

@@ -102,11 +102,8 @@ public:
   /// `number / divisor`, for `0 <= number` and `0 < divisor`, both below 2^31
   /// if `number` has 32 bits.
   Int divide(Int number, Expr divisor);
-  /// Calls `emit` with the width for indices into `extents`: once, or in each
-  /// branch of a test.
-  void withIndexWidth(ArrayRef<Expr> extents,
-                      function_ref<void(unsigned)> emit);
-  /// The coordinates of the element at `index` in row-major order.
+  /// The coordinates of the element at `index` in row-major order, which have
+  /// its width. They are found in 32 bits wherever `extents` allow.
   Ints delinearize(Int index, ArrayRef<Expr> extents);
   /// The sum of `coordinates[d] * strides[d] * scale`, in 64 bits.
   Int linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,

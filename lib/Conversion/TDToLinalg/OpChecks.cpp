@@ -3,6 +3,7 @@
 #include "Conversion/TDToLinalg/OpLowering.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -79,7 +80,8 @@ Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
       size = size + low + high;
     }
     requireSameSizes(checks, padded, sizes);
-  } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
+  } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+             insert && !op->hasAttr(abi::kFits)) {
     Exprs first = analysis.importIndices(insert.getMixedOffsets()), kept;
     for (auto [dim, count] :
          llvm::enumerate(analysis.importIndices(insert.getMixedSizes()))) {

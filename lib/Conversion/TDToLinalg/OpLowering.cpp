@@ -82,7 +82,8 @@ LogicalResult OpLowering::emitChecks(Operation *op, const Checks &checks) {
   if (const Check *check = checks.findRefuted())
     return op->emitOpError(check->format());
   for (const Check &check : checks.getOpen())
-    b.require(op, check);
+    if (checked.insert({check.holds.getPolynomial(), op->getBlock()}).second)
+      b.require(op, check);
   return success();
 }
 

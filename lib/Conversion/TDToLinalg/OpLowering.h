@@ -50,6 +50,8 @@ private:
   /// The upstream tensors that have been given a buffer.
   SmallVector<Value> bridged;
   EscapeCounts escapes;
+  /// Ops on tensors of the same sizes have the same checks.
+  DenseSet<std::pair<const Polynomial *, Block *>> checked;
 
   DenseSet<Operation *> members;
   DenseSet<Value> unstored;

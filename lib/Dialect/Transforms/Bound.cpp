@@ -145,8 +145,10 @@ private:
     SmallVector<OpFoldResult> zeros(own.size(), b.getIndexAttr(0));
     SmallVector<OpFoldResult> ones(own.size(), b.getIndexAttr(1));
     Value padded = tensor::EmptyOp::create(b, type, bounds);
-    result.set(
-        tensor::InsertSliceOp::create(b, tensor, padded, zeros, own, ones));
+    auto insert =
+        tensor::InsertSliceOp::create(b, tensor, padded, zeros, own, ones);
+    insert->setAttr(abi::kFits, b.getUnitAttr());
+    result.set(insert);
     function.setResultAttr(result.getOperandNumber(), abi::kTrueSizes,
                            b.getDenseI64ArrayAttr(places));
     return success();

@@ -21,7 +21,9 @@ using namespace mlir;
 using namespace mlir::td;
 
 /// These bound a kernel's code and parameters.
-static constexpr size_t kMaxGroupOps = 128, kMaxAccesses = 8, kMaxInputs = 64;
+static constexpr size_t kMaxGroupOps = 96, kMaxAccesses = 8, kMaxInputs = 32;
+/// Siblings share no code, and a schedule divides them among launches.
+static constexpr size_t kSiblingsFactor = 4;
 /// What the cost model takes a dynamic size to be.
 static constexpr int64_t kAssumedSize = 1024;
 
@@ -252,14 +254,15 @@ private:
 
   /// Returns why storing the result is better than computing it at each use.
   StringRef weigh(Operation *op, const Consumers &consumers) {
-    if (consumers.demand.accesses.size() > kMaxAccesses)
+    // The pieces of a write kernel share their loads and their arithmetic.
+    bool isSelected =
+        llvm::any_of(analysis.getSizes(op->getResult(0)), dependsOnCount);
+    if (consumers.demand.accesses.size() > kMaxAccesses * (isSelected ? 2 : 1))
       return "it is needed at too many places";
     if (isa<CumsumOp>(op) && (!consumers.demand.pointwiseRoot ||
                               scanned.contains(consumers.demand.pointwiseRoot)))
       return "only pointwise ops can follow a running sum in its kernel";
-    // The pieces of a write kernel share their arithmetic.
-    bool isSelected =
-        llvm::any_of(analysis.getSizes(op->getResult(0)), dependsOnCount);
+
     bool isRecomputed = consumers.demand.isRepeated ||
                         (consumers.demand.accesses.size() > 1 && !isSelected);
     if (isRecomputed && isCostly(op))
@@ -372,8 +375,10 @@ private:
             std::exchange(readers[root], groups[index].ops.front());
         size_t other = reader ? members[reader].group : index;
         Group merged = unite(index, other);
-        if (other == index || !isValid(merged) || merged.inputs > kMaxInputs ||
-            groups[index].ops.size() + groups[other].ops.size() > kMaxGroupOps)
+        if (other == index || !isValid(merged) ||
+            merged.inputs > kSiblingsFactor * kMaxInputs ||
+            groups[index].ops.size() + groups[other].ops.size() >
+                kSiblingsFactor * kMaxGroupOps)
           continue;
         remark::passed(groups[other].ops.front()->getLoc(), named("Merged"))
             << "it shares a kernel with another reader of its input";

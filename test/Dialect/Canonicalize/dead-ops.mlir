@@ -21,10 +21,10 @@ func.func @used_for_its_size(%x: tensor<?xf32>, %n: index) -> index {
   return %size : index
 }
 
-// CHECK-LABEL: @count_keeps_the_op
-// CHECK: td.nonzero %
-// CHECK: td.nonzero_static
-func.func @count_keeps_the_op(%x: tensor<4xf32>) -> (index, tensor<i64>) {
+// CHECK-LABEL: @count_keeps_the_counting
+// CHECK-NEXT: td.count %
+// CHECK-NEXT: td.nonzero_static
+func.func @count_keeps_the_counting(%x: tensor<4xf32>) -> (index, tensor<i64>) {
   %c0 = arith.constant 0 : index
   %i = td.nonzero %x : tensor<4xf32> -> tensor<?x1xi64>
   %size = tensor.dim %i, %c0 : tensor<?x1xi64>

@@ -94,9 +94,11 @@ func.func @unrelated_sizes(%x: !t, %n: index) -> tensor<?x?xf32> {
 // CHECK-LABEL: @predicate
 // CHECK-NEXT: td.fusion
 // CHECK-NEXT: arith.cmpf
-// CHECK-NEXT: td.nonzero
+// CHECK-NEXT: td.count
 // CHECK-NEXT: td.yield
-// CHECK: td.clone
+// CHECK: td.fusion
+// CHECK-NEXT: td.nonzero
+// CHECK-NEXT: td.clone
 func.func @predicate(%x: !t, %y: !t) -> tensor<?x2xi64> {
   %0 = arith.cmpf olt, %x, %y : !t
   %1 = td.nonzero %0 : tensor<8x8xi1> -> tensor<?x2xi64>

@@ -15,6 +15,8 @@ namespace mlir::td {
 namespace abi {
 /// On a result that `--td-bound` has padded, and as a list on its entry point.
 inline constexpr StringLiteral kTrueSizes = "abi.true_sizes";
+/// On the `tensor.insert_slice` that pads it, which needs no check.
+inline constexpr StringLiteral kFits = "abi.fits";
 } // namespace abi
 
 /// What the passes of the same names do, for everything under `root`.
