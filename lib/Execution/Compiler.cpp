@@ -6,7 +6,6 @@
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -15,8 +14,7 @@ LogicalResult td::lowerTo(Stage stage, ModuleOp module,
                           const CompileOptions &options) {
   PassManager pm(module.getContext());
   if (options.capacity) {
-    pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
-    pm.addPass(createSymbolDCEPass());
+
     if (options.optimize)
       pm.addPass(createOptimizePass({/*fuse=*/false}));
     pm.addPass(createBoundPass({*options.capacity}));

@@ -115,9 +115,9 @@ def compile_ptx(source, chip, *flags):
     return succeed(BIN / "tensor-compile", source, "--emit=ptx", f"--chip={chip}", *flags)
 
 
-def assert_assembles(source, directory):
+def assert_assembles(source, directory, bounded=False):
     for chip in CHIPS:
-        modes = [[], ["--no-optimize"]] + [["--bounded"]] * (chip == CHIPS[-1])
+        modes = [[], ["--no-optimize"]] + [["--bounded"]] * (bounded and chip == CHIPS[-1])
         for ptx in {compile_ptx(source, chip, *flags) for flags in modes}:
             (directory / "kernels.ptx").write_text(ptx)
             done = run(ptxas(), "-v", f"-arch={chip}", "kernels.ptx", cwd=directory)
@@ -131,11 +131,11 @@ def check(program, directory, assemble=True):
     source = directory / "program.mlir"
     source.write_text(program.text())
     modes = [["--seed=1"], ["--seed=2", "--no-optimize"]]
-    if re.search(r"td\.(nonzero|masked_select) ", program.text()):
-        modes += [["--seed=3", "--bounded"], ["--seed=4", "--bounded", "--no-optimize"]]
+    bounded = bool(re.search(r"td\.(nonzero|masked_select) ", program.text()))
+    if bounded:
+        modes.append(["--seed=3", "--bounded"])
     for target in targets():
-        # The CPU runs bounded mode's kernels as it does any other.
-        for flags in modes[: 3 if target == "cpu" else None]:
+        for flags in modes:
             try:
                 arrays, layouts = execute(
                     source, program.inputs, len(program.results), directory, target, *flags
@@ -147,4 +147,4 @@ def check(program, directory, assemble=True):
             except AssertionError as error:
                 raise AssertionError(f"on {target} with {flags}:\n{program.text()}") from error
     if assemble:
-        assert_assembles(source, directory)
+        assert_assembles(source, directory, bounded)

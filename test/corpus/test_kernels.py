@@ -54,7 +54,7 @@ def test_transposition(kernels, element):
 @pytest.mark.parametrize("element", ["i1", *ELEMENTS])
 def test_nonzero(kernels, element):
     found = kernels(f"8192x8192x{element}", "?x2xi64", "%r = td.nonzero %x : !x -> !r")
-    assert sorted(found) == ["select_count", "select_scan", "select_write"]
+    assert sorted(found) == ["select_count", "select_write"]
     assert re.search("ld" + WIDE, found["select_count"])
 
 

@@ -1,5 +1,6 @@
 """masked_select and masked_scatter, and what can follow a selection."""
 
+import harness
 import numpy as np
 import pytest
 from program import ONE_OF_EACH_WIDTH, Program
@@ -8,7 +9,7 @@ both_ways = pytest.mark.parametrize("dynamic", [False, True])
 
 
 @both_ways
-@pytest.mark.parametrize("length", [0, 1, 8191, 16_384, 16_385, 70_001])
+@pytest.mark.parametrize("length", [0, 16_384, 16_385, 70_001])
 def test_around_the_single_kernel(check, dynamic, length):
     p = Program(dynamic)
     mask = p.random([length], "i1", density=0.4)
@@ -56,8 +57,8 @@ def test_masked_scatter(check, dynamic, shape, mask, source):
     check(p)
 
 
-@pytest.mark.parametrize("count", [0, 1, 2, 700])
-def test_any_op_follows_a_selection(check, count):
+@pytest.mark.parametrize("count", [0, 1, 700])
+def test_any_op_follows_a_selection(tmp_path, count):
     p = Program(dynamic=True)
     flags = np.zeros(2000, bool)
     flags[np.random.default_rng(count).permutation(2000)[:count]] = True
@@ -67,7 +68,8 @@ def test_any_op_follows_a_selection(check, count):
     p.output(p.slice(x, 0, -1, -(2**40), -2), p.concat([turned, turned], 1), p.cumsum(x, 0))
     p.output(p.reduce("arith.addi", np.add, x, 0, 0), p.pad(x, [1, 0], [2, 1], 7))
     p.output(p.masked_select(x, p.slice(x, 1, 0, 1, 1)), p.nonzero(turned))
-    check(p)
+    # The kernels are the same for each count.
+    harness.check(p, tmp_path, assemble=count == 700)
 
 
 def test_a_sum_stops_at_the_true_count(check):

@@ -171,7 +171,7 @@ def test_results(name, target, tmp_path):
     expected = reference(*inputs)
     expected = expected if isinstance(expected, tuple) else (expected,)
     waits = WORKLOADS[name][2][1]
-    for flags in [[], ["--no-optimize"]] + [["--bounded"]] * waits:
+    for flags in [[], ["--no-optimize"]] + [["--bounded"], ["--bounded", "--no-optimize"]] * waits:
         arrays, _ = harness.execute(
             find_source(name), inputs, len(expected), tmp_path, target, *flags
         )
@@ -189,7 +189,7 @@ def test_results(name, target, tmp_path):
 def test_kernels(name, tmp_path):
     assert count(find_source(name)) == WORKLOADS[name][2]
     assert count(find_source(name), "--td-bound", "--td-fuse")[1] == 0
-    harness.assert_assembles(find_source(name), tmp_path)
+    harness.assert_assembles(find_source(name), tmp_path, bounded=WORKLOADS[name][2][1] > 0)
 
 
 def channel_shuffle(p):
@@ -273,7 +273,8 @@ def offsets_of_a_histogram(p):
 )
 @pytest.mark.parametrize("dynamic", [False, "batch", True])
 def test_other_programs(check, tmp_path, build, counts, dynamic):
-    p = Program(dynamic)
+    # Static types would state the count of a selection.
+    p = Program(dynamic or ("batch" if build in (edges_of_a_graph, two_filters_joined) else False))
     build(p)
     # Constants in a reshape say nothing of how it divides sizes that are all unknown.
     if dynamic is True and build in (channel_shuffle, pad_into_patches):
@@ -281,7 +282,11 @@ def test_other_programs(check, tmp_path, build, counts, dynamic):
     check(p)
     kernels, waits = count(tmp_path / "program.mlir")
     # A mask that is known to be small saves a kernel; rows of unknown width cost one.
-    if build in (any_coordinate_is_set, labelled_tokens) and dynamic is False:
+    if (build, dynamic) in [
+        (any_coordinate_is_set, False),
+        (any_coordinate_is_set, "batch"),
+        (labelled_tokens, False),
+    ]:
         kernels += 1
     if build in (edges_of_a_graph, two_filters_joined) and dynamic is True:
         kernels -= 1

@@ -85,8 +85,8 @@ TEST(Simulator, GridThatDoesNotFit) {
 }
 
 TEST(Simulator, RefusesWhatItCannotRun) {
-  EXPECT_TRUE(fails(run("atom.global.cas.b32 %r1, [%rd0], 1, 2;", 1, 1),
-                    "line 4 of the PTX: the instruction 'atom.global.cas.b32' "
+  EXPECT_TRUE(fails(run("atom.global.inc.u32 %r1, [%rd0], 1;", 1, 1),
+                    "line 4 of the PTX: the instruction 'atom.global.inc.u32' "
                     "is not supported"));
   EXPECT_TRUE(fails(run("mov.u32 %r1, %clock;", 1, 1), "'%clock' is unknown"));
   EXPECT_TRUE(

@@ -179,7 +179,6 @@ private:
     Int blocks = k.fromIndex(editor.bringIn(launch.getGridSizeX()));
     for (Value guard : guards)
       blocks = k.wrap(editor.bringIn(guard)).select(blocks, k.i64(0));
-    editor.replaceParameters();
 
     auto ids = llvm::to_vector(body.getOps<gpu::BlockIdOp>());
     Value start = gpu::BlockIdOp::create(k, gpu::Dimension::x);
@@ -190,6 +189,9 @@ private:
         body.getTerminator()->getIterator());
     for (gpu::BlockIdOp id : ids)
       id.replaceAllUsesWith(loop.getInductionVar());
+    // Computed before the loop, the parameters of all the kernel's parts would
+    // take registers at once.
+    KernelEditor(launch, onDevice, symbols, first).replaceParameters();
     k.setInsertionPoint(loop.getBody()->getTerminator());
     if (editor.function.getNumWorkgroupAttributions() != 0)
       gpu::BarrierOp::create(k);

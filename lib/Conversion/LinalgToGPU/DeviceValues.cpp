@@ -66,7 +66,7 @@ Value KernelEditor::bringIn(Value value) {
     Ptr counter =
         Ptr::fromAddress(code, code.wrap(addParameter(host.get(address))),
                          static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
-    inKernel.map(value, Value(counter.load(value.getType())));
+    inKernel.map(value, Value(counter.loadVolatile(value.getType())));
   } else if (onDevice.contains(value) || matchPattern(value, m_Constant())) {
     for (Value operand : op->getOperands())
       bringIn(operand);

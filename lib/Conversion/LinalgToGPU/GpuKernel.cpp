@@ -42,13 +42,6 @@ GpuKernel::GpuKernel(Host &host, StringRef name, int64_t blockSize)
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(blockSize), 1, 1});
-  // Left alone, ptxas spills a little rather than lose some occupancy. This
-  // lets it use up to 128 registers a thread; it takes no more than it needs.
-  constexpr int64_t kRegisterFile = 65536, kRegistersPerThread = 128;
-  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                    getI32IntegerAttr(static_cast<int32_t>(
-                        kRegisterFile / kRegistersPerThread /
-                        std::max(blockSize, kWarpSize))));
   getKernelTable(host).insert(function);
   setInsertionPointToStart(&function.front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
@@ -162,7 +155,22 @@ Int GpuKernel::isLastToArrive(Ptr ticket, Int blocks) {
   return earlier.equals(blocks - 1);
 }
 
+/// Left alone, ptxas spills a little rather than lose some occupancy. This lets
+/// it use 128 registers a thread, or all where many run-time values need them.
+static void allowRegisters(gpu::GPUFuncOp kernel) {
+  constexpr int32_t kRegisterFile = 65536, kRegistersPerThread = 128;
+  constexpr unsigned kManyParameters = 32;
+  int32_t threads =
+      std::max<int32_t>(kernel.getKnownBlockSize()->front(), kWarpSize);
+  int32_t blocks = kernel.getNumArguments() > kManyParameters
+                       ? 1
+                       : kRegisterFile / kRegistersPerThread / threads;
+  kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                  Builder(kernel).getI32IntegerAttr(blocks));
+}
+
 gpu::LaunchFuncOp GpuKernel::launch(Expr blocks) {
+  allowRegisters(function);
   gpu::LaunchFuncOp op;
   host.when(host.test(isLess(0, blocks)), [&] {
     Value one = host.toIndex(host.i64(1));

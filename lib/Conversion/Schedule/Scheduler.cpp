@@ -5,6 +5,7 @@
 #include "Conversion/Batch.h"
 #include "Conversion/Marks.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -99,6 +100,24 @@ void Scheduler::scheduleBatch(SmallVector<LinalgOp> ops) {
     scheduleElementwise(host, jobs);
 }
 
+/// Flags, columns and counters that the kernels did without.
+static void eraseUnusedBuffers(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa_and_present<memref::MemRefDialect>(op->getDialect()) &&
+        op->getNumResults() != 0)
+      ops.push_back(op);
+  });
+  for (Operation *op : llvm::reverse(ops)) {
+    if (!wouldOpBeTriviallyDead(op) ||
+        !llvm::all_of(op->getUsers(), llvm::IsaPred<memref::DeallocOp>))
+      continue;
+    for (Operation *free : llvm::to_vector(op->getUsers()))
+      free->erase();
+    op->erase();
+  }
+}
+
 LogicalResult Scheduler::run(Operation *root) {
   SmallVector<LinalgOp> ops;
   root->walk<WalkOrder::PreOrder>([&](LinalgOp op) {
@@ -129,5 +148,6 @@ LogicalResult Scheduler::run(Operation *root) {
   }
   for (LinalgOp op : ops)
     op->erase();
+  eraseUnusedBuffers(root);
   return success();
 }

@@ -144,11 +144,16 @@ private:
     }
     SmallVector<OpFoldResult> zeros(own.size(), b.getIndexAttr(0));
     SmallVector<OpFoldResult> ones(own.size(), b.getIndexAttr(1));
+    // No op can insert into a tensor that is certainly empty.
     Value padded = tensor::EmptyOp::create(b, type, bounds);
-    auto insert =
-        tensor::InsertSliceOp::create(b, tensor, padded, zeros, own, ones);
-    insert->setAttr(abi::kFits, b.getUnitAttr());
-    result.set(insert);
+    if (llvm::is_contained(sizes, Expr(0))) {
+      result.set(padded);
+    } else {
+      auto insert =
+          tensor::InsertSliceOp::create(b, tensor, padded, zeros, own, ones);
+      insert->setAttr(abi::kFits, b.getUnitAttr());
+      result.set(insert);
+    }
     function.setResultAttr(result.getOperandNumber(), abi::kTrueSizes,
                            b.getDenseI64ArrayAttr(places));
     return success();

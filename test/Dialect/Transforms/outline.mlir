@@ -12,8 +12,7 @@
 // CHECK: td.masked_select
 
 // WHOLE: [-4, -9]
-// ALONE: result 0: index
-// ALONE-NEXT: 2
+// ALONE: [false, true, false, true]
 // INLINED-NOT: call
 !t = tensor<4xi32>
 func.func @main(%limit: i32) -> tensor<?xi32> {
