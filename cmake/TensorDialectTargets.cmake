@@ -20,27 +20,27 @@ target_include_directories(TDOptions INTERFACE ${PROJECT_SOURCE_DIR}/include ${P
 target_compile_options(TDOptions INTERFACE -Wall -Wextra -Wno-unused-parameter
                        -Wno-missing-field-initializers)
 
-# TDUpstream: LLVM and MLIR. As system headers, they cost clang-tidy a third of the time.
+# TDUpstream: the headers of LLVM and MLIR. As system headers, they cost clang-tidy a third of the time.
 add_library(TDUpstream INTERFACE)
 target_include_directories(TDUpstream SYSTEM INTERFACE
                            ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
 target_compile_options(TDUpstream INTERFACE -fno-exceptions
                        $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>
                        "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+# TDUpstreamStatic: the archives, by their paths, since MLIR's own targets name the shared LLVM.
+file(GLOB td_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(JOIN td_archives "\"\n\"" td_archives)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/UpstreamArchives.ld CONTENT "GROUP(\"${td_archives}\")\n")
+add_library(TDUpstreamStatic INTERFACE)
+target_link_libraries(TDUpstreamStatic INTERFACE ${PROJECT_BINARY_DIR}/UpstreamArchives.ld
+  $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB> $<TARGET_NAME_IF_EXISTS:zstd::libzstd_shared>
+  Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# What executables link to.
+set(TD_UPSTREAM_LIBRARIES TDUpstreamStatic)
 if(TARGET MLIR AND TARGET LLVM AND LLVM_LINK_LLVM_DYLIB AND NOT TD_LINK_STATIC)
-  target_link_libraries(TDUpstream INTERFACE MLIR LLVM)
-else()
-  llvm_map_components_to_libnames(td_llvm_libs OrcJIT Passes ${LLVM_TARGETS_TO_BUILD})
-  target_link_libraries(TDUpstream INTERFACE
-    MLIRRegisterAllDialects MLIRRegisterAllExtensions MLIRRegisterAllPasses MLIROptLib
-    MLIRExecutionEngineUtils MLIRToLLVMIRTranslationRegistration ${td_llvm_libs})
-  if(LLVM_LINK_LLVM_DYLIB)
-    # MLIR's archives name the shared LLVM; make that name mean an archive too.
-    get_target_property(td_support LLVMSupport LOCATION)
-    get_target_property(td_configuration LLVM IMPORTED_CONFIGURATIONS)
-    set_target_properties(LLVM PROPERTIES IMPORTED_LOCATION_${td_configuration} ${td_support})
-    target_link_options(TDUpstream INTERFACE LINKER:--as-needed)
-  endif()
+  set(TD_UPSTREAM_LIBRARIES MLIR LLVM)
 endif()
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
@@ -69,6 +69,6 @@ function(td_add_executable name)
   # A precompiled header only serves files built with the same code model.
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_compile_options(${name} PRIVATE -fPIC)
-  target_link_libraries(${name} PUBLIC ${ARG_LINK})
+  target_link_libraries(${name} PUBLIC ${ARG_LINK} ${TD_UPSTREAM_LIBRARIES})
   td_use_mlir(${name})
 endfunction()

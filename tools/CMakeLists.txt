@@ -1,11 +1,17 @@
-td_add_library(TDToolSupport Common/OutputFiles.cpp Common/Program.cpp LINK TDExecution)
-target_include_directories(TDToolSupport PUBLIC .)
-
-td_add_executable(tensor-opt tensor-opt/tensor-opt.cpp LINK TDPipelines)
-td_add_executable(tensor-compile tensor-compile/tensor-compile.cpp LINK TDToolSupport)
-td_add_executable(tensor-run
+td_add_library(TDTools
+  Common/OutputFiles.cpp
+  Common/Program.cpp
+  tensor-compile/tensor-compile.cpp
+  tensor-opt/tensor-opt.cpp
   tensor-run/Npy.cpp
   tensor-run/Text.cpp
   tensor-run/Transfers.cpp
   tensor-run/tensor-run.cpp
-  LINK TDSimulator TDToolSupport)
+  LINK TDExecution TDSimulator)
+target_include_directories(TDTools PUBLIC .)
+
+foreach(tool Compile Opt Run)
+  string(TOLOWER tensor-${tool} name)
+  td_add_executable(${name} Main/Main.cpp LINK TDTools)
+  target_compile_definitions(${name} PRIVATE TD_TOOL_MAIN=tensor${tool}Main)
+endforeach()

@@ -5,6 +5,7 @@ td_add_executable(td-unittests
   Dialect/SymbolicTest.cpp
   Execution/ExecutableTest.cpp
   Execution/SimulatorTest.cpp
+  Execution/StreamsTest.cpp
   Runtime/RuntimeTest.cpp
   Support/StridedLayoutTest.cpp
   LINK TDExecution TDSimulator GTest::gtest_main)

@@ -15,6 +15,7 @@ td_add_library(TDToLinalg
 td_add_library(TDSchedule
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
+  Bufferize/Results.cpp
   Schedule/Accumulation.cpp
   Schedule/Body.cpp
   Schedule/BodyInRow.cpp

@@ -28,6 +28,12 @@ inline constexpr StringLiteral kContinues = "abi.continues";
 /// On the `memref.load` of a count that a GPU's host must not wait for.
 inline constexpr StringLiteral kStaysOnDevice = "abi.stays_on_device";
 
+/// On an allocation that holds a result: the result's number, and then each of
+/// its sizes, or -1 minus the dimension of the allocation that has that size.
+inline constexpr StringLiteral kResult = "abi.result";
+/// On a `gpu.alloc`: the constant global that it is a copy of.
+inline constexpr StringLiteral kConstant = "abi.constant";
+
 /// The runtime function that takes the numbers for a failed check's message.
 inline constexpr StringLiteral kReportValue = "tdrt_report_value";
 

@@ -11,6 +11,7 @@ td_add_library(TDDialect
   IR/CopyOps.cpp
   IR/FusionOps.cpp
   IR/IndexOps.cpp
+  IR/MetadataOps.cpp
   IR/OpSupport.cpp
   IR/SelectOps.cpp
   IR/TDAttrs.cpp

@@ -1,8 +1,12 @@
 td_add_library(TDExecution
+  Artifacts.cpp
   Compiler.cpp
+  DiskCache.cpp
   Executable.cpp
   Jit.cpp
   Parameter.cpp
+  SharedLibrary.cpp
+  Specializer.cpp
   LINK TDPipelines TDRuntime)
 
 td_add_library(TDSimulator
@@ -13,5 +17,6 @@ td_add_library(TDSimulator
   Simulator/IntegerOps.cpp
   Simulator/Memory.cpp
   Simulator/Parser.cpp
+  Simulator/Streams.cpp
   Simulator/WarpOps.cpp
   LINK TDRuntime)

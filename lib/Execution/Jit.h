@@ -4,18 +4,17 @@
 #define TENSORDIALECT_LIB_EXECUTION_JIT_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 namespace mlir::td {
 
-struct JitCode {
-  std::unique_ptr<llvm::orc::LLJIT> owner;
-  llvm::orc::ExecutorAddr entry;
-};
+/// The one symbol of a compiled object.
+inline constexpr StringLiteral kEntrySymbol = "tensor_dialect_entry";
 
-/// Compiles the function `entry` for this machine, linked to the runtime. Code
-/// that only launches kernels is not worth the time that `isHot` spends on it.
-FailureOr<JitCode> compileForHost(ModuleOp module, StringRef entry, bool isHot);
+/// An object file with the function `entry`. Code that only launches kernels is
+/// not worth the time that `isHot` spends on it.
+FailureOr<std::string> compileForHost(ModuleOp module, StringRef entry,
+                                      bool isHot,
+                                      std::optional<int64_t> cpuLevel);
 
 } // namespace mlir::td
 

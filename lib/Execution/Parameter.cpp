@@ -12,6 +12,42 @@ Type Parameter::getType() const {
   return isTensor ? RankedTensorType::get(sizes, elementType) : elementType;
 }
 
+static TdDType getDType(Type type) {
+  auto bits = static_cast<uint8_t>(8 * getElementBytes(type));
+  if (type.isIntOrIndex())
+    return {static_cast<uint8_t>(type.isInteger(1)          ? TD_BOOL
+                                 : type.isUnsignedInteger() ? TD_UINT
+                                                            : TD_INT),
+            bits};
+  if (bits > 8)
+    return {static_cast<uint8_t>(isa<ComplexType>(type) ? TD_COMPLEX
+                                 : type.isBF16()        ? TD_BFLOAT
+                                                        : TD_FLOAT),
+            bits};
+  // In the order of DLPack's codes.
+  std::array matches = {
+      isa<Float8E3M4Type>(type),        isa<Float8E4M3Type>(type),
+      isa<Float8E4M3B11FNUZType>(type), isa<Float8E4M3FNType>(type),
+      isa<Float8E4M3FNUZType>(type),    isa<Float8E5M2Type>(type),
+      isa<Float8E5M2FNUZType>(type),    isa<Float8E8M0FNUType>(type)};
+  return {static_cast<uint8_t>(TD_BOOL + 1 +
+                               (llvm::find(matches, true) - matches.begin())),
+          bits};
+}
+
+runtime::Guard Parameter::getGuard() const {
+  runtime::Guard guard{.dtype = getDType(elementType),
+                       .isSignless = elementType.isSignlessIntOrIndex() &&
+                                     !elementType.isInteger(1),
+                       .isTensor = isTensor,
+                       .sizes = ArrayRef(sizes),
+                       .strides = ArrayRef(strides),
+                       .trueSizes = ArrayRef(trueSizes)};
+  if (order)
+    guard.order = ArrayRef(*order).vec();
+  return guard;
+}
+
 Layout Parameter::getLayoutFor(std::vector<int64_t> actualSizes) const {
   if (order)
     return Layout::dense(std::move(actualSizes), *order);

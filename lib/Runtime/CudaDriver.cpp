@@ -52,6 +52,22 @@ Status CudaDriver::load(CudaDriver &driver, const char *library) {
   bind(driver.moduleUnload, "cuModuleUnload");
   bind(driver.moduleGetFunction, "cuModuleGetFunction");
   bind(driver.launchKernel, "cuLaunchKernel");
+  bind(driver.ctxGetCurrent, "cuCtxGetCurrent");
+  bind(driver.ctxSynchronize, "cuCtxSynchronize");
+  bind(driver.threadExchangeStreamCaptureMode,
+       "cuThreadExchangeStreamCaptureMode");
+  bind(driver.streamBeginCapture, "cuStreamBeginCapture_v2");
+  bind(driver.streamEndCapture, "cuStreamEndCapture");
+  bind(driver.streamGetCaptureInfo, "cuStreamGetCaptureInfo_v2");
+  bind(driver.graphCreate, "cuGraphCreate");
+  bind(driver.graphDestroy, "cuGraphDestroy");
+  bind(driver.graphAddKernelNode, "cuGraphAddKernelNode");
+  bind(driver.graphInstantiateWithFlags, "cuGraphInstantiateWithFlags");
+  bind(driver.graphExecKernelNodeSetParams, "cuGraphExecKernelNodeSetParams");
+  bind(driver.graphLaunch, "cuGraphLaunch");
+  bind(driver.graphExecDestroy, "cuGraphExecDestroy");
+  bind(driver.userObjectCreate, "cuUserObjectCreate");
+  bind(driver.graphRetainUserObject, "cuGraphRetainUserObject");
   if (bind.missing)
     return Status::error(std::string("the CUDA driver in ") + library +
                          " lacks " + bind.missing + "; install a newer one");

@@ -7,6 +7,8 @@
 
 #include "TensorDialect/Runtime/Call.h"
 
+#include "Runtime/Outputs.h"
+
 using namespace mlir::td::runtime;
 
 static void record(Call &call, Status status) {
@@ -42,16 +44,44 @@ static void *getWorkspace(Call &call) {
 
 static void checkFaults(Call &call) { record(call, call.fault.getStatus()); }
 
+static void *keep(Call &call, Status status, Storage storage) {
+  record(call, std::move(status));
+  return storage ? call.allocations.emplace_back(std::move(storage)).get()
+                 : nullptr;
+}
+
 static void *allocate(Call &call, uint64_t bytes) {
   Storage storage;
-  record(call, call.device.allocate(bytes, storage));
-  if (storage)
-    call.allocations.emplace(storage.get(), storage);
-  return storage.get();
+  Status status = call.device.allocate(bytes, storage);
+  return keep(call, std::move(status), std::move(storage));
+}
+
+static void setProvisional(Call &call, int64_t isProvisional) {
+  call.isProvisional = isProvisional != 0;
+}
+
+static void *allocateResult(Call &call, uint64_t bytes, int64_t result,
+                            const int64_t *sizes) {
+  Storage storage;
+  Status status;
+  // A size that overflows is the pool's to report.
+  if (!std::exchange(call.isProvisional, false) && call.outputs &&
+      bytes >> 63 == 0)
+    status = call.outputs->allocate(result, bytes, sizes, storage);
+  return storage || status.failed() ? keep(call, status, storage)
+                                    : allocate(call, bytes);
+}
+
+static void *getConstant(Call &call, uint64_t bytes, const void *data) {
+  Storage storage;
+  Status status = call.function.getConstant(data, bytes, storage);
+  return keep(call, status, storage);
 }
 
 static void release(Call &call, void *memory) {
-  call.allocations.erase(memory);
+  if (Storage *found = call.find(memory))
+    call.allocations.erase(call.allocations.begin() +
+                           (found - call.allocations.data()));
 }
 
 template <Status (Device::*Move)(void *, const void *, uint64_t)>
@@ -60,17 +90,20 @@ static void move(Call &call, void *to, const void *from, uint64_t bytes) {
     record(call, (call.device.*Move)(to, from, bytes));
 }
 
-static void launch(Call &call, const char *binary, const char *kernel,
+static void launch(Call &call, const char *library, const char *name,
                    int64_t gridX, int64_t gridY, int64_t gridZ, int64_t blockX,
-                   int64_t blockY, int64_t blockZ, void **parameters) {
-  auto library = call.libraries.find(binary);
-  if (library == call.libraries.end())
-    return record(call, Status::error(std::string("no kernels are loaded under "
-                                                  "the name ") +
-                                      binary));
-  record(call, library->second->launch(kernel, {{gridX, gridY, gridZ},
-                                                {blockX, blockY, blockZ},
-                                                parameters}));
+                   int64_t blockY, int64_t blockZ, void **parameters,
+                   size_t numSlots) {
+  void *kernel = nullptr;
+  Status status = call.function.findKernel(library, name, kernel);
+  if (!status.failed())
+    status = call.device.launch(kernel, {{gridX, gridY, gridZ},
+                                         {blockX, blockY, blockZ},
+                                         parameters,
+                                         numSlots});
+  if (status.failed())
+    record(call, Status::error(std::string("cannot run the kernel ") + name +
+                               ": " + status.getMessage()));
 }
 
 static void parallelFor(Call &call, Device::Task task, void *environment,
@@ -78,20 +111,18 @@ static void parallelFor(Call &call, Device::Task task, void *environment,
   call.device.parallelFor(task, environment, items, grain);
 }
 
-std::span<const Export> mlir::td::runtime::getExports() {
-  static const auto exports = std::to_array<Export>({
-      {"tdrt_has_failed", reinterpret_cast<void *>(hasFailed)},
-      {"tdrt_report_value", reinterpret_cast<void *>(reportValue)},
-      {"tdrt_fail", reinterpret_cast<void *>(fail)},
-      {"tdrt_workspace", reinterpret_cast<void *>(getWorkspace)},
-      {"tdrt_check_faults", reinterpret_cast<void *>(checkFaults)},
-      {"tdrt_allocate", reinterpret_cast<void *>(allocate)},
-      {"tdrt_free", reinterpret_cast<void *>(release)},
-      {"tdrt_upload", reinterpret_cast<void *>(move<&Device::upload>)},
-      {"tdrt_download", reinterpret_cast<void *>(move<&Device::download>)},
-      {"tdrt_copy", reinterpret_cast<void *>(move<&Device::copy>)},
-      {"tdrt_launch", reinterpret_cast<void *>(launch)},
-      {"tdrt_parallel_for", reinterpret_cast<void *>(parallelFor)},
-  });
-  return exports;
+template <typename... Functions>
+static std::array<void *, kExportNames.size()>
+tabulate(Functions *...functions) {
+  static_assert(sizeof...(functions) == kExportNames.size());
+  return {reinterpret_cast<void *>(functions)...};
+}
+
+void *const *mlir::td::runtime::getExports() {
+  static const auto exports =
+      tabulate(hasFailed, reportValue, fail, getWorkspace, checkFaults,
+               allocate, allocateResult, getConstant, setProvisional, release,
+               &move<&Device::upload>, &move<&Device::download>,
+               &move<&Device::copy>, launch, parallelFor);
+  return exports.data();
 }

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <sched.h>
 #include <thread>
+#include <unistd.h>
 
 using namespace mlir::td::runtime;
 
@@ -44,7 +45,7 @@ static void drainStores() {
 }
 
 ThreadPool::ThreadPool(unsigned threads)
-    : size(threads != 0 ? threads : countUsableCores()) {}
+    : size(threads != 0 ? threads : countUsableCores()), process(getpid()) {}
 
 ThreadPool::~ThreadPool() {
   loop = {};
@@ -87,7 +88,9 @@ void ThreadPool::run(Device::Task task, void *environment, int64_t items,
     return;
   // A caller that finds the workers taken does its loop alone.
   std::unique_lock lock(owner, std::defer_lock);
-  if (size == 1 || items / 2 < grain || !lock.try_lock()) {
+  // So does a forked process, which has none.
+  if (size == 1 || items / 2 < grain || getpid() != process ||
+      !lock.try_lock()) {
     task(environment, 0, items);
     return drainStores();
   }

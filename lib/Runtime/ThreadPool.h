@@ -35,6 +35,7 @@ private:
   };
 
   unsigned size;
+  pid_t process;
   std::vector<pthread_t> workers;
   /// Held by the thread whose loop the workers are on.
   std::mutex owner;

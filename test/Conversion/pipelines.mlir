@@ -9,7 +9,7 @@
 // GPU: gpu.launch_func @kernels::@select_count
 // GPU: gpu.dealloc {{.*}} memref<1024x1024xf32>
 // GPU: gpu.memcpy
-// GPU: gpu.alloc (%{{.*}}) : memref<2x?xi64>
+// GPU: gpu.alloc (%{{.*}}) {abi.result = {{.*}}} : memref<2x?xi64>
 // GPU-NOT: gpu.memcpy
 // GPU: gpu.launch_func @kernels::@select_write
 // GPU-NOT: gpu.memcpy

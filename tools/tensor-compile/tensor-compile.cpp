@@ -2,10 +2,12 @@
 
 #include "Common/OutputFiles.h"
 #include "Common/Program.h"
+#include "Common/Tools.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
-#include "TensorDialect/Execution/Compiler.h"
+#include "TensorDialect/Execution/Artifacts.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -15,14 +17,14 @@ static constexpr StringLiteral kOverview =
     R"(Optimizes a module of td functions, and writes one stage of its lowering.
 
   tensor-compile f.mlir --chip sm_90 --emit=ptx -o f.ptx
-  tensor-compile f.mlir --target cpu --emit=llvm
+  tensor-compile f.mlir --target cpu --emit=shared -o libf.so
 
-No GPU is needed. --emit=cubin runs ptxas.
+No GPU is needed. --emit=cubin runs ptxas; --emit=shared runs cc too.
 )";
 
 namespace {
 enum class Target : uint8_t { Cuda, Cpu };
-enum class Format : uint8_t { Linalg, Gpu, Nvvm, Ptx, Cubin, Llvm };
+enum class Format : uint8_t { Linalg, Gpu, Nvvm, Ptx, Cubin, Llvm, Shared };
 
 struct Options {
   cl::opt<std::string> input{cl::Positional, cl::desc("<file.mlir>"),
@@ -45,7 +47,17 @@ struct Options {
           clEnumValN(Format::Nvvm, "nvvm", "A gpu.binary and host code"),
           clEnumValN(Format::Ptx, "ptx", "The kernels' PTX"),
           clEnumValN(Format::Cubin, "cubin", "The kernels, assembled"),
-          clEnumValN(Format::Llvm, "llvm", "The LLVM dialect for the target"))};
+          clEnumValN(Format::Llvm, "llvm", "The LLVM dialect for the target"),
+          clEnumValN(Format::Shared, "shared",
+                     "A library for C programs, and its header"))};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"),
+      cl::desc(
+          "For shared: the function (default: main, or the only public one)")};
+  cl::opt<unsigned> cpuLevel{
+      "cpu-level", cl::value_desc("1-4"),
+      cl::desc("For shared: the x86-64 level that it needs (default: for the "
+               "CPU, this machine's; for a GPU, 1)")};
   cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
   BoundedFlags bounded;
 
@@ -100,9 +112,54 @@ static FailureOr<std::string> getKernels(ModuleOp module,
   return *cubin;
 }
 
+/// `libf.so` gets the header `f.h`, and the symbol `f_artifact`.
+static LogicalResult writeShared(ModuleOp module, const Options &options) {
+  if (options.output == "-")
+    return reportError(
+        "--emit=shared writes two files; name the library with -o");
+  int64_t level = options.isForCpu()
+                      ? runtime::getCpuLevel()
+                      : std::min<int64_t>(runtime::getCpuLevel(), 1);
+  if (options.cpuLevel.getNumOccurrences() != 0) {
+    if (level == 0 || options.cpuLevel < 1 || options.cpuLevel > 4)
+      return reportError("--cpu-level is 1, 2, 3 or 4, and only for x86-64");
+    level = options.cpuLevel;
+  }
+  std::optional<CompiledFunction> compiled = compileFunction(
+      module,
+      options.entry.empty() ? getDefaultEntry(module)
+                            : options.entry.getValue(),
+      {!options.noOptimize, options.isForCpu() ? "" : options.chip.getValue(),
+       options.bounded.getCapacity()},
+      level);
+  if (!compiled)
+    return failure();
+  SmallVector<std::string> chips = {options.chip};
+  if (options.chip.getNumOccurrences() == 0)
+    chips.emplace_back("sm_90");
+  StringRef name = llvm::sys::path::stem(options.output);
+  name.consume_front("lib");
+  llvm::Expected<SharedLibrary> shared =
+      linkSharedLibrary(*compiled, name, chips);
+  if (!shared)
+    return reportError(toString(shared.takeError()));
+  SmallString<128> header(llvm::sys::path::parent_path(options.output));
+  llvm::sys::path::append(header, name + ".h");
+  OutputFiles files;
+  if (failed(files.add(options.output,
+                       [&](raw_ostream &os) { os << shared->library; })) ||
+      failed(files.add(header, [&](raw_ostream &os) { os << shared->header; })))
+    return failure();
+  return files.commit();
+}
+
 static LogicalResult run(const Options &options) {
-  FailureOr<Stage> stage = getStage(options);
   Program program;
+  if (options.format == Format::Shared)
+    return failed(program.load(options.input))
+               ? failure()
+               : writeShared(program.getModule(), options);
+  FailureOr<Stage> stage = getStage(options);
   if (failed(stage) || failed(program.load(options.input)) ||
       failed(lowerTo(
           *stage, program.getModule(),
@@ -123,7 +180,7 @@ static LogicalResult run(const Options &options) {
   return files.commit();
 }
 
-int main(int argc, char **argv) {
+int mlir::td::tensorCompileMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   initializeTool();
   Options options;

@@ -1,5 +1,6 @@
 //===- tensor-opt.cpp - mlir-opt with the td dialect ----------------------===//
 
+#include "Common/Tools.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -24,7 +25,7 @@ Every option and pass of mlir-opt works too.
 
 )";
 
-int main(int argc, char **argv) {
+int mlir::td::tensorOptMain(int argc, char **argv) {
   mlir::registerAllPasses();
   mlir::td::registerPassesAndPipelines();
   mlir::DialectRegistry registry;

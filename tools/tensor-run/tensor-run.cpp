@@ -2,8 +2,10 @@
 
 #include "Common/OutputFiles.h"
 #include "Common/Program.h"
+#include "Common/Tools.h"
+#include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
+
 #include "tensor-run/Text.h"
 #include "tensor-run/Transfers.h"
 #include "llvm/Support/Format.h"
@@ -88,17 +90,6 @@ static FailureOr<std::unique_ptr<Device>> openGpu(const Options &options) {
   if (status.failed() && options.target != Target::Auto)
     return reportError(status.getMessage());
   return device;
-}
-
-static std::string chooseEntry(const Options &options, ModuleOp module) {
-  if (!options.entry.empty())
-    return options.entry;
-  SmallVector<StringRef> names;
-  for (auto function : module.getOps<FunctionOpInterface>())
-    if (function.isPublic() && !function.isExternal())
-      names.push_back(function.getName());
-  return names.size() == 1 && !module.lookupSymbol("main") ? names[0].str()
-                                                           : "main";
 }
 
 /// The first of `values` that has the storage of `array`.
@@ -258,7 +249,10 @@ static LogicalResult run(const Options &options) {
     return failure();
   Device &device = *gpu ? **gpu : *host;
   std::unique_ptr<Executable> function = Executable::compile(
-      program.getModule(), chooseEntry(options, program.getModule()), device,
+      program.getModule(),
+      options.entry.empty() ? getDefaultEntry(program.getModule())
+                            : options.entry.getValue(),
+      device,
       CompileOptions{.optimize = !options.noOptimize,
                      .capacity = options.bounded.getCapacity()});
   if (!function || failed(verifyCounts(options, *function)))
@@ -291,7 +285,7 @@ static LogicalResult run(const Options &options) {
   return files.commit();
 }
 
-int main(int argc, char **argv) {
+int mlir::td::tensorRunMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   initializeTool();
   Options options;

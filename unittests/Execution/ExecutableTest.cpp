@@ -27,6 +27,7 @@ struct Calls : testing::TestWithParam<bool> {
       return CudaDriver::kSuccess;
     };
     ASSERT_FALSE(createCudaDevice(driver, device).failed());
+    waits = 0;
   }
 
   std::unique_ptr<Executable> compile(StringRef text) {

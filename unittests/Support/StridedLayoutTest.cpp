@@ -110,3 +110,21 @@ TEST(StridedLayout, SizesThatOverflowSaturate) {
   EXPECT_FALSE(fitsInMemory(Ints{1 << 30, 1 << 30, 0}, 8));
   EXPECT_EQ((Layout{{3, 3}, {kMaxInt / 2, -4}}).span(), kMaxInt);
 }
+
+TEST(StridedLayout, VectorsAreAsWideAsEveryRowIsAligned) {
+  auto getLanes = [](const StridedLayout<int64_t> &layout) {
+    int64_t lanes = 4;
+    while (layout.hasAlignedRows(4 * lanes, 4) == 0 ||
+           layout.sizes.back() % lanes != 0)
+      lanes /= 2;
+    return lanes;
+  };
+  for (auto [flat, nested, lanes] :
+       {std::array<int64_t, 3>{17, 51, 1}, {18, 30, 2}, {32, 48, 4}}) {
+    EXPECT_EQ(getLanes({{9, 16}, {flat, 1}}), lanes);
+    StridedLayout<int64_t> rows{{9, 8, 3}, {nested, 3, 1}};
+    EXPECT_EQ(std::pair(rows.canMerge(0), rows.canMerge(1)),
+              (std::pair<int64_t, int64_t>(0, 1)));
+    EXPECT_EQ(getLanes(rows.merged(1)), lanes);
+  }
+}

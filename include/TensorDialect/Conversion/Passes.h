@@ -24,6 +24,9 @@ inline constexpr StringLiteral kOrder = "abi.order";
 inline constexpr StringLiteral kName = "abi.name";
 inline constexpr StringLiteral kType = "abi.type";
 inline constexpr StringLiteral kOrders = "abi.orders";
+/// On a result whose sizes may depend on the data, and as a list on its entry
+/// point.
+inline constexpr StringLiteral kDataDependent = "abi.data_dependent";
 /// On a module: its buffers are in device memory.
 inline constexpr StringLiteral kOnDevice = "abi.on_device";
 

@@ -5,14 +5,10 @@
 
 #include "TensorDialect/Execution/Compiler.h"
 #include "TensorDialect/Runtime/Array.h"
-#include "TensorDialect/Runtime/Call.h"
+#include "TensorDialect/Runtime/Function.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <variant>
-
-namespace llvm::orc {
-class LLJIT;
-} // namespace llvm::orc
 
 namespace mlir::td {
 
@@ -38,6 +34,7 @@ struct Parameter {
 
   /// As the source wrote it.
   Type getType() const;
+  runtime::Guard getGuard() const;
   /// A layout that this argument accepts, for sizes that it accepts.
   runtime::Layout getLayoutFor(std::vector<int64_t> actualSizes) const;
   /// Both report a mismatch at `loc`, for the argument numbered `index`.
@@ -69,6 +66,11 @@ public:
   /// Arrays are in the device's memory. The device may still be working on the
   /// results, which hold on to any argument whose storage they share.
   FailureOr<std::vector<Argument>> call(ArrayRef<Argument> values) const;
+  /// The same, with a stream, an output allocator, graphs and so on. An
+  /// allocator's `release` runs when the last copy of a result's storage goes.
+  FailureOr<std::vector<Argument>> call(ArrayRef<Argument> values,
+                                        TdCallOptions options) const;
+  const runtime::Function &getFunction() const { return *function; }
 
   /// Waits for the device, and reports a check that one of its kernels has
   /// failed.
@@ -82,11 +84,7 @@ private:
   Location loc;
   runtime::Device &device;
   SmallVector<Parameter, 0> arguments, results;
-  std::unique_ptr<llvm::orc::LLJIT> jit;
-  /// They go first, and wait for the kernels that point to the host code's
-  /// texts.
-  runtime::KernelLibraries libraries;
-  void (*entryPoint)(runtime::Call *, void **, void **) = nullptr;
+  std::shared_ptr<runtime::Function> function;
 };
 
 } // namespace mlir::td

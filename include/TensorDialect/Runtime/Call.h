@@ -3,27 +3,47 @@
 #ifndef TENSORDIALECT_RUNTIME_CALL_H
 #define TENSORDIALECT_RUNTIME_CALL_H
 
-#include "TensorDialect/Runtime/Device.h"
+#include "TensorDialect/Runtime/Function.h"
 #include "TensorDialect/Runtime/Workspace.h"
-
-#include <map>
-#include <span>
-#include <unordered_map>
-#include <vector>
 
 namespace mlir::td::runtime {
 
-/// By the name of the `gpu.binary`.
-using KernelLibraries =
-    std::map<std::string, std::unique_ptr<KernelLibrary>, std::less<>>;
+class Outputs;
+
+/// The functions that compiled code calls, in the order of `Call::exports`. The
+/// order is part of the ABI: a new one goes to the end.
+inline constexpr std::array<std::string_view, 15> kExportNames = {
+    "tdrt_has_failed",
+    "tdrt_report_value",
+    "tdrt_fail",
+    "tdrt_workspace",
+    "tdrt_check_faults",
+    "tdrt_allocate",
+    "tdrt_allocate_result",
+    "tdrt_constant",
+    "tdrt_set_provisional",
+    "tdrt_free",
+    "tdrt_upload",
+    "tdrt_download",
+    "tdrt_copy",
+    "tdrt_launch",
+    "tdrt_parallel_for"};
+
+void *const *getExports();
 
 /// The context that compiled code passes to the runtime. It owns what the code
 /// allocates, so nothing leaks wherever the code stops.
 struct Call {
+  /// All that the code itself reads.
+  void *const *exports = getExports();
+  Function &function;
   Device &device;
-  const KernelLibraries &libraries;
+  /// Null if the results come from the device's pool.
+  Outputs *outputs = nullptr;
 
-  std::unordered_map<void *, Storage> allocations = {};
+  std::vector<Storage> allocations = {};
+  /// Whether the next result's sizes are only bounds.
+  bool isProvisional = false;
   /// The first failure.
   Status status = {};
   /// The numbers for the message of a check that is about to fail.
@@ -31,15 +51,15 @@ struct Call {
   /// For tasks on the CPU, which have the start of a workspace and no tickets.
   Fault fault = {};
   std::array<uint64_t, 2> workspace = {};
-};
 
-struct Export {
-  const char *name;
-  void *address;
+  /// The allocation that starts at `memory`, or null.
+  Storage *find(const void *memory) {
+    for (size_t index = allocations.size(); index-- > 0;)
+      if (allocations[index].get() == memory)
+        return &allocations[index];
+    return nullptr;
+  }
 };
-
-/// The functions that compiled code calls.
-std::span<const Export> getExports();
 
 } // namespace mlir::td::runtime
 

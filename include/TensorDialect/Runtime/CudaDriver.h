@@ -25,14 +25,33 @@ struct CudaDriver {
     kInvalidValue = 1,
     kOutOfMemory = 2,
     kInvalidPtx = 218,
+    kInvalidHandle = 400,
+    kIllegalState = 401,
     kNotFound = 500,
     kLaunchFailed = 719,
+    kCaptureUnsupported = 900,
+    kCaptureInvalidated = 901,
   };
   /// Values of `CUdevice_attribute` and `CUjit_option`.
   static constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76;
   static constexpr int kErrorLog = 5, kErrorLogSize = 6;
   /// `CU_MEMHOSTALLOC_DEVICEMAP`.
   static constexpr unsigned kMapped = 2;
+  /// `CU_STREAM_NON_BLOCKING` and `CU_GRAPH_USER_OBJECT_MOVE`; and
+  /// `CU_USER_OBJECT_NO_DESTRUCTOR_SYNC`.
+  static constexpr unsigned kNonBlocking = 1, kMoveObject = 1,
+                            kNoDestructorSync = 1;
+  /// Values of `CUstreamCaptureMode` and `CUstreamCaptureStatus`.
+  static constexpr int kGlobalCapture = 0, kRelaxedCapture = 2;
+  static constexpr int kNotCapturing = 0, kCapturing = 1, kCaptureFailed = 2;
+
+  /// `CUDA_KERNEL_NODE_PARAMS_v1`.
+  struct KernelNode {
+    Handle function;
+    std::array<unsigned, 3> grid, block;
+    unsigned sharedBytes;
+    void **parameters, **extra;
+  };
 
   template <typename... Parameters>
   using Function = std::function<Result(Parameters...)>;
@@ -45,6 +64,8 @@ struct CudaDriver {
   Function<Handle *, int> devicePrimaryCtxRetain;
   Function<int> devicePrimaryCtxRelease;
   Function<Handle> ctxSetCurrent;
+  Function<Handle *> ctxGetCurrent;
+  Function<> ctxSynchronize;
   Function<Handle *, unsigned> streamCreate;
   Function<Handle> streamDestroy;
   Function<Handle> streamSynchronize;
@@ -63,15 +84,34 @@ struct CudaDriver {
            unsigned, Handle, void **, void **>
       launchKernel;
 
+  Function<int *> threadExchangeStreamCaptureMode;
+  Function<Handle, int> streamBeginCapture;
+  Function<Handle, Handle *> streamEndCapture;
+  Function<Handle, int *, uint64_t *, Handle *, const Handle **, size_t *>
+      streamGetCaptureInfo;
+  Function<Handle *, unsigned> graphCreate;
+  Function<Handle> graphDestroy;
+  Function<Handle *, Handle, const Handle *, size_t, const KernelNode *>
+      graphAddKernelNode;
+  Function<Handle *, Handle, unsigned long long> graphInstantiateWithFlags;
+  Function<Handle, Handle, const KernelNode *> graphExecKernelNodeSetParams;
+  Function<Handle, Handle> graphLaunch;
+  Function<Handle> graphExecDestroy;
+  Function<Handle *, void *, void (*)(void *), unsigned, unsigned>
+      userObjectCreate;
+  Function<Handle, Handle, unsigned, unsigned> graphRetainUserObject;
+
   /// Whether to keep freed memory for reuse. The simulator does not, so that it
   /// sees each allocation's true bounds and lifetime.
   bool cachesMemory = true;
+  int32_t deviceType = TD_CUDA;
 
   static Status load(CudaDriver &driver, const char *library = "libcuda.so.1");
 };
 
-/// The first GPU that `driver` offers.
-Status createCudaDevice(CudaDriver driver, std::unique_ptr<Device> &device);
+/// One of the GPUs that `driver` offers, with a stream of its own.
+Status createCudaDevice(CudaDriver driver, std::unique_ptr<Device> &device,
+                        int ordinal = 0);
 
 } // namespace mlir::td::runtime
 

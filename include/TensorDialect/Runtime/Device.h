@@ -3,11 +3,14 @@
 #ifndef TENSORDIALECT_RUNTIME_DEVICE_H
 #define TENSORDIALECT_RUNTIME_DEVICE_H
 
+#include "TensorDialect/CAPI/Runtime.h"
 #include "TensorDialect/Runtime/Status.h"
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 namespace mlir::td::runtime {
 
@@ -18,13 +21,38 @@ struct Launch {
   std::array<int64_t, 3> grid, block;
   /// A pointer to each of the kernel's parameters.
   void **parameters;
+  /// Set if each of those points to `kSlotBytes`, so that a graph can copy
+  /// them.
+  size_t numSlots = 0;
+
+  static constexpr size_t kSlotBytes = 16;
 };
 
 /// Loaded device code. The device must outlive it.
 class KernelLibrary {
 public:
   virtual ~KernelLibrary() = default;
+  /// On the device's own stream.
   virtual Status launch(const char *kernel, const Launch &launch) = 0;
+  /// A handle for `Device::launch`.
+  virtual Status find(const char *kernel, void *&handle) = 0;
+};
+
+/// The CUDA graphs of one function.
+struct GraphStore {
+  std::mutex mutex;
+  std::shared_ptr<void> graphs;
+  std::atomic<int64_t> built = 0, launches = 0, updates = 0;
+};
+
+/// How one call wants its work done.
+struct CallMode {
+  /// Null to launch the kernels one by one.
+  GraphStore *graphs = nullptr;
+  /// Tells the shapes apart that get graphs of their own.
+  uint64_t key = 0;
+  /// What a graph of the caller's must keep alive.
+  std::shared_ptr<const void> code;
 };
 
 /// Work happens in the order in which it is asked for. Only `download` and
@@ -36,6 +64,36 @@ public:
   virtual std::string getName() const = 0;
   /// The chip to compile kernels for, such as `sm_90`; empty for the CPU.
   virtual std::string getChip() const { return ""; }
+
+  /// 90 for sm_90; 0 for the CPU.
+  virtual int getCapability() const { return 0; }
+  virtual TdDevice getId() const { return {TD_CPU, 0}; }
+
+  /// The same device, working on `stream`, with a memory pool in that stream's
+  /// order. It lives as long as this one.
+  virtual Status getQueue(void *stream, Device *&queue) {
+    queue = this;
+    return {};
+  }
+  virtual void *getStream() const { return nullptr; }
+  /// Reports a failure of earlier work that is known by now. Where the call
+  /// needs it, `stand` becomes a device for this call alone, to be ended by
+  /// `finishCall`.
+  virtual Status startCall(const CallMode &mode,
+                           std::unique_ptr<Device> &stand) {
+    return {};
+  }
+  virtual Status finishCall() { return {}; }
+
+  /// A copy of `bytes` that is complete on return, for every stream.
+  virtual Status createConstant(const void *from, uint64_t bytes,
+                                Storage &storage) {
+    Status status = allocate(bytes, storage);
+    return status.failed() ? status : upload(storage.get(), from, bytes);
+  }
+  virtual Status launch(void *kernel, const Launch &launch) {
+    return Status::error("this device runs no GPU kernels");
+  }
 
   /// Aligned to at least 64 bytes, and not null for 0 bytes either.
   virtual Status allocate(uint64_t bytes, Storage &storage) = 0;
@@ -57,6 +115,10 @@ public:
                            int64_t grain) {
     task(environment, 0, items);
   }
+
+  /// Held by a call that copies its tensors from the host, until it has its
+  /// results. Its allocator may make another call.
+  std::recursive_mutex hostCalls;
 };
 
 /// With 0 threads, one for each core that the process may use.

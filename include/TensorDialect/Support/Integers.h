@@ -46,6 +46,10 @@ inline int64_t saturatingProduct(int64_t a, int64_t b) {
   return overflows ? kMaxInt : product;
 }
 
+inline int64_t isMultipleOf(int64_t a, int64_t unit) {
+  return a % unit == 0 ? 1 : 0;
+}
+
 } // namespace mlir::td
 
 #endif // TENSORDIALECT_SUPPORT_INTEGERS_H

@@ -185,6 +185,46 @@ struct StridedLayout {
     return result;
   }
 
+  /// Dimension `dim` as two, whose sizes multiply to its own.
+  StridedLayout split(size_t dim, Int outer, Int inner) const {
+    StridedLayout result = *this;
+    auto place = static_cast<ptrdiff_t>(dim);
+    result.sizes[dim] = inner;
+    result.sizes.insert(result.sizes.begin() + place, outer);
+    result.strides.insert(result.strides.begin() + place, strides[dim] * inner);
+    return result;
+  }
+
+  /// Whether `dim` and the next dimension step through memory as one.
+  Int canMerge(size_t dim) const {
+    Int hasUnit =
+        either(isEqual(sizes[dim], Int(1)), isEqual(sizes[dim + 1], Int(1)));
+    return either(
+        either(isEqual(strides[dim], strides[dim + 1] * sizes[dim + 1]),
+               hasUnit),
+        isEmpty());
+  }
+  StridedLayout merged(size_t dim) const {
+    StridedLayout result = *this;
+    auto place = static_cast<ptrdiff_t>(dim);
+    result.sizes[dim + 1] = sizes[dim] * sizes[dim + 1];
+    result.strides[dim + 1] =
+        choose(isEqual(sizes[dim + 1], Int(1)), strides[dim], strides[dim + 1]);
+    result.sizes.erase(result.sizes.begin() + place);
+    result.strides.erase(result.strides.begin() + place);
+    return result;
+  }
+
+  /// Whether every row starts a multiple of `alignment` bytes, which is a power
+  /// of two, from the first.
+  Int hasAlignedRows(int64_t alignment, int64_t elementBytes) const {
+    Int aligned = 1;
+    for (size_t d = 0; d + 1 < rank(); ++d)
+      aligned = both(aligned,
+                     isMultipleOf(strides[d] * Int(elementBytes), alignment));
+    return aligned;
+  }
+
   /// Broadcasts to `target`, which may add leading dimensions.
   StridedLayout expanded(std::vector<Int> target) const {
     size_t added = target.size() - rank();

@@ -8,6 +8,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Conversion/Bufferize/Deallocation.h"
+#include "Conversion/Bufferize/Results.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -143,6 +144,7 @@ struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
     if (failed(bufferizeOps(module)))
       return signalPassFailure();
     normalizeBuffers(module);
+    td::markResults(module);
     td::insertDeallocations(module);
   }
 };

@@ -44,7 +44,8 @@ static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
   for (LLVM::CallOp call : llvm::reverse(calls)) {
     call.getCalleeOperandsMutable().slice(0, 0).assign(context);
     if (llvm::is_contained({"tdrt_free", "tdrt_report_value",
-                            "tdrt_parallel_for", "tdrt_workspace"},
+                            "tdrt_parallel_for", "tdrt_workspace",
+                            "tdrt_set_provisional"},
                            *call.getCallee()))
       continue;
     if (!exit)
@@ -77,6 +78,7 @@ static void addEntryPoint(const HostFunction &source, HostSymbols &symbols,
   entry->setAttr(abi::kType, TypeAttr::get(source.type));
   entry->setAttr(abi::kOrders, source.orders);
   entry->setAttr(abi::kTrueSizes, source.trueSizes);
+  entry->setAttr(abi::kDataDependent, source.isDataDependent);
   b.setInsertionPointToStart(entry.addEntryBlock(b));
   auto getSlot = [&](unsigned list, size_t index) -> Value {
     return LLVM::LoadOp::create(

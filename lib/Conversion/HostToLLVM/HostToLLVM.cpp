@@ -54,13 +54,19 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
       orders.push_back(order ? order : b.getUnitAttr());
     }
     SmallVector<Attribute> trueSizes;
+    SmallVector<bool> isDataDependent;
     for (unsigned index : llvm::seq(function.getNumResults())) {
       Attribute places =
           function.removeResultAttr(index, b.getStringAttr(abi::kTrueSizes));
       trueSizes.push_back(places ? places : b.getUnitAttr());
+      isDataDependent.push_back(
+          function.removeResultAttr(index,
+                                    b.getStringAttr(abi::kDataDependent)) ||
+          places);
     }
     functions.push_back({function.getNameAttr(), function.getFunctionType(),
                          b.getArrayAttr(orders), b.getArrayAttr(trueSizes),
+                         b.getDenseBoolArrayAttr(isDataDependent),
                          function.isPublic()});
     // Its wrapper would call the function without the context.
     function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());

@@ -34,6 +34,7 @@ struct HostFunction {
   StringAttr name;
   FunctionType type;
   ArrayAttr orders, trueSizes;
+  DenseBoolArrayAttr isDataDependent;
   bool isPublic;
 };
 

@@ -2,7 +2,9 @@
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 
+#include "Conversion/Marks.h"
 #include "Conversion/Schedule/Code.h"
+#include "TensorDialect/Runtime/Device.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -36,6 +38,30 @@ static Value getBytes(ImplicitLocOpBuilder &b, Value elementBytes,
   return bytes;
 }
 
+static Value allocate(ImplicitLocOpBuilder &b, SymbolTable &table,
+                      Operation *op, Value bytes, ArrayRef<Value> sizes) {
+  Type pointer = b.getType<LLVM::LLVMPointerType>(), i64 = b.getI64Type();
+  if (auto global = op->getAttrOfType<FlatSymbolRefAttr>(kConstant))
+    return callRuntime(b, table, "tdrt_constant",
+                       {bytes, LLVM::AddressOfOp::create(b, pointer, global)},
+                       pointer);
+  auto mark = op->getAttrOfType<DenseI64ArrayAttr>(kResult);
+  if (!mark || mark.empty() ||
+      *llvm::min_element(mark.asArrayRef()) < -std::ssize(sizes))
+    return callRuntime(b, table, "tdrt_allocate", bytes, pointer);
+  Value shape = allocateOnStack(b, 8 * mark.size(), 8);
+  for (auto [dim, size] : llvm::enumerate(mark.asArrayRef().drop_front())) {
+    Value slot = LLVM::GEPOp::create(b, pointer, i64, shape,
+                                     LLVM::GEPArg(static_cast<int32_t>(dim)));
+    LLVM::StoreOp::create(
+        b, size < 0 ? sizes[-1 - size] : LLVM::ConstantOp::create(b, i64, size),
+        slot);
+  }
+  return callRuntime(b, table, "tdrt_allocate_result",
+                     {bytes, LLVM::ConstantOp::create(b, i64, mark[0]), shape},
+                     pointer);
+}
+
 namespace {
 
 template <typename OpT>
@@ -67,8 +93,7 @@ struct LowerAlloc : RuntimePattern<OpT> {
     Value bytes = getBytes(
         b, this->getSizeInBytes(b.getLoc(), type.getElementType(), rewriter),
         sizes);
-    Value memory = callRuntime(b, this->symbols.table, "tdrt_allocate", bytes,
-                               this->getPtrType());
+    Value memory = allocate(b, this->symbols.table, op, bytes, sizes);
     rewriter.replaceOp(
         op, Value(this->createMemRefDescriptor(b.getLoc(), type, memory, memory,
                                                sizes, strides, rewriter)));
@@ -151,22 +176,25 @@ struct LowerLaunch : RuntimePattern<gpu::LaunchFuncOp> {
     b.setInsertionPoint(op);
     SmallVector<Value, 4> values = getTypeConverter()->promoteOperands(
         b.getLoc(), op.getKernelOperands(), adaptor.getKernelOperands(), b);
-    // The driver takes a pointer to each value.
-    constexpr int64_t kSlotBytes = 16;
+    // The driver takes a pointer to each value. A graph compares whole slots.
+    constexpr int64_t kSlotBytes = runtime::Launch::kSlotBytes;
     Ptr slots(b,
               allocateOnStack(b, kSlotBytes * std::ssize(values), kSlotBytes));
     Ptr pointers(b, allocateOnStack(b, 8 * std::ssize(values), 8));
     for (auto [index, value] : llvm::enumerate(values)) {
       Ptr slot = slots + kSlotBytes * static_cast<int64_t>(index);
+      slot.store(LLVM::ZeroOp::create(b, b.getIntegerType(8 * kSlotBytes)));
       slot.store(value, kSlotBytes);
       (pointers + 8 * static_cast<int64_t>(index)).store(slot, 8);
     }
-    callRuntime(b, symbols.table, "tdrt_launch",
-                {symbols.getString(b, op.getKernelModuleName()),
-                 symbols.getString(b, op.getKernelName()),
-                 adaptor.getGridSizeX(), adaptor.getGridSizeY(),
-                 adaptor.getGridSizeZ(), adaptor.getBlockSizeX(),
-                 adaptor.getBlockSizeY(), adaptor.getBlockSizeZ(), pointers});
+    callRuntime(
+        b, symbols.table, "tdrt_launch",
+        {symbols.getString(b, op.getKernelModuleName()),
+         symbols.getString(b, op.getKernelName()), adaptor.getGridSizeX(),
+         adaptor.getGridSizeY(), adaptor.getGridSizeZ(),
+         adaptor.getBlockSizeX(), adaptor.getBlockSizeY(),
+         adaptor.getBlockSizeZ(), pointers,
+         LLVM::ConstantOp::create(b, b.getI64Type(), std::ssize(values))});
     rewriter.eraseOp(op);
     return success();
   }

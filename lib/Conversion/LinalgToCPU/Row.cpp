@@ -34,8 +34,8 @@ Expr cpu::shouldBypassCache(const LoopNest &nest, Expr runLength) {
   int64_t bytes = output.elementBytes;
   Expr fillsLines = both(output.isAligned(kVectorBytes),
                          isMultipleOf(runLength * bytes, kVectorBytes));
-  for (Expr stride : ArrayRef(output.layout.strides).drop_back())
-    fillsLines = both(fillsLines, isMultipleOf(stride * bytes, kVectorBytes));
+  fillsLines =
+      both(fillsLines, output.layout.hasAlignedRows(kVectorBytes, bytes));
   Expr isLong =
       both(output.isAligned(bytes), isAtMost(kLongRunBytes, runLength * bytes));
   return both(isLess(kCachedBytes, nest.getCount() * bytes),

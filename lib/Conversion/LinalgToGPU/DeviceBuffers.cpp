@@ -2,6 +2,7 @@
 
 #include "Conversion/LinalgToGPU/Schedules.h"
 
+#include "Conversion/Marks.h"
 #include "Conversion/RuntimeCalls.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -84,8 +85,11 @@ static void download(Host &b, memref::LoadOp load,
 static void moveToDevice(Host &b, Operation *op, DenseSet<Operation *> &done) {
   TypeSwitch<Operation *>(op)
       .Case<memref::AllocOp, memref::AllocaOp>([&](auto allocation) {
-        allocation.getResult().replaceAllUsesWith(allocateOnDevice(
-            b, allocation.getType(), allocation.getDynamicSizes()));
+        Value onDevice = allocateOnDevice(b, allocation.getType(),
+                                          allocation.getDynamicSizes());
+        if (Attribute result = op->getAttr(kResult))
+          onDevice.getDefiningOp()->setAttr(kResult, result);
+        allocation.getResult().replaceAllUsesWith(onDevice);
         op->erase();
       })
       .Case([&](memref::DeallocOp free) {
@@ -96,7 +100,12 @@ static void moveToDevice(Host &b, Operation *op, DenseSet<Operation *> &done) {
         b.setInsertionPointAfter(global);
         Value uploaded = allocateOnDevice(b, global.getType(), {});
         global.getResult().replaceAllUsesWith(uploaded);
-        copy(b, global, uploaded);
+        auto declared = b.symbols.lookupNearestSymbolFrom<memref::GlobalOp>(
+            global, global.getNameAttr());
+        if (declared && declared.getConstant())
+          uploaded.getDefiningOp()->setAttr(kConstant, global.getNameAttr());
+        else
+          copy(b, global, uploaded);
       })
       .Case([&](memref::LoadOp load) { download(b, load, done); })
       .Case([&](memref::StoreOp store) {

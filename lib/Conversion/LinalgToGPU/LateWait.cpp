@@ -3,6 +3,7 @@
 #include "Conversion/LinalgToGPU/LateWait.h"
 
 #include "Conversion/LinalgToGPU/DeviceValues.h"
+#include "Conversion/Marks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -114,7 +115,9 @@ void LateWait::apply(Host &host, gpu::LaunchFuncOp write, Operation *counted,
   if (load)
     onDevice.addCount(load);
   for (Operation *output : outputs) {
-    OpBuilder builder(output);
+    Host builder(output, host.symbols);
+    if (output->hasAttr(kResult))
+      builder.call("tdrt_set_provisional", Value(builder.wrap(isSmall).to(64)));
     IRMapping replaced;
     replaced.map(load.getResult(), Value(rows));
     for (OpOperand &size : output->getOpOperands())

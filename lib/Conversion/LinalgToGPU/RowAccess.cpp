@@ -19,9 +19,8 @@ Expr RowAccess::isWide(const Operand &operand) const {
       both(operand.isConsecutive(),
            operand.buffer.isAligned(
                alignment, operand.getInnerStride() == -1 ? 1 - lanes : 0));
-  for (Expr stride : ArrayRef(operand.getStrides()).drop_back())
-    wide = both(wide, isMultipleOf(stride * operand.getBytes(), alignment));
-  return wide;
+  return both(wide, operand.buffer.layout.hasAlignedRows(alignment,
+                                                         operand.getBytes()));
 }
 
 Expr RowAccess::canLoad(const Operand &input) const {

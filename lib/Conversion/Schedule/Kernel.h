@@ -9,8 +9,9 @@
 
 namespace mlir::td {
 
-/// The runtime aligns every allocation to at least this many bytes.
-inline constexpr int64_t kAllocationAlignment = 64;
+/// Every allocation is aligned to this many bytes, also one from a user's
+/// allocator.
+inline constexpr int64_t kAllocationAlignment = 16;
 
 /// A memref, in symbols.
 struct Buffer {
@@ -28,9 +29,10 @@ struct Buffer {
   }
   /// Whether the element at `offset` from the first one is aligned to `bytes`.
   Expr isAligned(int64_t bytes, Expr offset = 0) const {
-    return isMultipleOf((isAllocation ? Expr(0) : base) +
-                            (layout.offset + offset) * elementBytes,
-                        bytes);
+    return isMultipleOf(
+        (isAllocation && bytes <= kAllocationAlignment ? Expr(0) : base) +
+            (layout.offset + offset) * elementBytes,
+        bytes);
   }
 };
 

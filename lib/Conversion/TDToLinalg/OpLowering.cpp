@@ -178,7 +178,7 @@ void OpLowering::addGroup(ArrayRef<Operation *> ops) {
 }
 
 bool OpLowering::handles(Operation *op) const {
-  return isTransparent(op) || isa<IndexingOp, CountOp>(op) ||
+  return isTransparent(op) || isa<IndexingOp, CountOp, MetadataOp>(op) ||
          members.contains(op);
 }
 
@@ -221,6 +221,15 @@ LogicalResult OpLowering::lower(Operation *op) {
 LogicalResult OpLowering::lowerAlone(Operation *op) {
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
+  if (isa<MetadataOp>(op)) {
+    Checks checks;
+    Exprs found = cast<MetadataOp>(op).replay(
+        analysis.getInfo(op->getOperand(0)).layout, checks);
+    for (auto [result, number] : llvm::zip_equal(op->getResults(), found))
+      numbers[result] = b.exprs.emit(number);
+    lowered.push_back(op);
+    return emitChecks(op, checks);
+  }
   auto isUnstored = [&](Value tensor) { return unstored.contains(tensor); };
   if (!isTransparent(op)) {
     if (failed(emitChecks(op, checkFusedOp(op, analysis))))
@@ -331,7 +340,9 @@ void OpLowering::finish() {
     for (Value result : op->getResults())
       if (!result.use_empty())
         result.replaceAllUsesWith(
-            createTensor(buffers[result], result.getType()));
+            numbers.contains(result)
+                ? numbers[result]
+                : createTensor(buffers[result], result.getType()));
     op->erase();
   }
   for (Value root : bridged)

@@ -45,7 +45,7 @@ private:
 
   LayoutAnalysis analysis;
   BufferBuilder b;
-  DenseMap<Value, Value> buffers;
+  DenseMap<Value, Value> buffers, numbers;
   SmallVector<Operation *> lowered;
   /// The upstream tensors that have been given a buffer.
   SmallVector<Value> bridged;

@@ -3,12 +3,13 @@
 #include "TensorDialect/Execution/Simulator.h"
 
 #include "Execution/Simulator/Grid.h"
+#include "Execution/Simulator/Streams.h"
 
 #include <mutex>
 
 using namespace mlir::td;
 using namespace mlir::td::sim;
-using runtime::CudaDriver;
+
 using Address = CudaDriver::Address;
 using Handle = CudaDriver::Handle;
 using Result = CudaDriver::Result;
@@ -16,22 +17,30 @@ using Result = CudaDriver::Result;
 namespace {
 
 /// Work is done when it is asked for, so a fault is reported by its own launch.
-class Simulator {
+class Simulator : public Streams {
 public:
   explicit Simulator(uint64_t seed) : random(seed) {}
 
   Result getErrorString(Result, const char **text) {
-    *text = lastError.c_str();
+    // Another thread may fail before this one has read it.
+    thread_local std::string copy;
+    *text = (copy = lastError).c_str();
     return CudaDriver::kSuccess;
   }
 
   Result allocate(Address *address, size_t bytes) {
+    if (Result result = checkUnsafeCall("an allocation");
+        result != CudaDriver::kSuccess)
+      return result;
     *address = memory.allocate(bytes);
     return *address != 0 ? CudaDriver::kSuccess
                          : fail(CudaDriver::kOutOfMemory, "out of memory");
   }
 
   Result free(Address address) {
+    if (Result result = checkUnsafeCall("freeing memory");
+        result != CudaDriver::kSuccess)
+      return result;
     return memory.free(address) ? CudaDriver::kSuccess
                                 : fail(CudaDriver::kInvalidValue,
                                        "the address is not allocated");
@@ -57,14 +66,20 @@ public:
     return free(entry ? entry.mapped() : 0);
   }
 
-  Result upload(Address to, const void *from, size_t bytes, Handle) {
-    return move(memory.find(to, bytes), from, bytes);
+  Result upload(Address to, const void *from, size_t bytes, Handle stream) {
+    return enqueue(stream, [=, this] {
+      return move(memory.find(to, bytes), from, bytes);
+    });
   }
-  Result download(void *to, Address from, size_t bytes, Handle) {
-    return move(to, memory.find(from, bytes), bytes);
+  Result download(void *to, Address from, size_t bytes, Handle stream) {
+    return enqueue(stream, [=, this] {
+      return move(to, memory.find(from, bytes), bytes);
+    });
   }
-  Result copy(Address to, Address from, size_t bytes, Handle) {
-    return move(memory.find(to, bytes), memory.find(from, bytes), bytes);
+  Result copy(Address to, Address from, size_t bytes, Handle stream) {
+    return enqueue(stream, [=, this] {
+      return move(memory.find(to, bytes), memory.find(from, bytes), bytes);
+    });
   }
 
   Result load(Handle *handle, const void *image, unsigned, int *, void **) {
@@ -72,7 +87,7 @@ public:
     auto addGlobal = [&](llvm::ArrayRef<uint8_t> data) {
       Address address =
           loaded->globals.emplace_back(memory.allocate(data.size()));
-      upload(address, data.data(), data.size(), nullptr);
+      move(memory.find(address, data.size()), data.data(), data.size());
       return address;
     };
     llvm::Expected<Module> module =
@@ -103,12 +118,22 @@ public:
 
   Result launch(Handle function, unsigned gridX, unsigned gridY, unsigned gridZ,
                 unsigned blockX, unsigned blockY, unsigned blockZ, unsigned,
-                Handle, void **parameters, void **) {
-    std::string error =
-        Grid::run(*static_cast<const Kernel *>(function), {gridX, gridY, gridZ},
-                  {blockX, blockY, blockZ}, parameters, memory, random);
-    return error.empty() ? CudaDriver::kSuccess
-                         : fail(CudaDriver::kLaunchFailed, error);
+                Handle stream, void **parameters, void **) {
+    return enqueue(stream, prepare({function,
+                                    {gridX, gridY, gridZ},
+                                    {blockX, blockY, blockZ},
+                                    0,
+                                    parameters,
+                                    nullptr}));
+  }
+
+  Result addKernelNode(Handle *node, Handle graph, const Handle *dependencies,
+                       size_t count, const CudaDriver::KernelNode *launch) {
+    return addNode(node, graph, dependencies, count, prepare(*launch));
+  }
+  Result setKernelNode(Handle executable, Handle node,
+                       const CudaDriver::KernelNode *launch) {
+    return setNode(executable, node, prepare(*launch));
   }
 
   std::mutex mutex;
@@ -119,9 +144,25 @@ private:
     std::vector<Address> globals;
   };
 
-  Result fail(Result result, std::string message) {
-    lastError = std::move(message);
-    return result;
+  /// As the driver does, it copies the parameters at once.
+  Work prepare(const CudaDriver::KernelNode &launch) {
+    const auto *kernel = static_cast<const Kernel *>(launch.function);
+    std::vector<std::string> values;
+    for (auto [index, parameter] : llvm::enumerate(kernel->parameters.list))
+      values.emplace_back(static_cast<const char *>(launch.parameters[index]),
+                          parameter.bytes);
+    return [this, kernel, values, grid = launch.grid,
+            block = launch.block]() mutable {
+      std::vector<void *> pointers;
+      pointers.reserve(values.size());
+      for (std::string &value : values)
+        pointers.push_back(value.data());
+      std::string error = Grid::run(*kernel, {grid[0], grid[1], grid[2]},
+                                    {block[0], block[1], block[2]},
+                                    pointers.data(), memory, random);
+      return error.empty() ? CudaDriver::kSuccess
+                           : fail(CudaDriver::kLaunchFailed, error);
+    };
   }
 
   Result move(void *to, const void *from, size_t bytes) {
@@ -135,7 +176,6 @@ private:
   std::map<void *, Address> mapped;
   std::map<Handle, std::unique_ptr<Loaded>> modules;
   std::mt19937_64 random;
-  std::string lastError;
 };
 
 } // namespace
@@ -156,6 +196,7 @@ CudaDriver mlir::td::createSimulatedDriver(uint64_t seed) {
 
   CudaDriver driver;
   driver.cachesMemory = false;
+  driver.deviceType = TD_GPU_SIM;
   driver.init = succeed;
   driver.getErrorString = bind(&Simulator::getErrorString);
   driver.deviceGet = [](int *device, int ordinal) {
@@ -173,9 +214,26 @@ CudaDriver mlir::td::createSimulatedDriver(uint64_t seed) {
   driver.devicePrimaryCtxRetain = giveHandle;
   driver.devicePrimaryCtxRelease = succeed;
   driver.ctxSetCurrent = succeed;
-  driver.streamCreate = giveHandle;
-  driver.streamDestroy = succeed;
-  driver.streamSynchronize = succeed;
+  driver.ctxGetCurrent = [giveHandle](Handle *context) {
+    return giveHandle(context, 0);
+  };
+  driver.ctxSynchronize = bind(&Simulator::synchronizeAll);
+  driver.streamCreate = bind(&Simulator::create);
+  driver.streamDestroy = bind(&Simulator::destroy);
+  driver.streamSynchronize = bind(&Simulator::synchronize);
+  driver.threadExchangeStreamCaptureMode = bind(&Simulator::exchangeMode);
+  driver.streamBeginCapture = bind(&Simulator::beginCapture);
+  driver.streamEndCapture = bind(&Simulator::endCapture);
+  driver.streamGetCaptureInfo = bind(&Simulator::getCaptureInfo);
+  driver.graphCreate = bind(&Simulator::createGraph);
+  driver.graphDestroy = bind(&Simulator::destroyGraph);
+  driver.graphAddKernelNode = bind(&Simulator::addKernelNode);
+  driver.graphInstantiateWithFlags = bind(&Simulator::instantiate);
+  driver.graphExecKernelNodeSetParams = bind(&Simulator::setKernelNode);
+  driver.graphLaunch = bind(&Simulator::launchGraph);
+  driver.graphExecDestroy = bind(&Simulator::destroyGraph);
+  driver.userObjectCreate = bind(&Simulator::createObject);
+  driver.graphRetainUserObject = bind(&Simulator::retainObject);
   driver.memAlloc = bind(&Simulator::allocate);
   driver.memFree = bind(&Simulator::free);
   driver.memHostAlloc = bind(&Simulator::allocateMapped);

@@ -75,6 +75,7 @@ include "TensorDialect/Dialect/IR/ViewOps.td"
 include "TensorDialect/Dialect/IR/CopyOps.td"
 include "TensorDialect/Dialect/IR/SelectOps.td"
 include "TensorDialect/Dialect/IR/IndexOps.td"
+include "TensorDialect/Dialect/IR/MetadataOps.td"
 include "TensorDialect/Dialect/IR/FusionOps.td"
 
 #endif // TD_OPS

@@ -1,0 +1,60 @@
+//===- Compiler.h - Compiling from C ----------------------------*- C++ -*-===//
+//
+// These functions are in libTensorDialect, which holds its own LLVM and exports
+// none of it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_CAPI_COMPILER_H
+#define TENSORDIALECT_CAPI_COMPILER_H
+
+// NOLINTBEGIN(modernize-*): this is C.
+
+#include "TensorDialect/CAPI/Runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct TdCompileOptions {
+  /// What errors call the source; and its function, by default `main` or the
+  /// only public one.
+  const char *name, *entry;
+  /// The folder of the disk cache, or null for none; and its bound.
+  const char *cacheFolder;
+  uint64_t cacheBytes;
+  /// For bounded mode: the most rows in a selection, or -1 for its mask's size.
+  int64_t capacity;
+  /// Beside the declared and the general variant.
+  int32_t maxVariants;
+  /// After this many calls with the same sizes and strides, they get a variant
+  /// of their own; with 0, never.
+  int32_t specializesAfter;
+  bool optimizes, isBounded;
+  void *reserved[8];
+} TdCompileOptions;
+
+TD_API TdCompileOptions tdCompileOptionsDefault(void);
+
+/// `source` is MLIR text or bytecode. The function takes arguments of any
+/// strides. `options` may be null.
+TD_API TdError *tdCompile(const char *source, size_t size, TdDevice device,
+                          const TdCompileOptions *options,
+                          TdFunction **function);
+
+/// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
+TD_API TdError *tdRunPasses(
+    const char *source, size_t size, const char *name, const char *pipeline,
+    void (*write)(void *user, const char *text, size_t size), void *user);
+
+/// The `main` of the tool that `argv[0]` names, such as `tensor-opt`. It takes
+/// over the process's signal handlers and standard streams.
+TD_API int tdRunTool(int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+// NOLINTEND(modernize-*)
+
+#endif // TENSORDIALECT_CAPI_COMPILER_H

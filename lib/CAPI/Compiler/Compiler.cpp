@@ -1,0 +1,91 @@
+//===- Compiler.cpp - Compiling from C ------------------------------------===//
+
+#include "TensorDialect/CAPI/Compiler.h"
+
+#include "CAPI/Support.h"
+#include "Common/Tools.h"
+#include "TensorDialect/Execution/Simulator.h"
+#include "TensorDialect/Execution/Specializer.h"
+#include "TensorDialect/Pipelines/Pipelines.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using runtime::Status;
+
+Status runtime::loadSimulator(CudaDriver &driver) {
+  driver = createSimulatedDriver();
+  return {};
+}
+
+TdCompileOptions tdCompileOptionsDefault() {
+  SpecializerOptions defaults;
+  return {.cacheBytes = defaults.cacheBytes,
+          .capacity = -1,
+          .maxVariants = defaults.maxVariants,
+          .specializesAfter = defaults.specializesAfter,
+          .optimizes = true};
+}
+
+TdError *tdCompile(const char *source, size_t size, TdDevice id,
+                   const TdCompileOptions *options, TdFunction **function) {
+  TdCompileOptions given = options ? *options : tdCompileOptionsDefault();
+  SpecializerOptions how{given.name ? given.name : SpecializerOptions().name,
+                         given.entry ? given.entry : "",
+                         given.cacheFolder ? given.cacheFolder : "",
+                         given.cacheBytes,
+                         given.maxVariants,
+                         given.specializesAfter,
+                         {given.optimizes}};
+  if (given.isBounded)
+    how.compile.capacity = given.capacity;
+  runtime::Device *device = nullptr;
+  std::unique_ptr<runtime::Callable> callable;
+  Status status = runtime::getDevice(id, device);
+  if (!status.failed())
+    status = createSpecializer({source, size}, how, *device, callable);
+  *function = callable ? new TdFunction{std::move(callable)} : nullptr;
+  return runtime::toError(status);
+}
+
+TdError *tdRunPasses(const char *source, size_t size, const char *name,
+                     const char *pipeline,
+                     void (*write)(void *, const char *, size_t), void *user) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerAllPasses();
+    registerPassesAndPipelines();
+  });
+  auto run = [&](ModuleOp module) -> LogicalResult {
+    PassManager pm(module.getContext(), ModuleOp::getOperationName(),
+                   OpPassManager::Nesting::Implicit);
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    if (failed(parsePassPipeline(pipeline, pm, os)))
+      return emitError(UnknownLoc::get(module.getContext()),
+                       "cannot read the pipeline '")
+             << pipeline << "': " << text;
+    if (failed(pm.run(module)))
+      return failure();
+    os << module << "\n";
+    write(user, text.data(), text.size());
+    return success();
+  };
+  return runtime::toError(withParsedModule(
+      {source, size}, name ? name : SpecializerOptions().name, run));
+}
+
+int tdRunTool(int argc, char **argv) {
+  StringRef name = argc > 0 ? llvm::sys::path::filename(argv[0]) : "";
+  auto *tool = name == "tensor-opt"       ? tensorOptMain
+               : name == "tensor-compile" ? tensorCompileMain
+               : name == "tensor-run"     ? tensorRunMain
+                                          : nullptr;
+  if (!tool)
+    llvm::errs() << "error: there is no tool '" << name << "'\n";
+  int status = tool ? tool(argc, argv) : 1;
+  llvm::outs().flush();
+  return status;
+}

@@ -1,0 +1,78 @@
+//===- Results.cpp - Telling the runtime about results --------------------===//
+
+#include "Conversion/Bufferize/Results.h"
+
+#include "Conversion/Marks.h"
+#include "Conversion/Schedule/Kernel.h"
+#include "TensorDialect/Conversion/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+/// The numbers that follow from what the host loads, and the buffers of such
+/// sizes.
+static DenseSet<Value> findDataDependent(func::FuncOp function) {
+  DenseSet<Value> found;
+  function.walk([&](Operation *op) {
+    auto isFound = [&](Value value) { return found.contains(value); };
+    bool depends = isa<memref::LoadOp, func::CallOp>(op) ||
+                   llvm::any_of(op->getOperands(), isFound);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        depends |= llvm::any_of(block.back().getOperands(), isFound);
+    if (depends && !isa<linalg::LinalgOp>(op))
+      found.insert_range(op->getResults());
+  });
+  return found;
+}
+
+static void markAllocation(Host &host, OpOperand &result,
+                           const DenseSet<Value> &dependent,
+                           func::FuncOp function) {
+  Exprs sizes = host.getBuffer(result.get()).layout.sizes;
+  if (llvm::any_of(sizes, [&](Expr size) {
+        return hasLeaf(size, [&](const Atom &leaf) {
+          return dependent.contains(leaf.value);
+        });
+      }))
+    function.setResultAttr(result.getOperandNumber(), td::abi::kDataDependent,
+                           host.getUnitAttr());
+
+  auto allocation =
+      getRootBuffer(result.get()).getDefiningOp<memref::AllocOp>();
+  if (!allocation || allocation->getBlock() != &function.front() ||
+      allocation->hasAttr(kResult))
+    return;
+  Exprs own = host.getBuffer(allocation).layout.sizes;
+  SmallVector<int64_t> mark = {result.getOperandNumber()};
+  for (Expr size : sizes) {
+    int64_t dim = llvm::find(own, size) - own.begin();
+    if (!size.isConstant() && dim == std::ssize(own))
+      return;
+    mark.push_back(size.getConstant().value_or(-1 - dim));
+  }
+  allocation->setAttr(kResult, host.getDenseI64ArrayAttr(mark));
+}
+
+void td::markResults(ModuleOp module) {
+  DenseSet<Attribute> called;
+  module.walk([&](func::CallOp call) {
+    called.insert(call.getCalleeAttr().getAttr());
+  });
+  SymbolTableCollection symbols;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function.getBody().hasOneBlock() ||
+        called.contains(function.getNameAttr()))
+      continue;
+    Operation *exit = function.front().getTerminator();
+    DenseSet<Value> dependent = findDataDependent(function);
+    Host host(exit, symbols);
+    for (OpOperand &result : exit->getOpOperands())
+      if (auto type = dyn_cast<MemRefType>(result.get().getType());
+          type && type.isStrided())
+        markAllocation(host, result, dependent, function);
+  }
+}

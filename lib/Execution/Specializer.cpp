@@ -1,0 +1,294 @@
+//===- Specializer.cpp - A function that takes any layout -----------------===//
+
+#include "TensorDialect/Execution/Specializer.h"
+
+#include "Execution/DiskCache.h"
+#include "TensorDialect/Conversion/CudaToolkit.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Execution/Artifacts.h"
+#include "TensorDialect/Pipelines/Pipelines.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using runtime::Guard;
+using runtime::Status;
+
+Status td::withParsedModule(StringRef source, StringRef name,
+                            function_ref<LogicalResult(ModuleOp)> use) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  source.consume_front("\xef\xbb\xbf");
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, name),
+                             SMLoc());
+  std::string diagnostics;
+  llvm::raw_string_ostream os(diagnostics);
+  SourceMgrDiagnosticHandler handler(sources, &context, os);
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  return module && succeeded(use(*module))
+             ? Status()
+             : Status::error(StringRef(diagnostics).trim().str());
+}
+
+/// Gives the arguments of `function` the sizes and the layouts of `guards`.
+static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
+  function.getContext()->loadDialect<TDDialect>();
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  for (auto [argument, guard] :
+       llvm::zip_equal(function.getArguments(), guards)) {
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (!type)
+      continue;
+    function.setArgAttr(argument.getArgNumber(), TDDialect::kLayout,
+                        LayoutAttr::get(b.getContext(), guard.order.has_value(),
+                                        guard.order.value_or(guard.strides)));
+    SmallVector<int64_t> sizes(ArrayRef(guard.sizes));
+    llvm::replace(sizes, runtime::kAtLeastTwo, ShapedType::kDynamic);
+    if (type.clone(sizes) == type)
+      continue;
+    BlockArgument(argument).setType(type.clone(sizes));
+    auto cast = tensor::CastOp::create(b, type, argument);
+    BlockArgument(argument).replaceAllUsesExcept(cast, cast);
+  }
+  function.setType(b.getFunctionType(function.front().getArgumentTypes(),
+                                     function.getResultTypes()));
+  // They were true of the declared layouts.
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    for (StringRef name : {TDDialect::kAliases, TDDialect::kMayAlias})
+      function.removeResultAttr(index, b.getStringAttr(name));
+}
+
+namespace {
+class Specializer final : public runtime::Callable {
+public:
+  Specializer(std::string source, SpecializerOptions given,
+              runtime::Device &device)
+      : source(std::move(source)), options(std::move(given)), device(device),
+        variants(std::clamp(options.maxVariants, 0, 1024)) {
+    options.compile.chip = device.getChip();
+  }
+
+  Status start() {
+    Status status = compile({}, declared.function);
+    if (status.failed())
+      return status;
+    declared.guards = ArrayRef(getArguments().data(), getArguments().size());
+    for (const Guard &guard : declared.guards)
+      general.guards.push_back(guard.withAnyStrides());
+    declared.isStatic =
+        llvm::all_of(declared.guards, std::mem_fn(&Guard::isStatic));
+    return {};
+  }
+
+  std::span<const Guard> getArguments() const override {
+    return declared.function->getArguments();
+  }
+  std::span<const Guard> getResults() const override {
+    return declared.function->getResults();
+  }
+
+  void count(TdStatistics &statistics) const override {
+    std::scoped_lock lock(mutex);
+    statistics.cacheHits += cacheHits;
+    for (const Variant &variant : llvm::concat<const Variant>(
+             variants, ArrayRef(declared), ArrayRef(general)))
+      if (variant.function)
+        variant.function->count(statistics);
+  }
+
+  Status call(std::span<const TdTensor> values, TdTensor *results,
+              const TdCallOptions &given) override {
+    if (values.size() != declared.guards.size())
+      return declared.function->call(values, results, given);
+    runtime::Function *function =
+        given.skipsGuards ? last.load(std::memory_order_acquire) : nullptr;
+    if (!function) {
+      if (Status status = choose(values, given, function); status.failed())
+        return status;
+      last.store(function, std::memory_order_release);
+    }
+    TdCallOptions checked = given;
+    checked.skipsGuards = true;
+    return function->call(values, results, checked);
+  }
+
+private:
+  struct Variant {
+    std::vector<Guard> guards;
+    /// Null if it did not compile. The general variant then reports the error,
+    /// or does without what was in the way.
+    std::shared_ptr<runtime::Function> function;
+    bool isStatic = false;
+  };
+  struct Counter {
+    std::atomic<uint64_t> hash = 0;
+    std::atomic<int32_t> calls = 0;
+  };
+
+  /// Without `guards`, for the declared layouts.
+  Status compile(ArrayRef<Guard> guards,
+                 std::shared_ptr<runtime::Function> &function) {
+    const CompileOptions &how = options.compile;
+    runtime::Artifact wanted{.arguments = guards};
+    CacheEntry entry(
+        options.cacheFolder,
+        {source, options.name, options.entry, how.chip,
+         how.optimize ? "optimize" : "",
+         how.capacity ? std::to_string(*how.capacity) : "", wanted.serialize(),
+         how.chip.empty()
+             ? ""
+             : llvm::expectedToOptional(findLibdevice()).value_or("")});
+    if (std::optional<runtime::Artifact> found = entry.read();
+        found && !loadFunction(*found, device, function).failed()) {
+      ++cacheHits;
+      return {};
+    }
+    runtime::Artifact artifact;
+    Status status = withParsedModule(
+        source, options.name, [&](ModuleOp module) -> LogicalResult {
+          std::string name =
+              options.entry.empty() ? getDefaultEntry(module) : options.entry;
+          if (auto root = module.lookupSymbol<func::FuncOp>(name);
+              root && !guards.empty())
+            declare(root, guards);
+          std::optional<CompiledFunction> compiled;
+          if (succeeded(verify(module)))
+            compiled = compileFunction(module, name, how);
+          if (compiled)
+            artifact = std::move(compiled->artifact);
+          return success(compiled.has_value());
+        });
+    if (!status.failed())
+      status = loadFunction(artifact, device, function);
+    if (!status.failed())
+      entry.write(artifact, options.cacheBytes);
+    return status;
+  }
+
+  bool complies(std::span<const TdTensor> values, const Variant &variant,
+                TdDevice place, std::string *why = nullptr) const {
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (runtime::complyWith(values[index], variant.guards[index], place, why))
+        continue;
+      if (why)
+        *why = "argument " + std::to_string(index) + " " + *why;
+      return false;
+    }
+    return true;
+  }
+
+  /// The most special variant that takes `values`. It needs no lock.
+  const Variant *find(std::span<const TdTensor> values, TdDevice place) const {
+    for (size_t index = numVariants.load(std::memory_order_acquire);
+         index-- > 0;)
+      if (variants[index].isStatic && complies(values, variants[index], place))
+        return &variants[index];
+    if (complies(values, declared, place))
+      return &declared;
+    for (size_t index = numVariants.load(std::memory_order_acquire);
+         index-- > 0;)
+      if (complies(values, variants[index], place))
+        return &variants[index];
+    return nullptr;
+  }
+
+  /// Threads that collide here lose a few calls of their count.
+  bool hasBecomeHot(std::span<const TdTensor> values) {
+    uint64_t hash = runtime::hashLayouts(values);
+    Counter &counter = counters[hash % counters.size()];
+    if (counter.hash.exchange(hash, std::memory_order_relaxed) != hash)
+      counter.calls = 0;
+    return counter.calls <= options.specializesAfter &&
+           ++counter.calls == options.specializesAfter;
+  }
+
+  void add(std::span<const TdTensor> values, const TdCallOptions &given,
+           bool isExact) {
+    Variant variant{declared.guards, nullptr, isExact};
+    for (auto [guard, value] : llvm::zip_equal(variant.guards, values)) {
+      Guard seen = Guard::profile(value, isExact);
+      for (auto [size, narrower] : llvm::zip_equal(guard.sizes, seen.sizes))
+        size = size == TD_DYNAMIC ? narrower : size;
+      guard.strides = seen.strides;
+      guard.order = seen.order;
+    }
+    if (!compile(variant.guards, variant.function).failed() &&
+        !variant.function->takes(values, given))
+      variant.function = nullptr;
+    variants[numVariants] = std::move(variant);
+    ++numVariants;
+  }
+
+  Status choose(std::span<const TdTensor> values, const TdCallOptions &given,
+                runtime::Function *&function) {
+    TdDevice place = given.isOnHost ? TdDevice{TD_CPU, 0} : device.getId();
+    const Variant *variant = find(values, place);
+    // Half of the room is kept for layouts. A new variant would need new
+    // graphs.
+    bool isHot = variant && !variant->isStatic &&
+                 2 * numVariants < variants.size() && !given.usesGraphs &&
+                 hasBecomeHot(values);
+    if (variant && variant->function && !isHot) {
+      function = variant->function.get();
+      return {};
+    }
+
+    std::string why;
+    if (!complies(values, general, place, &why))
+      return Status::error(why);
+    std::scoped_lock lock(mutex);
+    variant = find(values, place);
+    if ((!variant || (isHot && !variant->isStatic)) &&
+        numVariants < variants.size()) {
+      add(values, given, isHot);
+      variant = find(values, place);
+    }
+    if (variant && variant->function) {
+      function = variant->function.get();
+      return {};
+    }
+    if (Status status = general.function
+                            ? Status()
+                            : compile(general.guards, general.function);
+        status.failed())
+      return status;
+    // A source that is lowered already keeps its layouts.
+    function = general.function.get();
+    return function->takes(values, given, &why) ? Status() : Status::error(why);
+  }
+
+  const std::string source;
+  SpecializerOptions options;
+  runtime::Device &device;
+
+  Variant declared, general;
+  /// The first `numVariants` never change again.
+  std::vector<Variant> variants;
+  std::atomic<size_t> numVariants = 0;
+  std::atomic<runtime::Function *> last = nullptr;
+  std::array<Counter, 64> counters;
+  /// Held to compile.
+  mutable std::mutex mutex;
+  int64_t cacheHits = 0;
+};
+} // namespace
+
+Status td::createSpecializer(std::string source,
+                             const SpecializerOptions &options,
+                             runtime::Device &device,
+                             std::unique_ptr<runtime::Callable> &callable) {
+  auto specializer =
+      std::make_unique<Specializer>(std::move(source), options, device);
+  Status status = specializer->start();
+  if (!status.failed())
+    callable = std::move(specializer);
+  return status;
+}

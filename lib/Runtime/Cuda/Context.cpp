@@ -1,0 +1,104 @@
+//===- Context.cpp - What the streams of one GPU share --------------------===//
+
+#include "Runtime/Cuda/Context.h"
+
+#include <bit>
+
+using namespace mlir::td::runtime;
+
+CudaContext::Scope::Scope(const CudaContext &context, bool isRelaxed)
+    : driver(context.driver) {
+  Handle current = nullptr;
+  driver.ctxGetCurrent(&current);
+  if (current != context.context)
+    driver.ctxSetCurrent(context.context);
+  // A thread that has no context keeps ours, as with CUDA's own runtime.
+  if (current && current != context.context)
+    previous = current;
+  if (isRelaxed)
+    driver.threadExchangeStreamCaptureMode(
+        &captureMode.emplace(CudaDriver::kRelaxedCapture));
+}
+
+CudaContext::Scope::~Scope() {
+  if (captureMode)
+    driver.threadExchangeStreamCaptureMode(&*captureMode);
+  if (previous)
+    driver.ctxSetCurrent(*previous);
+}
+
+Status CudaContext::open(int number) {
+  std::array<char, 256> text{};
+  int major = 0, minor = 0;
+  CudaDriver::Result result = driver.init(0);
+  auto then = [&](const auto &function, auto... arguments) {
+    if (result == CudaDriver::kSuccess)
+      result = function(arguments...);
+  };
+  then(driver.deviceGet, &device, ordinal = number);
+  then(driver.deviceGetName, text.data(), text.size() - 1, device);
+  then(driver.deviceGetAttribute, &major, CudaDriver::kCapabilityMajor, device);
+  then(driver.deviceGetAttribute, &minor, CudaDriver::kCapabilityMinor, device);
+  then(driver.devicePrimaryCtxRetain, &context, device);
+  if (result == CudaDriver::kSuccess)
+    result =
+        enterRelaxed()->streamCreate(&sideStream, CudaDriver::kNonBlocking);
+  name = text.data();
+  capability = 10 * major + minor;
+  return check(result, "cannot open a CUDA device");
+}
+
+CudaContext::~CudaContext() {
+  if (sideStream)
+    enter()->streamDestroy(sideStream);
+  if (context)
+    driver.devicePrimaryCtxRelease(device);
+}
+
+Status CudaContext::check(CudaDriver::Result result,
+                          std::string_view action) const {
+  if (result == CudaDriver::kSuccess)
+    return {};
+  const char *reason = nullptr;
+  driver.getErrorString(result, &reason);
+  return Status::error(
+      std::string(action) + (action.empty() ? "" : ": ") +
+      (reason ? reason : "CUDA error " + std::to_string(result)));
+}
+
+void *CudaContext::allocate(uint64_t bytes) const {
+  CudaDriver::Address address = 0;
+  if (enterRelaxed()->memAlloc(&address, std::max<uint64_t>(bytes, 1)) !=
+      CudaDriver::kSuccess)
+    return nullptr;
+  return std::bit_cast<void *>(address);
+}
+
+void CudaContext::free(void *memory) const {
+  enterRelaxed()->memFree(asAddress(memory));
+}
+
+Status CudaContext::uploadNow(void *to, const void *from,
+                              uint64_t bytes) const {
+  Scope scope = enterRelaxed();
+  CudaDriver::Result result =
+      scope->memcpyHtoDAsync(asAddress(to), from, bytes, sideStream);
+  return check(result == CudaDriver::kSuccess
+                   ? scope->streamSynchronize(sideStream)
+                   : result,
+               "cannot copy to the device");
+}
+
+void CudaContext::bury(std::shared_ptr<void> remains) {
+  std::scoped_lock lock(mutex);
+  buried.push_back(std::move(remains));
+  hasBuried = true;
+}
+
+void CudaContext::collect() {
+  if (!hasBuried.exchange(false))
+    return;
+  std::vector<std::shared_ptr<void>> dropped;
+  std::scoped_lock lock(mutex);
+  dropped.swap(buried);
+}

@@ -1,0 +1,98 @@
+//===- Queue.h - A stream of a GPU, and its memory pool ---------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H
+#define TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H
+
+#include "Runtime/BlockCache.h"
+#include "Runtime/Cuda/Context.h"
+#include "TensorDialect/Runtime/Workspace.h"
+
+namespace mlir::td::runtime {
+
+/// All its work is in order, so a freed block can be reused at once.
+class CudaQueue : public Device {
+public:
+  CudaQueue(std::shared_ptr<CudaContext> context, Handle stream);
+  ~CudaQueue() override;
+  Status open();
+
+  std::string getName() const override { return context->name; }
+  /// The driver compiles PTX for any later chip, and we use nothing newer.
+  std::string getChip() const override {
+    return "sm_" + std::to_string(std::min(context->capability, 90));
+  }
+  int getCapability() const override { return context->capability; }
+  TdDevice getId() const override {
+    return {context->driver.deviceType, context->ordinal};
+  }
+  void *getStream() const override { return stream; }
+  void *getWorkspace() override { return workspace.get(); }
+
+  Status startCall(const CallMode &mode,
+                   std::unique_ptr<Device> &stand) override;
+  Status createConstant(const void *from, uint64_t bytes,
+                        Storage &storage) override;
+  Status launch(void *kernel, const Launch &launch) override;
+  Status allocate(uint64_t bytes, Storage &storage) override;
+  Status upload(void *to, const void *from, uint64_t bytes) override;
+  Status download(void *to, const void *from, uint64_t bytes) override;
+  Status copy(void *to, const void *from, uint64_t bytes) override;
+  Status synchronize() override;
+  Status load(const std::string &, std::unique_ptr<KernelLibrary> &) override {
+    return Status::error("kernels are loaded by a device, not by its streams");
+  }
+
+  /// One more workspace whose faults this queue reports.
+  Status createWorkspace(Storage &storage);
+  /// After a wait: keeps a fault for the next `synchronize`. Its text lives
+  /// only as long as the code that raised it.
+  void takeFault();
+
+  const std::shared_ptr<CudaContext> context;
+
+protected:
+  Handle stream;
+
+private:
+  BlockCache cache;
+  Storage workspace;
+  Fault *fault = nullptr;
+  std::mutex mutex;
+  std::vector<std::weak_ptr<void>> workspaces;
+  Status unreported;
+};
+
+/// Stands in for a queue during one call.
+class StandIn : public Device {
+public:
+  explicit StandIn(CudaQueue &queue) : queue(queue), context(*queue.context) {}
+
+  std::string getName() const override { return queue.getName(); }
+  TdDevice getId() const override { return queue.getId(); }
+  Status load(const std::string &ptx,
+              std::unique_ptr<KernelLibrary> &library) override {
+    return queue.load(ptx, library);
+  }
+  /// What is allocated stays so for as long as `held` does.
+  Status allocate(uint64_t bytes, Storage &storage) override {
+    Status status = queue.allocate(bytes, storage);
+    held.push_back(storage);
+    return status;
+  }
+
+protected:
+  CudaQueue &queue;
+  CudaContext &context;
+  std::vector<std::shared_ptr<const void>> held;
+};
+
+/// Launches the kernels between two other pieces of work as one graph.
+std::unique_ptr<Device> createGraphLauncher(CudaQueue &queue,
+                                            const CallMode &mode);
+/// Works within the caller's capture of `graph`.
+Status joinCapture(CudaQueue &queue, const CallMode &mode, Handle graph,
+                   std::unique_ptr<Device> &stand);
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H

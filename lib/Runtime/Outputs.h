@@ -1,0 +1,107 @@
+//===- Outputs.h - Where the results of a call go ---------------*- C++ -*-===//
+//
+// Compiled code asks for a result's memory when it knows the final shape, and
+// then writes it in place. A result that it cannot place so is copied
+// afterwards.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_LIB_RUNTIME_OUTPUTS_H
+#define TENSORDIALECT_LIB_RUNTIME_OUTPUTS_H
+
+#include "TensorDialect/Runtime/Function.h"
+
+#include <thread>
+
+namespace mlir::td::runtime {
+
+/// What compiled code assumes of a result's memory.
+inline constexpr uint64_t kOutputAlignment = 16;
+
+inline Storage &getStorage(const TdTensor &result) {
+  return *reinterpret_cast<Storage *>(result.storage);
+}
+/// Replaces the storage of `result`; with null, by none.
+void setStorage(TdTensor &result, Storage storage);
+
+/// The memory that a function keeps for its next calls.
+class SpareOutputs {
+public:
+  struct Spare {
+    std::thread::id thread;
+    Device *queue;
+    TdAllocator allocator;
+    int32_t mode;
+    size_t result;
+    uint64_t bytes;
+    std::vector<int64_t> sizes;
+    Storage storage = {};
+  };
+
+  /// Removes the spare for the same result of the same caller. Returns its
+  /// storage if it has the same shape too.
+  Storage take(const Spare &wanted);
+  void put(Spare spare);
+
+private:
+  /// Threads come and go, so the oldest spares do too.
+  static constexpr size_t kMaxSpares = 256;
+  std::mutex mutex;
+  std::vector<Spare> spares;
+};
+
+class Outputs {
+public:
+  /// The results end up in the memory of `place`, which is `queue` or the host.
+  Outputs(Device &queue, Device &place, std::span<const Guard> results,
+          std::span<const TdTensor> arguments, const TdCallOptions &options,
+          SpareOutputs &spares)
+      : queue(queue), place(place), guards(results), arguments(arguments),
+        options(options), spares(spares), given(results.size()) {}
+
+  static bool isNeeded(const TdCallOptions &options) {
+    return options.allocator || options.supplied ||
+           options.outputs != TD_OUTPUTS_FRESH;
+  }
+
+  /// The device that stands in for the queue in this call.
+  void allocateThrough(Device &stand) { pool = &stand; }
+  /// Before the call.
+  Status checkSupplied() const;
+  /// Leaves `storage` null where the pool will do.
+  Status allocate(size_t result, uint64_t bytes, const int64_t *sizes,
+                  Storage &storage);
+  /// After the call: moves the results that are not in place, with `mover`.
+  Status finish(Device &mover, std::span<TdTensor> results);
+
+private:
+  const TdTensor *getSupplied(size_t result) const {
+    return options.supplied ? options.supplied[result] : nullptr;
+  }
+  const TdAllocator *getAllocator(size_t result) const {
+    return options.allocatesAll || guards[result].isDataDependent
+               ? options.allocator
+               : nullptr;
+  }
+  bool overlapsArgument(std::span<std::byte> memory) const;
+  Status create(SpareOutputs::Spare &request) const;
+  Status obtain(size_t result, uint64_t bytes, const int64_t *sizes,
+                Storage &storage);
+  Status transfer(Device &mover, void *to, std::span<std::byte> from) const;
+  Status deliver(Device &mover, size_t index, TdTensor &result);
+  Status relocate(Device &mover, std::span<TdTensor> results, size_t first);
+
+  Device &queue, &place;
+  Device *pool = &place;
+  std::span<const Guard> guards;
+  std::span<const TdTensor> arguments;
+  const TdCallOptions &options;
+  SpareOutputs &spares;
+  /// The memory that each result has been given here.
+  std::vector<void *> given;
+  std::vector<SpareOutputs::Spare> forNextCall;
+};
+
+} // namespace mlir::td::runtime
+
+#endif // TENSORDIALECT_LIB_RUNTIME_OUTPUTS_H

@@ -1,0 +1,43 @@
+//===- Arrays.h - Python's arrays, as tensors -------------------*- C++ -*-===//
+//
+// NumPy's arrays are read and made directly, because a call must cost little.
+// All others go through DLPack, and the helpers of `_arrays.py`.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TENSORDIALECT_PYTHON_NATIVE_ARRAYS_H
+#define TENSORDIALECT_PYTHON_NATIVE_ARRAYS_H
+
+#include "TensorDialect/CAPI/Compiler.h"
+
+#include <nanobind/nanobind.h>
+#include <string>
+
+namespace td::python {
+
+namespace nb = nanobind;
+
+void initializeArrays();
+
+/// Throws the error class `kind` of `_errors.py`.
+[[noreturn]] void raiseError(const char *kind, const std::string &message);
+void check(TdError *error, const char *kind);
+nb::object getHelper(const char *name);
+
+bool isNumPy(nb::handle array);
+
+/// Returns what keeps the memory alive, if `array` itself does not. NumPy's
+/// integers and raw bytes stand for `wanted`, if that is a float which it
+/// lacks.
+nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
+                       void *stream, TdTensor &tensor);
+
+/// Takes over the tensor's storage. Without one, `owner` keeps the memory
+/// alive. `typed` may be a NumPy array of the right dtype.
+nb::object exportNumPy(TdTensor &tensor, nb::handle owner, nb::handle typed);
+/// The same for an array of the kind of `like`.
+nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like);
+
+} // namespace td::python
+
+#endif // TENSORDIALECT_PYTHON_NATIVE_ARRAYS_H

@@ -1,0 +1,352 @@
+//===- Function.cpp - A compiled function, called from Python -------------===//
+
+#include "Function.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <utility>
+
+namespace td::python {
+
+nb::handle getModesVariable() {
+  static PyObject *variable = PyContextVar_New("tensor_dialect.modes", nullptr);
+  return variable;
+}
+
+/// `holder` keeps them alive.
+static const Modes &getModes(nb::object &holder) {
+  static const Modes &defaults = *new Modes;
+  PyObject *value = nullptr;
+  PyContextVar_Get(getModesVariable().ptr(), nullptr, &value);
+  holder = nb::steal(value);
+  return value ? nb::cast<const Modes &>(holder) : defaults;
+}
+
+Function::Function(Source source, TdDevice device)
+    : source(std::move(source)), device(device) {
+  nb::object holder;
+  get(device.index, getModes(holder).capacity);
+}
+
+const Function::Compiled &Function::get(int32_t deviceIndex,
+                                        std::optional<int64_t> capacity) {
+  for (const Compiled &known : compiled)
+    if (known.deviceIndex == deviceIndex && known.capacity == capacity)
+      return known;
+  TdCompileOptions options = source.options;
+  options.name = source.name.c_str();
+  options.entry = source.entry.c_str();
+  options.cacheFolder = source.cacheFolder.c_str();
+  options.isBounded = capacity.has_value();
+  options.capacity = capacity.value_or(-1);
+  TdFunction *function = nullptr;
+  TdError *error = nullptr;
+  {
+    nb::gil_scoped_release unlocked;
+    error = tdCompile(source.text.data(), source.text.size(),
+                      {device.type, deviceIndex}, &options, &function);
+  }
+  check(error, "CompileError");
+  Compiled &added = compiled.emplace_back(
+      Compiled{deviceIndex, capacity, {function, tdFunctionDestroy}});
+  for (size_t index = 0; index < tdFunctionNumArguments(function); ++index)
+    added.arguments.push_back(tdFunctionArgument(function, index));
+  for (size_t index = 0; index < tdFunctionNumResults(function); ++index)
+    added.results.push_back(tdFunctionResult(function, index));
+  return added;
+}
+
+TdStatistics Function::getStatistics() const {
+  TdStatistics total{};
+  for (const Compiled &known : compiled) {
+    TdStatistics own = tdFunctionStatistics(known.function.get());
+    for (auto field : {&TdStatistics::variants, &TdStatistics::cacheHits,
+                       &TdStatistics::graphsBuilt, &TdStatistics::graphLaunches,
+                       &TdStatistics::graphUpdates})
+      total.*field += own.*field;
+  }
+  return total;
+}
+
+nb::list Function::getTrueSizes() {
+  nb::object holder;
+  nb::list all;
+  for (const TdParameter &result :
+       get(device.index, getModes(holder).capacity).results) {
+    nb::list places;
+    for (int32_t d = 0; d < result.rank && result.trueSizes; ++d)
+      places.append(result.trueSizes[d]);
+    all.append(result.trueSizes ? nb::object(nb::tuple(places)) : nb::none());
+  }
+  return all;
+}
+
+/// What a Python allocator has raised on this thread, for its call to chain.
+static thread_local PyObject *allocatorFailure = nullptr;
+
+static void *allocateInPython(void *callable, const TdOutputRequest *request,
+                              void **owner) {
+  nb::gil_scoped_acquire lock;
+  try {
+    nb::list shape;
+    for (int32_t d = 0; d < request->rank; ++d)
+      shape.append(request->sizes[d]);
+    nb::object array = getHelper("allocate")(
+        nb::handle(static_cast<PyObject *>(callable)), request->result,
+        nb::tuple(shape), request->bytes, request->alignment,
+        nb::make_tuple(request->device.type, request->device.index),
+        reinterpret_cast<uintptr_t>(request->stream));
+    TdTensor tensor{};
+    nb::object capsule = importArray(array, {}, /*mustBeWritable=*/true,
+                                     request->stream, tensor);
+    int64_t count = 1;
+    bool isDense = true;
+    for (int32_t d = tensor.rank; d-- > 0; count *= tensor.sizes[d])
+      isDense &= tensor.sizes[d] == 1 || tensor.strides[d] == count;
+    if (tensor.device.type != request->device.type ||
+        tensor.device.index != request->device.index ||
+        (count != 0 && !isDense) ||
+        std::cmp_less(count * (tensor.dtype.bits / 8), request->bytes))
+      raiseError("ArgumentError",
+                 "the allocator must return a contiguous array of at least " +
+                     std::to_string(request->bytes) +
+                     " bytes, on the request's device");
+    *owner = (capsule ? capsule : array).release().ptr();
+    return tensor.data;
+  } catch (nb::python_error &error) {
+    Py_XDECREF(std::exchange(allocatorFailure, error.value().inc_ref().ptr()));
+    return nullptr;
+  }
+}
+
+static void releaseInPython(void *, void *, void *owner) {
+  if (Py_IsInitialized() == 0)
+    return;
+  nb::gil_scoped_acquire lock;
+  Py_DECREF(static_cast<PyObject *>(owner));
+}
+
+/// Room for `count` items that is on the stack if they are few.
+template <typename T>
+class Room { // NOLINT(*-member-init): a tensor is large, and its user fills it.
+public:
+  explicit Room(size_t count)
+      : many(count > kFew ? count : 0),
+        items(count > kFew ? many.data() : few.data(), count) {}
+  T &operator[](size_t index) { return items[index]; }
+  std::span<T> get() { return items; }
+
+private:
+  static constexpr size_t kFew = 6;
+  std::array<T, kFew> few;
+  std::vector<T> many;
+  std::span<T> items;
+};
+
+class Function::Call {
+public:
+  Call(const Compiled &signature, const nb::args &given, const Modes &modes)
+      : signature(signature), given(given), arguments(given.size()),
+        keepers(given.size()), numbers(given.size()),
+        results(signature.results.size()), returned(results.get().size()) {
+    for (TdTensor &result : results.get())
+      result.storage = nullptr;
+    options = {.outputs = modes.outputs,
+               .allocatesAll = modes.allocatesAll,
+               .usesGraphs = modes.usesGraphs,
+               .skipsGuards = !modes.hasGuards,
+               .isOnHost = true};
+    allocator = {modes.allocator.ptr(), allocateInPython, releaseInPython};
+    options.allocator = modes.allocator.is_none() ? nullptr : &allocator;
+    if (given.size() != signature.arguments.size())
+      raiseError("ArgumentError",
+                 "the function takes " +
+                     std::to_string(signature.arguments.size()) +
+                     " arguments, but got " + std::to_string(given.size()));
+    for (size_t index = 0; index < given.size() && !like; ++index)
+      if (signature.arguments[index].isTensor &&
+          (isNumPy(given[index]) || nb::hasattr(given[index], "__dlpack__")))
+        like = given[index];
+    uintptr_t stream = modes.stream.value_or(0);
+    if (!modes.stream && like && !isNumPy(like))
+      stream = nb::cast<uintptr_t>(getHelper("current_stream")(like));
+    options.stream = std::bit_cast<void *>(stream);
+    for (size_t index = 0; index < given.size(); ++index)
+      read(index);
+  }
+
+  ~Call() {
+    for (TdTensor &result : results.get())
+      tdStorageRelease(result.storage);
+  }
+
+  void supply(nb::handle out) {
+    outputs = nb::isinstance<nb::tuple>(out) || nb::isinstance<nb::list>(out)
+                  ? nb::tuple(out)
+                  : nb::make_tuple(out);
+    if (outputs.size() != signature.results.size())
+      raiseError("ArgumentError", "the function has " +
+                                      std::to_string(signature.results.size()) +
+                                      " results, but out has " +
+                                      std::to_string(outputs.size()));
+    suppliedTensors.resize(outputs.size());
+    supplied.resize(outputs.size());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      if (outputs[index].is_none())
+        continue;
+      supplied[index] = &suppliedTensors[index];
+      returned[index] = importArray(
+          outputs[index], signature.results[index].dtype,
+          /*mustBeWritable=*/true, options.stream, suppliedTensors[index]);
+    }
+    options.supplied = supplied.data();
+  }
+
+  nb::object run(TdFunction *function) {
+    TdError *error = nullptr;
+    {
+      nb::gil_scoped_release unlocked;
+      error = tdFunctionCall(function, arguments.get().data(), given.size(),
+                             results.get().data(), &options);
+    }
+    nb::object cause = options.allocator
+                           ? nb::steal(std::exchange(allocatorFailure, nullptr))
+                           : nb::object();
+    if (error) {
+      std::string message = tdErrorMessage(error);
+      tdErrorDestroy(error);
+      if (cause)
+        getHelper("fail_from")(message.c_str(), cause);
+      bool isMisuse =
+          message.starts_with("argument ") ||
+          message.find("the output that is supplied") != std::string::npos;
+      raiseError(isMisuse ? "ArgumentError" : "RunError", message);
+    }
+    size_t count = signature.results.size();
+    if (count <= 1)
+      return count == 0 ? nb::none() : wrap(0);
+    nb::object all = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(count)));
+    for (size_t index = 0; index < count; ++index)
+      PyTuple_SET_ITEM(all.ptr(), static_cast<Py_ssize_t>(index),
+                       wrap(index).release().ptr());
+    return all;
+  }
+
+  /// The GPU that the arguments are on, if any.
+  std::optional<int32_t> deviceIndex;
+
+private:
+  void read(size_t index) {
+    const TdParameter &parameter = signature.arguments[index];
+    TdTensor &tensor = arguments[index];
+    nb::handle value = given[index];
+    int overflows = 0;
+    if (!parameter.isTensor && parameter.dtype.code == TD_INT &&
+        parameter.dtype.bits == 64 && PyLong_CheckExact(value.ptr())) {
+      numbers[index] = PyLong_AsLongLongAndOverflow(value.ptr(), &overflows);
+      tensor.data = &numbers[index];
+      tensor.dtype = parameter.dtype;
+      tensor.device = {TD_CPU, 0};
+      tensor.rank = 0;
+      if (overflows == 0)
+        return;
+    }
+    if (!parameter.isTensor || (parameter.rank == 0 && !isNumPy(value) &&
+                                !nb::hasattr(value, "__dlpack__")))
+      value = keepers[index] = getHelper("as_number")(
+          index, value, parameter.dtype.code, parameter.dtype.bits);
+    if (nb::object capsule =
+            importArray(value, parameter.dtype, /*mustBeWritable=*/false,
+                        options.stream, tensor))
+      keepers[index] = capsule;
+    if (tensor.device.type == TD_CUDA && !deviceIndex) {
+      deviceIndex = tensor.device.index;
+      options.isOnHost = false;
+    }
+  }
+
+  nb::object wrap(size_t index) {
+    TdTensor &result = results[index];
+    nb::handle source, owner = nb::none();
+    const TdTensor *from = nullptr;
+    if (result.argument >= 0) {
+      source = given[result.argument];
+      owner = keepers[result.argument] ? nb::handle(keepers[result.argument])
+                                       : source;
+      from = &arguments[result.argument];
+    } else if (!result.storage) {
+      source = outputs[index];
+      if (!signature.results[index].isDataDependent)
+        return nb::borrow(source);
+      owner = returned[index] ? nb::handle(returned[index]) : source;
+      from = &suppliedTensors[index];
+    }
+    if (!signature.results[index].isTensor)
+      return exportNumPy(result, owner, {}).attr("item")();
+    nb::handle kind = source && !isNumPy(owner) ? source
+                      : source                  ? owner
+                                                : like;
+    if (!kind || isNumPy(kind))
+      return exportNumPy(result, owner, findTyped(result.dtype));
+    if (from)
+      if (nb::object view = viewOf(source, *from, result); !view.is_none())
+        return view;
+    return exportLike(result, owner, kind);
+  }
+
+  nb::handle findTyped(TdDType dtype) {
+    for (size_t index = 0; index < given.size(); ++index)
+      if (arguments[index].dtype.code == dtype.code &&
+          arguments[index].dtype.bits == dtype.bits && isNumPy(given[index]))
+        return given[index];
+    return {};
+  }
+
+  static nb::object viewOf(nb::handle source, const TdTensor &from,
+                           const TdTensor &result) {
+    nb::list sizes, strides;
+    for (int32_t d = 0; d < result.rank; ++d) {
+      sizes.append(result.sizes[d]);
+      strides.append(result.strides[d]);
+    }
+    int64_t offset =
+        (static_cast<char *>(result.data) - static_cast<char *>(from.data)) /
+        (result.dtype.bits / 8);
+    return getHelper("view")(source, sizes, strides, offset);
+  }
+
+  const Compiled &signature;
+  const nb::args &given;
+  /// The first array, whose kind the results get.
+  nb::handle like;
+  TdCallOptions options;
+  TdAllocator allocator;
+
+  Room<TdTensor> arguments;
+  Room<nb::object> keepers;
+  Room<int64_t> numbers;
+  Room<TdTensor> results;
+
+  nb::tuple outputs;
+  std::vector<TdTensor> suppliedTensors;
+  std::vector<const TdTensor *> supplied;
+  /// What keeps each supplied output's memory alive.
+  Room<nb::object> returned;
+};
+
+nb::object Function::call(const nb::args &arguments, nb::handle out) {
+  nb::object holder;
+  const Modes &modes = getModes(holder);
+  const Compiled &signature = get(device.index, modes.capacity);
+  Call call(signature, arguments, modes);
+  if (!out.is_none())
+    call.supply(out);
+  bool isElsewhere = device.type == TD_CUDA && call.deviceIndex;
+  return call.run(
+      (isElsewhere ? get(*call.deviceIndex, modes.capacity) : signature)
+          .function.get());
+}
+
+} // namespace td::python

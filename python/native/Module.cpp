@@ -1,0 +1,114 @@
+//===- Module.cpp - The extension tensor_dialect._native ------------------===//
+
+#include "Function.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <bit>
+#include <cstring>
+
+using namespace td::python;
+using namespace nanobind::literals;
+
+static void initialize(Function *self, const nb::bytes &text, std::string name,
+                       std::string entry, int32_t deviceType,
+                       int32_t deviceIndex, bool optimizes,
+                       std::string cacheFolder, uint64_t cacheBytes,
+                       int32_t maxVariants, int32_t specializesAfter) {
+  TdCompileOptions options{.cacheBytes = cacheBytes,
+                           .maxVariants = maxVariants,
+                           .specializesAfter = specializesAfter,
+                           .optimizes = optimizes};
+  new (self) Function({{text.c_str(), text.size()},
+                       std::move(name),
+                       std::move(entry),
+                       std::move(cacheFolder),
+                       options},
+                      {deviceType, deviceIndex});
+}
+
+static nb::tuple getStatistics(const Function &function) {
+  TdStatistics counts = function.getStatistics();
+  return nb::make_tuple(counts.variants, counts.cacheHits, counts.graphsBuilt,
+                        counts.graphLaunches, counts.graphUpdates);
+}
+
+static std::string runPasses(const nb::bytes &text, const std::string &name,
+                             const std::string &pipeline) {
+  std::string printed;
+  auto write = [](void *user, const char *part, size_t size) {
+    static_cast<std::string *>(user)->append(part, size);
+  };
+  std::string_view source(text.c_str(), text.size());
+  TdError *error = nullptr;
+  {
+    nb::gil_scoped_release unlocked;
+    error = tdRunPasses(source.data(), source.size(), name.c_str(),
+                        pipeline.c_str(), write, &printed);
+  }
+  check(error, "CompileError");
+  return printed;
+}
+
+static void synchronize(int32_t deviceType, int32_t deviceIndex,
+                        uintptr_t stream) {
+  TdError *error = nullptr;
+  {
+    nb::gil_scoped_release unlocked;
+    error =
+        tdSynchronize({deviceType, deviceIndex}, std::bit_cast<void *>(stream));
+  }
+  check(error, "RunError");
+}
+
+static std::optional<std::string> findMismatch(nb::handle array,
+                                               nb::handle profiled) {
+  TdTensor tensor{}, example{};
+
+  nb::object first =
+      importArray(array, {}, /*mustBeWritable=*/false, nullptr, tensor);
+  nb::object second =
+      importArray(profiled, {}, /*mustBeWritable=*/false, nullptr, example);
+  std::unique_ptr<TdError, void (*)(TdError *)> error(
+      tdComplyWith(&tensor, &example), tdErrorDestroy);
+  return error ? std::optional<std::string>(tdErrorMessage(error.get()))
+               : std::nullopt;
+}
+
+static int runTool(const nb::list &words) {
+  // LLVM keeps pointers to them until the process ends.
+  auto &pointers = *new std::vector<char *>;
+  for (nb::handle word : words)
+    pointers.push_back(strdup(nb::cast<nb::bytes>(word).c_str()));
+  pointers.push_back(nullptr);
+  return tdRunTool(static_cast<int>(words.size()), pointers.data());
+}
+
+NB_MODULE(_native,
+          module) { // NOLINT(performance-unnecessary-value-param): the macro's.
+  initializeArrays();
+  // Functions and modes may be in globals until the end.
+  nb::set_leak_warnings(false);
+  module.attr("modes") = getModesVariable();
+  nb::class_<Modes>(module, "Modes")
+      .def(nb::init<>())
+      .def(nb::init<const Modes &>())
+      .def_rw("graphs", &Modes::usesGraphs)
+      .def_rw("guards", &Modes::hasGuards)
+      .def_rw("allocates_all", &Modes::allocatesAll)
+      .def_rw("outputs", &Modes::outputs)
+      .def_rw("allocator", &Modes::allocator, nb::arg().none())
+      .def_rw("capacity", &Modes::capacity, nb::arg().none())
+      .def_rw("stream", &Modes::stream, nb::arg().none());
+  nb::class_<Function>(module, "Function")
+      .def("__init__", initialize)
+      .def("__call__", &Function::call, "arguments"_a,
+           nb::arg("out").none() = nb::none())
+      .def("_statistics", getStatistics)
+      .def_prop_ro("true_sizes", &Function::getTrueSizes);
+  module.def("run_passes", runPasses);
+  module.def("synchronize", synchronize);
+  module.def("find_mismatch", findMismatch);
+  module.def("run_tool", runTool);
+}

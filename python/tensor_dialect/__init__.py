@@ -1,0 +1,30 @@
+"""A compiler for the part of a tensor program that moves data."""
+
+from ._arrays import OutputRequest
+from ._compiler import Function, Statistics, comply_with, compile, opt, synchronize
+from ._errors import ArgumentError, CompileError, Error, RunError
+from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
+from ._tools import include_dir, library_dir
+
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "Error",
+    "Function",
+    "OutputRequest",
+    "RunError",
+    "Statistics",
+    "allocator",
+    "bounded",
+    "compile",
+    "comply_with",
+    "exact",
+    "graphs",
+    "guards",
+    "include_dir",
+    "library_dir",
+    "opt",
+    "outputs",
+    "stream",
+    "synchronize",
+]

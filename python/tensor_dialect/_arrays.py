@@ -1,0 +1,145 @@
+"""What the extension needs for arrays that are not NumPy's. It imports no array library."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ._errors import ArgumentError, RunError
+
+DEVICE_TYPES = {"cpu": 1, "cuda": 2, "gpu-sim": 12}
+# By DLPack's code.
+KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+BFLOAT = 4
+# What DLPack calls the default stream.
+LEGACY_STREAM = 1
+
+
+@dataclass(frozen=True)
+class OutputRequest:
+    """An allocator returns a contiguous array of at least `nbytes` bytes, on `device`."""
+
+    result: int
+    shape: tuple[int, ...]
+    nbytes: int
+    alignment: int
+    device: str
+    stream: int
+
+
+def is_torch(array: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
+def current_stream(array: Any) -> int:
+    if is_torch(array):
+        return (
+            sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
+            if array.is_cuda
+            else 0
+        )
+    if type(array).__module__.startswith("cupy"):
+        return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
+    return 0
+
+
+def export(array: Any, stream: int) -> Any:
+    """A DLPack capsule, whose data is ready for `stream`."""
+    if not hasattr(array, "__dlpack__"):
+        raise ArgumentError(
+            f"expected an array that has __dlpack__, but got a {type(array).__name__}"
+        )
+    try:
+        if is_torch(array):
+            if array.is_conj() or array.is_neg():
+                raise BufferError(
+                    "it is conjugated or negated lazily; call resolve_conj and resolve_neg"
+                )
+            if array.requires_grad and sys.modules["torch"].is_grad_enabled():
+                raise BufferError("it requires a gradient, which a call does not record; detach it")
+            if current_stream(array) == stream or not array.is_cuda:
+                return sys.modules["torch"].utils.dlpack.to_dlpack(array)
+            array = array.detach()
+        is_on_gpu = array.__dlpack_device__()[0] == DEVICE_TYPES["cuda"]
+        options = {"stream": stream or LEGACY_STREAM} if is_on_gpu else {}
+        try:
+            return array.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:
+            return array.__dlpack__(**options)
+    except (BufferError, RuntimeError) as error:
+        raise ArgumentError(f"cannot take this {type(array).__name__}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Exported:
+    capsule: Any
+    device: tuple[int, int]
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device
+
+
+def adopt(like: Any, capsule: Any, device: tuple[int, int], flipped: list[int]) -> Any:
+    """An array of the kind of `like`; one that names no library gets NumPy's."""
+    if is_torch(like):
+        tensor = sys.modules["torch"].utils.dlpack.from_dlpack(capsule)
+        return tensor.flip(flipped) if flipped else tensor
+    library = sys.modules.get(type(like).__module__.partition(".")[0])
+    if hasattr(like, "__array_namespace__"):
+        library = like.__array_namespace__()
+    if library is None or not hasattr(library, "from_dlpack"):
+        library = np
+    array = library.from_dlpack(Exported(capsule, device))
+    return library.flip(array, axis=tuple(flipped)) if flipped else array
+
+
+def view(array: Any, sizes: list[int], strides: list[int], offset: int) -> Any:
+    """A view that PyTorch knows to be one; None where it cannot."""
+    if not is_torch(array) or 0 in sizes or min(strides, default=0) < 0:
+        return None
+    return array.as_strided(sizes, strides, array.storage_offset() + offset)
+
+
+def as_number(index: int, value: Any, code: int, bits: int) -> Any:
+    """A NumPy array of rank 0. Only floats are rounded; an 8-bit float is given by its bits."""
+    dtype = np.dtype("f4" if code == BFLOAT else f"{KINDS.get(code, 'u')}{bits // 8}")
+    try:
+        given = np.asarray(value)
+        kinds = {"b": "b", "f": "biuf", "c": "biufc"}.get(dtype.kind, "biu")
+        if given.ndim != 0 or given.dtype.kind not in kinds:
+            raise TypeError(f"got {value!r}")
+        number = np.array(given.item(), dtype)
+    except (OverflowError, TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentError(
+            f"argument {index} must be a number that fits {dtype}: {error}"
+        ) from None
+    if code != BFLOAT:
+        return number
+    word = int(number.view(np.uint32))
+    rounded = word | 0x400000 if np.isnan(number) else word + 0x7FFF + (word >> 16 & 1)
+    return np.array(rounded >> 16, np.uint16)
+
+
+def allocate(
+    allocator: Callable[[OutputRequest], Any],
+    result: int,
+    shape: tuple[int, ...],
+    nbytes: int,
+    alignment: int,
+    device: tuple[int, int],
+    stream: int,
+) -> Any:
+    name = "cpu" if device[0] == DEVICE_TYPES["cpu"] else f"cuda:{device[1]}"
+    return allocator(OutputRequest(result, shape, nbytes, alignment, name, stream))
+
+
+def fail_from(message: str, cause: BaseException) -> NoReturn:
+    if not isinstance(cause, Exception):
+        raise cause
+    raise RunError(f"{message}: {cause!r}") from cause

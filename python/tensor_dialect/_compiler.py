@@ -1,0 +1,106 @@
+"""Optimizing and compiling."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import _native
+from ._arrays import DEVICE_TYPES
+from ._errors import ArgumentError, CompileError
+
+Source = str | bytes | os.PathLike[str]
+CACHE_BYTES = 1 << 30
+
+
+class Statistics(NamedTuple):
+    variants: int
+    cache_hits: int
+    graphs_built: int
+    graph_launches: int
+    graph_updates: int
+
+
+class Function(_native.Function):
+    """`f(*arguments, out=None)` gives None, one result, or a tuple. Any thread may call it."""
+
+    @property
+    def statistics(self) -> Statistics:
+        return Statistics(*self._statistics())
+
+
+def read(source: Source) -> tuple[bytes, str]:
+    """The bytes, and their name in errors. A string without a brace is a path."""
+    if isinstance(source, bytes):
+        return source, "<source>"
+    if isinstance(source, str) and ("{" in source or "\n" in source or not source.strip()):
+        return source.encode(errors="surrogateescape"), "<source>"
+    try:
+        return Path(source).read_bytes(), os.fsencode(source).decode(errors="replace")
+    except (OSError, TypeError, ValueError) as error:
+        raise CompileError(f"cannot read {source!r}: {error}") from None
+
+
+def parse_target(target: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(cpu)|(cuda|gpu-sim)(?::(\d{1,4}))?", str(target))
+    if not found:
+        raise ArgumentError(f"unknown target {target!r}; expected cpu, cuda, cuda:N or gpu-sim")
+    return DEVICE_TYPES[found[1] or found[2]], int(found[3] or 0)
+
+
+def find_cache(cache: bool | str | os.PathLike[str]) -> str:
+    if not isinstance(cache, bool):
+        return os.fspath(cache)
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("TD_CACHE_DIR", os.path.join(home, "tensor_dialect")) if cache else ""
+
+
+def compile(
+    source: Source,
+    target: str = "cpu",
+    *,
+    entry: str | None = None,
+    optimize: bool = True,
+    cache: bool | str | os.PathLike[str] = True,
+    cache_bytes: int = CACHE_BYTES,
+    max_variants: int = 8,
+    specialize_after: int = 100,
+) -> Function:
+    """Compiles MLIR text, bytecode, or the file at a path.
+
+    The function takes arrays of any strides, and compiles a variant for each kind of layout that it
+    meets, and for sizes that have come `specialize_after` times; with 0, for none.
+    """
+    limits = {
+        "cache_bytes": (cache_bytes, 63),
+        "max_variants": (max_variants, 10),
+        "specialize_after": (specialize_after, 30),
+    }
+    for name, (number, bits) in limits.items():
+        if not (isinstance(number, int) and 0 <= number <= 2**bits):
+            raise ArgumentError(f"{name} must be from 0 to 2^{bits}, but is {number!r}")
+    return Function(
+        *read(source),
+        entry or "",
+        *parse_target(target),
+        bool(optimize),
+        find_cache(cache),
+        cache_bytes,
+        max_variants,
+        specialize_after,
+    )
+
+
+def opt(source: Source, pipeline: str) -> str:
+    """Runs passes, such as "td-optimize,td-to-nvvm{chip=sm_90}", and returns the module's text."""
+    return _native.run_passes(*read(source), pipeline)
+
+
+def synchronize(target: str = "cuda", stream: int = 0) -> None:
+    """Waits for a stream, and raises what one of its kernels has found."""
+    _native.synchronize(*parse_target(target), stream)
+
+
+def comply_with(array: Any, profiled: Any) -> str | None:
+    """Why `array` cannot take the variant that is made for `profiled`; None if it can."""
+    return _native.find_mismatch(array, profiled)

@@ -1,0 +1,42 @@
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from ._arrays import OutputRequest
+
+class Modes:
+    graphs: bool
+    guards: bool
+    allocates_all: bool
+    outputs: int
+    allocator: Callable[[OutputRequest], Any] | None
+    capacity: int | None
+    stream: int | None
+    def __init__(self, other: Modes = ..., /) -> None: ...
+
+modes: ContextVar[Modes]
+
+class Function:
+    def __init__(
+        self,
+        text: bytes,
+        name: str,
+        entry: str,
+        device_type: int,
+        device_index: int,
+        optimize: bool,
+        cache_folder: str,
+        cache_bytes: int,
+        max_variants: int,
+        specialize_after: int,
+        /,
+    ) -> None: ...
+    def __call__(self, *arguments: Any, out: Any = None) -> Any: ...
+    def _statistics(self) -> tuple[int, int, int, int, int]: ...
+    @property
+    def true_sizes(self) -> list[tuple[int, ...] | None]: ...
+
+def run_passes(text: bytes, name: str, pipeline: str, /) -> str: ...
+def synchronize(device_type: int, device_index: int, stream: int, /) -> None: ...
+def find_mismatch(array: Any, profiled: Any, /) -> str | None: ...
+def run_tool(words: list[bytes], /) -> int: ...

@@ -1,0 +1,98 @@
+"""The installed wheel: its libraries, its commands, and C programs built on it."""
+
+import re
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tensor_dialect as td
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+
+
+def run(folder, *command):
+    return subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
+
+
+def succeed(folder, *command):
+    done = run(folder, *command)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def build(folder, target, runtime):
+    source = ROOT / "examples/c"
+    flags = [f"--target={target}", "--emit=shared", "-o", "libselect.so"]
+    succeed(folder, BIN / "tensor-compile", source / "select.mlir", *flags)
+    libraries = td.library_dir()
+    succeed(
+        folder,
+        "cc",
+        "-std=c11",
+        "-Wall",
+        "-Werror",
+        source / "main.c",
+        "-I.",
+        f"-I{td.include_dir()}",
+        "-L.",
+        f"-L{libraries}",
+        "-lselect",
+        f"-l{runtime}",
+        f"-Wl,-rpath,$ORIGIN:{libraries}",
+        "-o",
+        "main",
+    )
+
+
+def test_readme_example(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    assert succeed(tmp_path, sys.executable, "-c", example) == "[3. 1. 3. 1.]\n"
+    assert "site-packages" in td.__file__
+
+
+def test_the_libraries_need_no_llvm_and_export_only_the_c_api(tmp_path):
+    for library in td.library_dir().glob("*.so"):
+        assert not re.search("LLVM|MLIR|not found", succeed(tmp_path, "ldd", library))
+        if library.name.startswith("lib"):
+            symbols = succeed(tmp_path, "nm", "-D", "--defined-only", "-j", library).split()
+            assert "tdFunctionCall" in symbols
+            assert all(symbol.startswith("td") for symbol in symbols)
+
+
+def test_commands(tmp_path):
+    source = ROOT / "examples/c/select.mlir"
+    assert "td.count" in succeed(tmp_path, BIN / "tensor-opt", source, "--td-optimize")
+    done = run(tmp_path, BIN / "tensor-run", source, "--target=cpu")
+    assert (done.returncode, "has 1 argument" in done.stderr) == (1, True)
+
+
+def test_c_program_on_the_cpu(tmp_path):
+    build(tmp_path, "cpu", "TensorDialectRuntime")
+    assert succeed(tmp_path, "./main") == "1.5\n-2\n3\n"
+    assert not re.search("LLVM|libpython|libTensorDialect.so", succeed(tmp_path, "ldd", "main"))
+
+
+def test_c_program_for_a_gpu(tmp_path):
+    build(tmp_path, "cuda", "TensorDialect")
+    assert succeed(tmp_path, "./main", "gpu-sim") == "1.5\n-2\n3\n"
+    assert "compiled for a GPU, and cannot run on cpu" in run(tmp_path, "./main").stderr
+    image = (tmp_path / "libselect.so").read_bytes()
+    # The library itself, and a cubin for each of two chips.
+    assert (image.count(b"\x7fELF"), image.count(b"\n.target sm_80")) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"),
+    [(struct.pack("<q", 2), "version 2 of the ABI"), (struct.pack("<qq", 1, 2**40), "is damaged")],
+)
+def test_a_newer_or_damaged_artifact_is_refused(tmp_path, tail, message):
+    build(tmp_path, "cpu", "TensorDialectRuntime")
+    library = tmp_path / "libselect.so"
+    before, magic, after = library.read_bytes().partition(b"TDIALECT")
+    library.write_bytes(before + magic + tail + after[len(tail) :])
+    done = run(tmp_path, "./main")
+    assert (done.returncode, message in done.stderr) == (1, True)
