@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # It needs only libTensorDialect and its two headers.
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS native/Arrays.cpp native/Function.cpp native/Module.cpp)
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS 
+  native/Arrays.cpp native/Function.cpp native/Launcher.cpp native/Module.cpp)
 target_link_libraries(_native PRIVATE TensorDialect Python::NumPy)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
 

@@ -3,6 +3,7 @@ td_add_library(TDExecution
   Compiler.cpp
   DiskCache.cpp
   Executable.cpp
+  HostModule.cpp
   Jit.cpp
   Parameter.cpp
   SharedLibrary.cpp

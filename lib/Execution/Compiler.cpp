@@ -10,18 +10,29 @@
 using namespace mlir;
 using namespace mlir::td;
 
-LogicalResult td::lowerTo(Stage stage, ModuleOp module,
-                          const CompileOptions &options) {
+LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
   PassManager pm(module.getContext());
-  if (options.capacity) {
-
-    if (options.optimize)
-      pm.addPass(createOptimizePass({/*fuse=*/false}));
-    pm.addPass(createBoundPass({*options.capacity}));
-  }
   if (options.optimize)
-    pm.addPass(options.capacity ? createFusePass() : createOptimizePass());
-  NVVMPipelineOptions nvvm;
+    pm.addPass(createOptimizePass({/*fuse=*/false}));
+  if (options.capacity)
+    pm.addPass(createBoundPass({*options.capacity}));
+  if (options.optimize) {
+    std::unique_ptr<Pass> fuse = createFusePass();
+    auto refuse = [&](const Twine &why) -> LogicalResult {
+      return emitError(UnknownLoc::get(module.getContext()), "cannot read the fusion options: ") << why;
+    };
+    if (failed(fuse->initializeOptions(options.fusion, refuse)))
+      return failure();
+    pm.addPass(std::move(fuse));
+  }
+  return pm.run(module);
+}
+
+LogicalResult td::lowerTo(Stage stage, ModuleOp module, const CompileOptions &options) {
+  if (failed(prepare(module, options)))
+    return failure();
+  PassManager pm(module.getContext());
+NVVMPipelineOptions nvvm;
   nvvm.chip = options.chip;
   switch (stage) {
   case Stage::Linalg:

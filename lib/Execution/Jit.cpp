@@ -2,13 +2,14 @@
 
 #include "Execution/Jit.h"
 
+#include "Execution/HostModule.h"
 #include "TensorDialect/Execution/Artifacts.h"
-#include "TensorDialect/Runtime/Call.h"
+
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/IR/IRBuilder.h"
+
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
@@ -21,80 +22,6 @@ static void initializeLLVM() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
-}
-
-/// LLVM takes minutes on host code with thousands of sizes and checks, which
-/// runs once for each call. Tasks never call the runtime.
-static void spareLongHostCode(llvm::Module &module) {
-  constexpr unsigned kMaxOptimizedInstructions = 5000;
-  llvm::DenseSet<llvm::Function *> callers;
-  if (llvm::Function *check = module.getFunction(runtime::kExportNames.front()))
-    for (llvm::User *user : check->users())
-      if (auto *call = dyn_cast<llvm::CallInst>(user))
-        callers.insert(call->getFunction());
-  for (llvm::Function *function : callers) {
-    if (function->getInstructionCount() <= kMaxOptimizedInstructions)
-      continue;
-    function->addFnAttr(llvm::Attribute::OptimizeNone);
-    function->addFnAttr(llvm::Attribute::NoInline);
-  }
-}
-
-/// The code finds the runtime through its first argument, and so links to
-/// nothing of it.
-static void defineRuntimeCalls(llvm::Module &module) {
-  for (auto [index, name] : llvm::enumerate(runtime::kExportNames)) {
-    llvm::Function *function = module.getFunction(name);
-    if (!function || !function->isDeclaration() || function->arg_empty())
-      continue;
-    llvm::IRBuilder<> b(
-        llvm::BasicBlock::Create(module.getContext(), "", function));
-    llvm::Value *table = b.CreateLoad(b.getPtrTy(), function->getArg(0));
-    llvm::Value *target = b.CreateLoad(
-        b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), table, index));
-    SmallVector<llvm::Value *> arguments(
-        llvm::make_pointer_range(function->args()));
-    llvm::Value *result =
-        b.CreateCall(function->getFunctionType(), target, arguments);
-    b.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
-  }
-}
-
-/// The user's names must not stand in for `memcpy` and its like, which LLVM
-/// calls by name.
-static void hideSymbols(llvm::Module &module, StringRef entry) {
-  llvm::Function *kept = module.getFunction(entry);
-  for (llvm::GlobalValue &value : module.global_values()) {
-    if (value.isDeclaration() || &value == kept)
-      continue;
-    value.setName("td.local." + value.getName().str());
-    value.setLinkage(llvm::GlobalValue::InternalLinkage);
-  }
-  kept->setName(kEntrySymbol);
-  kept->setVisibility(llvm::GlobalValue::HiddenVisibility);
-}
-
-/// LLVM may move a bf16 as an f32, and then calls a function to narrow it
-/// again, which only the newest system libraries have. It rounds to the nearest
-/// even value, and keeps the bits of a NaN that was only widened.
-static void defineNarrowing(llvm::Module &module) {
-  llvm::IRBuilder<> b(module.getContext());
-  auto *function = llvm::Function::Create(
-      llvm::FunctionType::get(b.getBFloatTy(), b.getFloatTy(),
-                              /*isVarArg=*/false),
-      llvm::GlobalValue::InternalLinkage, "__truncsfbf2", module);
-  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", function));
-  llvm::Value *bits = b.CreateBitCast(function->getArg(0), b.getInt32Ty());
-  llvm::Value *isOdd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
-  llvm::Value *rounded =
-      b.CreateAdd(b.CreateAdd(bits, isOdd), b.getInt32(0x7fff));
-  llvm::Value *quiet = b.CreateSelect(b.CreateIsNull(b.CreateAnd(bits, 0xffff)),
-                                      bits, b.CreateOr(bits, 0x400000));
-  llvm::Value *isNan =
-      b.CreateFCmpUNO(function->getArg(0), function->getArg(0));
-  llvm::Value *half = b.CreateLShr(b.CreateSelect(isNan, quiet, rounded), 16);
-  b.CreateRet(
-      b.CreateBitCast(b.CreateTrunc(half, b.getInt16Ty()), b.getBFloatTy()));
 }
 
 static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
@@ -121,8 +48,7 @@ static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
   if (llvm::Error error =
           makeOptimizingTransformer(isHot ? 3 : 1, 0, machine->get())(&module))
     return error;
-  // After the optimizer, which sees no use of it.
-  defineNarrowing(module);
+  finishHostModule(module, **machine);
   auto object = orc::SimpleCompiler(**machine)(module);
   if (!object)
     return object.takeError();
@@ -136,10 +62,8 @@ FailureOr<std::string> td::compileForHost(ModuleOp module, StringRef entry,
   std::unique_ptr<llvm::Module> code = translateModuleToLLVMIR(module, context);
   if (!code)
     return failure();
-  spareLongHostCode(*code);
-  defineRuntimeCalls(*code);
-  hideSymbols(*code, entry);
-  llvm::Expected<std::string> object = compile(*code, isHot, cpuLevel);
+  prepareHostModule(*code, entry);
+llvm::Expected<std::string> object = compile(*code, isHot, cpuLevel);
   if (!object)
     return emitError(module.getLoc(), "cannot compile the host code: ")
            << toString(object.takeError());

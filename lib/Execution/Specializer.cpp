@@ -141,7 +141,7 @@ private:
     CacheEntry entry(
         options.cacheFolder,
         {source, options.name, options.entry, how.chip,
-         how.optimize ? "optimize" : "",
+         how.optimize ? "optimize" : "", how.fusion,
          how.capacity ? std::to_string(*how.capacity) : "", wanted.serialize(),
          how.chip.empty()
              ? ""

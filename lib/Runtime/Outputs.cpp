@@ -120,7 +120,8 @@ Status Outputs::create(Spare &request) const {
 
 Status Outputs::obtain(size_t result, uint64_t bytes, const int64_t *sizes,
                        Storage &storage) {
-  const TdAllocator *allocator = getAllocator(result);
+  bool isOverLimit = options.allocatorLimit != 0 && bytes > options.allocatorLimit;
+const TdAllocator *allocator = isOverLimit ? nullptr : getAllocator(result);
   Spare request{std::this_thread::get_id(),
                 &queue,
                 allocator ? *allocator : TdAllocator{},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <dlfcn.h>
 #include <fstream>
 #include <sched.h>
 #include <thread>
@@ -44,6 +45,27 @@ static void drainStores() {
 #endif
 }
 
+namespace {
+/// GCC's interface, which the runtimes of LLVM and Intel have too.
+struct OpenMP {
+  void (*parallel)(void (*work)(void *), void *data, unsigned threads, unsigned flags);
+  int (*getMaxThreads)();
+};
+} // namespace
+static std::atomic<const OpenMP *> sharedThreads = nullptr;
+
+Status mlir::td::runtime::shareThreads(const char *library) {
+  void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  void *parallel = handle ? dlsym(handle, "GOMP_parallel") : nullptr;
+  void *count = handle ? dlsym(handle, "omp_get_max_threads") : nullptr;
+  if (!parallel || !count)
+    return Status::error(std::string(library ? library : "the program") + " is not loaded, or has no OpenMP runtime");
+  // A loop may be using the last one, so none is freed.
+  sharedThreads = new OpenMP{reinterpret_cast<decltype(OpenMP::parallel)>(parallel),
+                             reinterpret_cast<decltype(OpenMP::getMaxThreads)>(count)};
+  return {};
+}
+
 ThreadPool::ThreadPool(unsigned threads)
     : size(threads != 0 ? threads : countUsableCores()), process(getpid()) {}
 
@@ -70,39 +92,41 @@ void ThreadPool::start() {
 void ThreadPool::serve() {
   for (uint32_t seen = awaitChange(generation, 0); loop.task;
        seen = awaitChange(generation, seen)) {
-    work();
-    if (--busyWorkers == 0)
+    work(&loop);
+if (--busyWorkers == 0)
       busyWorkers.notify_one();
   }
 }
 
-void ThreadPool::work() {
-  for (int64_t begin = 0; (begin = nextItem.fetch_add(loop.run)) < loop.items;)
-    loop.task(loop.environment, begin, std::min(begin + loop.run, loop.items));
+void ThreadPool::work(void *loop) {
+  auto &[task, environment, items, run, next] = *static_cast<Loop *>(loop);
+  for (int64_t begin = 0; (begin = std::atomic_ref(next).fetch_add(run)) < items;)
+    task(environment, begin, std::min(begin + run, items));
   drainStores();
 }
 
-void ThreadPool::run(Device::Task task, void *environment, int64_t items,
-                     int64_t grain) {
+void ThreadPool::run(Device::Task task, void *environment, int64_t items, int64_t grain) {
   if (items <= 0)
     return;
+  const OpenMP *shared = sharedThreads;
+  int64_t threads = items / 2 < grain ? 1 : shared ? shared->getMaxThreads() : size;
   // A caller that finds the workers taken does its loop alone.
   std::unique_lock lock(owner, std::defer_lock);
   // So does a forked process, which has none.
-  if (size == 1 || items / 2 < grain || getpid() != process ||
-      !lock.try_lock()) {
+  if (threads == 1 || getpid() != process || (!shared && !lock.try_lock())) {
     task(environment, 0, items);
     return drainStores();
   }
+  Loop next{task, environment, items, std::max({grain, items / (threads * kRunsPerThread), int64_t{1}})};
+  if (shared)
+    return shared->parallel(work, &next, /*threads=*/0, /*flags=*/0);
   if (generation == 0)
     start();
-  loop = {task, environment, items,
-          std::max({grain, items / (size * kRunsPerThread), int64_t{1}})};
-  nextItem = 0;
-  busyWorkers = workers.size();
+  loop = next;
+busyWorkers = workers.size();
   ++generation;
   generation.notify_all();
-  work();
-  for (uint32_t busy = busyWorkers; busy != 0;)
+  work(&loop);
+for (uint32_t busy = busyWorkers; busy != 0;)
     busy = awaitChange(busyWorkers, busy);
 }

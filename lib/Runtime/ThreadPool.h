@@ -26,22 +26,23 @@ public:
 private:
   void start();
   void serve();
-  void work();
-
+  
   struct Loop {
     Device::Task task = nullptr;
     void *environment = nullptr;
     int64_t items = 0, run = 0;
+    alignas(std::atomic_ref<int64_t>::required_alignment) int64_t next = 0;
   };
+  static void work(void *loop);
 
-  unsigned size;
+unsigned size;
   pid_t process;
   std::vector<pthread_t> workers;
   /// Held by the thread whose loop the workers are on.
   std::mutex owner;
   /// Without a task, it tells the workers to stop.
   Loop loop;
-  std::atomic<int64_t> nextItem = 0;
+  
   std::atomic<uint32_t> generation = 0, busyWorkers = 0;
 };
 

@@ -1,6 +1,7 @@
 //===- Arrays.cpp - Python's arrays, as tensors ---------------------------===//
 
 #include "Arrays.h"
+#include "DLPack.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -13,29 +14,6 @@
 namespace td::python {
 
 namespace {
-/// The structures of dlpack.h.
-struct DLTensor {
-  void *data;
-  TdDevice device;
-  int32_t rank;
-  TdDType dtype;
-  uint16_t lanes;
-  int64_t *sizes, *strides;
-  uint64_t byteOffset;
-};
-struct DLManagedTensor {
-  DLTensor tensor;
-  void *context;
-  void (*deleter)(DLManagedTensor *);
-};
-struct DLManagedTensorVersioned {
-  uint32_t major, minor;
-  void *context, *deleter;
-  /// The lowest bit marks it read-only.
-  uint64_t flags;
-  DLTensor tensor;
-};
-
 struct NumPyType {
   char kind;
   TdDType dtype;
@@ -136,6 +114,20 @@ static bool readNumPy(PyArrayObject *array, TdDType wanted, TdTensor &tensor) {
   return PyArray_ISWRITEABLE(array);
 }
 
+void readTensor(const DLTensor &found, TdTensor &tensor) {
+  checkRank(found.rank);
+  constexpr int32_t kPinnedHost = 3;
+  tensor.data = static_cast<char *>(found.data) + found.byteOffset;
+  tensor.dtype = found.dtype;
+  tensor.device = found.device.type == kPinnedHost || found.device.type == TD_CPU ? TdDevice{TD_CPU, 0} : found.device;
+  tensor.rank = found.rank;
+  int64_t dense = 1;
+  for (int32_t d = tensor.rank; d-- > 0; dense *= tensor.sizes[d]) {
+    tensor.sizes[d] = found.sizes[d];
+    tensor.strides[d] = found.strides ? found.strides[d] : dense;
+  }
+}
+
 /// The capsule is not marked as used, so it frees the memory itself in the end.
 static bool readCapsule(nb::handle capsule, TdTensor &tensor) {
   const DLTensor *found = nullptr;
@@ -153,21 +145,8 @@ static bool readCapsule(nb::handle capsule, TdTensor &tensor) {
     raiseError(
         "ArgumentError",
         "__dlpack__ gave no tensor of plain numbers in version 1 of DLPack");
-  checkRank(found->rank);
-  constexpr int32_t kPinnedHost = 3;
-  tensor.data = static_cast<char *>(found->data) + found->byteOffset;
-  tensor.dtype = found->dtype;
-  tensor.device =
-      found->device.type == kPinnedHost || found->device.type == TD_CPU
-          ? TdDevice{TD_CPU, 0}
-          : found->device;
-  tensor.rank = found->rank;
-  int64_t dense = 1;
-  for (int32_t d = tensor.rank; d-- > 0; dense *= tensor.sizes[d]) {
-    tensor.sizes[d] = found->sizes[d];
-    tensor.strides[d] = found->strides ? found->strides[d] : dense;
-  }
-  return isWritable;
+  readTensor(*found, tensor);
+return isWritable;
 }
 
 nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,

@@ -1,6 +1,7 @@
 //===- Function.cpp - A compiled function, called from Python -------------===//
 
 #include "Function.h"
+#include "Room.h"
 
 #include <algorithm>
 #include <array>
@@ -15,8 +16,7 @@ nb::handle getModesVariable() {
   return variable;
 }
 
-/// `holder` keeps them alive.
-static const Modes &getModes(nb::object &holder) {
+const Modes &getModes(nb::object &holder) {
   static const Modes &defaults = *new Modes;
   PyObject *value = nullptr;
   PyContextVar_Get(getModesVariable().ptr(), nullptr, &value);
@@ -24,11 +24,12 @@ static const Modes &getModes(nb::object &holder) {
   return value ? nb::cast<const Modes &>(holder) : defaults;
 }
 
-Function::Function(Source source, TdDevice device)
-    : source(std::move(source)), device(device) {
+Function::Function(Source source, TdDevice device) : source(std::move(source)), device(device) {
   nb::object holder;
   get(device.index, getModes(holder).capacity);
 }
+
+TdFunction *Function::getFirst() const { return compiled.front().function.get(); }
 
 const Function::Compiled &Function::get(int32_t deviceIndex,
                                         std::optional<int64_t> capacity) {
@@ -39,6 +40,7 @@ const Function::Compiled &Function::get(int32_t deviceIndex,
   options.name = source.name.c_str();
   options.entry = source.entry.c_str();
   options.cacheFolder = source.cacheFolder.c_str();
+options.fusion = source.fusion.c_str();
   options.isBounded = capacity.has_value();
   options.capacity = capacity.value_or(-1);
   TdFunction *function = nullptr;
@@ -121,29 +123,12 @@ static void *allocateInPython(void *callable, const TdOutputRequest *request,
   }
 }
 
-static void releaseInPython(void *, void *, void *owner) {
+void releaseInPython(void *, void *, void *owner) {
   if (Py_IsInitialized() == 0)
     return;
   nb::gil_scoped_acquire lock;
   Py_DECREF(static_cast<PyObject *>(owner));
 }
-
-/// Room for `count` items that is on the stack if they are few.
-template <typename T>
-class Room { // NOLINT(*-member-init): a tensor is large, and its user fills it.
-public:
-  explicit Room(size_t count)
-      : many(count > kFew ? count : 0),
-        items(count > kFew ? many.data() : few.data(), count) {}
-  T &operator[](size_t index) { return items[index]; }
-  std::span<T> get() { return items; }
-
-private:
-  static constexpr size_t kFew = 6;
-  std::array<T, kFew> few;
-  std::vector<T> many;
-  std::span<T> items;
-};
 
 class Function::Call {
 public:

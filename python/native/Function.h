@@ -23,12 +23,17 @@ struct Modes {
 
 /// The `ContextVar` that holds the `Modes`.
 nb::handle getModesVariable();
+/// The current ones. `holder` keeps them alive.
+const Modes &getModes(nb::object &holder);
+
+/// For a `TdAllocator` whose owners are Python objects.
+void releaseInPython(void *user, void *memory, void *owner);
 
 /// It compiles anew for each GPU and each capacity that it is called with.
 class Function {
 public:
   struct Source {
-    std::string text, name, entry, cacheFolder;
+    std::string text, name, entry, cacheFolder, fusion;
     TdCompileOptions options;
   };
 
@@ -39,6 +44,8 @@ public:
   TdStatistics getStatistics() const;
   /// For each result of the current mode: None, or where its true sizes are.
   nb::list getTrueSizes();
+/// As it was compiled when it was made.
+TdFunction *getFirst() const;
 
 private:
   struct Compiled {

@@ -1,5 +1,8 @@
 """A compiler for the part of a tensor program that moves data."""
 
+from importlib import import_module
+from types import ModuleType
+
 from ._arrays import OutputRequest
 from ._compiler import Function, Statistics, comply_with, compile, opt, synchronize
 from ._errors import ArgumentError, CompileError, Error, RunError
@@ -28,3 +31,10 @@ __all__ = [
     "stream",
     "synchronize",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`td.torch` imports PyTorch, so it is loaded on its first use."""
+    if name != "torch":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(".torch", __name__)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,6 +56,15 @@ def find_cache(cache: bool | str | os.PathLike[str]) -> str:
     return os.environ.get("TD_CACHE_DIR", os.path.join(home, "tensor_dialect")) if cache else ""
 
 
+def spell_fusion(skip: Iterable[str], singleton: bool, horizontal: bool) -> str:
+    names = [skip] if isinstance(skip, str) else list(skip)
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(r"[\w.]+", name)):
+            raise ArgumentError(f"skip takes names of ops, such as 'td.tile', but got {name!r}")
+    skipped = f" skip={','.join(names)}" if names else ""
+    return f"singleton={int(bool(singleton))} horizontal={int(bool(horizontal))}{skipped}"
+
+
 def compile(
     source: Source,
     target: str = "cpu",
@@ -65,11 +75,15 @@ def compile(
     cache_bytes: int = CACHE_BYTES,
     max_variants: int = 8,
     specialize_after: int = 100,
+    skip: Iterable[str] = (),
+    singleton: bool = False,
+    horizontal: bool = True,
 ) -> Function:
     """Compiles MLIR text, bytecode, or the file at a path.
 
     The function takes arrays of any strides, and compiles a variant for each kind of layout that it
-    meets, and for sizes that have come `specialize_after` times; with 0, for none.
+    meets, and for sizes that have come `specialize_after` times; with 0, for none. The last
+    three options are those of `--td-fuse`.
     """
     limits = {
         "cache_bytes": (cache_bytes, 63),
@@ -88,6 +102,7 @@ def compile(
         cache_bytes,
         max_variants,
         specialize_after,
+        spell_fusion(skip, singleton, horizontal),
     )
 
 

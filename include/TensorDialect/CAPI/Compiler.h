@@ -31,7 +31,9 @@ typedef struct TdCompileOptions {
   /// of their own; with 0, never.
   int32_t specializesAfter;
   bool optimizes, isBounded;
-  void *reserved[8];
+  /// Null, or the options of `--td-fuse`, such as `skip=td.tile singleton`.
+  const char *fusion;
+  void *reserved[7];
 } TdCompileOptions;
 
 TD_API TdCompileOptions tdCompileOptionsDefault(void);
@@ -41,6 +43,14 @@ TD_API TdCompileOptions tdCompileOptionsDefault(void);
 TD_API TdError *tdCompile(const char *source, size_t size, TdDevice device,
                           const TdCompileOptions *options,
                           TdFunction **function);
+
+typedef struct TdCosts {
+  int64_t kernels, hostWaits;
+  int64_t reserved[8];
+} TdCosts;
+
+/// What the function would cost on a GPU, as `--td-report` counts. It needs none.
+TD_API TdError *tdReportCosts(const char *source, size_t size, const TdCompileOptions *options, TdCosts *costs);
 
 /// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
 TD_API TdError *tdRunPasses(

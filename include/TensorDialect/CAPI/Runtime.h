@@ -115,7 +115,10 @@ typedef struct TdCallOptions {
   bool skipsGuards;
   /// The tensors are in host memory, and are copied to a GPU and back.
   bool isOnHost;
-  void *reserved[8];
+  /// Unless it is 0, results of more bytes come from the runtime's pool and not
+  /// from the allocator.
+  uint64_t allocatorLimit;
+  void *reserved[7];
 } TdCallOptions;
 
 typedef struct TdParameter {
@@ -165,6 +168,11 @@ TD_API TdError *tdFunctionCall(TdFunction *function, const TdTensor *arguments,
 
 /// Waits for a stream, and reports a check that one of its kernels has failed.
 TD_API TdError *tdSynchronize(TdDevice device, void *stream);
+
+/// From now on the CPU's kernels run on the threads of the OpenMP runtime that
+/// the loaded `library` links, and on as many as that would use. Its idle threads
+/// spin, and would otherwise take the cores from ours.
+TD_API TdError *tdShareThreads(const char *library);
 
 /// Why `tensor` cannot take the variant that is made for `profiled`; or null.
 TD_API TdError *tdComplyWith(const TdTensor *tensor, const TdTensor *profiled);

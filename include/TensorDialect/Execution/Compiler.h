@@ -16,7 +16,12 @@ struct CompileOptions {
   std::string chip = "sm_80";
   /// Set for bounded mode: the `capacity` of `--td-bound`.
   std::optional<int64_t> capacity = std::nullopt;
+  /// The options of `--td-fuse`.
+  std::string fusion = {};
 };
+
+/// What `lowerTo` does first: it optimizes, bounds and fuses, as the options say.
+LogicalResult prepare(ModuleOp module, const CompileOptions &options);
 
 /// Lowers `module` in place. Errors go to its context's diagnostic handler.
 LogicalResult lowerTo(Stage stage, ModuleOp module,

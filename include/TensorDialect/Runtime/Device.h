@@ -123,6 +123,8 @@ public:
 
 /// With 0 threads, one for each core that the process may use.
 std::unique_ptr<Device> createCpuDevice(unsigned threads = 0);
+/// Makes every CPU device use the OpenMP runtime of a library that is loaded.
+Status shareThreads(const char *library);
 
 } // namespace mlir::td::runtime
 

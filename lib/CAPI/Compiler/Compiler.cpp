@@ -4,6 +4,7 @@
 
 #include "CAPI/Support.h"
 #include "Common/Tools.h"
+#include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
 #include "TensorDialect/Execution/Specializer.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
@@ -29,8 +30,7 @@ TdCompileOptions tdCompileOptionsDefault() {
           .optimizes = true};
 }
 
-TdError *tdCompile(const char *source, size_t size, TdDevice id,
-                   const TdCompileOptions *options, TdFunction **function) {
+static SpecializerOptions readOptions(const TdCompileOptions *options) {
   TdCompileOptions given = options ? *options : tdCompileOptionsDefault();
   SpecializerOptions how{given.name ? given.name : SpecializerOptions().name,
                          given.entry ? given.entry : "",
@@ -41,13 +41,36 @@ TdError *tdCompile(const char *source, size_t size, TdDevice id,
                          {given.optimizes}};
   if (given.isBounded)
     how.compile.capacity = given.capacity;
-  runtime::Device *device = nullptr;
+  how.compile.fusion = given.fusion ? given.fusion : "";
+return how;
+}
+
+TdError *tdCompile(const char *source, size_t size, TdDevice id, const TdCompileOptions *options, TdFunction **function) {
+runtime::Device *device = nullptr;
   std::unique_ptr<runtime::Callable> callable;
   Status status = runtime::getDevice(id, device);
   if (!status.failed())
-    status = createSpecializer({source, size}, how, *device, callable);
+    status = createSpecializer({source, size}, readOptions(options), *device, callable);
   *function = callable ? new TdFunction{std::move(callable)} : nullptr;
   return runtime::toError(status);
+}
+
+TdError *tdReportCosts(const char *source, size_t size, const TdCompileOptions *options, TdCosts *costs) {
+  SpecializerOptions how = readOptions(options);
+  auto count = [&](ModuleOp module) -> LogicalResult {
+    std::string entry = how.entry.empty() ? getDefaultEntry(module) : how.entry;
+    if (failed(prepare(module, how.compile)))
+      return failure();
+    FailureOr<std::vector<CostReport>> reports = reportCosts(module);
+    if (failed(reports))
+      return failure();
+    auto found = std::ranges::find(*reports, entry, &CostReport::function);
+    if (found == reports->end())
+      return emitError(module.getLoc(), "there is no function @") << entry;
+    *costs = {.kernels = found->kernels, .hostWaits = found->hostWaits};
+    return success();
+  };
+  return runtime::toError(withParsedModule({source, size}, how.name, count));
 }
 
 TdError *tdRunPasses(const char *source, size_t size, const char *name,

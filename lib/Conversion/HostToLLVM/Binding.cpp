@@ -20,13 +20,14 @@ static void addContextParameter(LLVMFuncOp function) {
     function.front().insertArgument(0U, pointer, function.getLoc());
 }
 
+/// Nobody reads the results of a call that has failed.
 static Block *createExit(LLVMFuncOp function) {
   ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
   Block *exit = b.createBlock(&function.getBody(), function.getBody().end());
   Type type = function.getFunctionType().getReturnType();
   LLVM::ReturnOp::create(b, isa<LLVM::LLVMVoidType>(type)
                                 ? Value()
-                                : LLVM::ZeroOp::create(b, type));
+                                : LLVM::PoisonOp::create(b, type));
   return exit;
 }
 

@@ -4,6 +4,9 @@
 
 #include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -77,6 +80,22 @@ static void copyEscapingConstants(Operation *root) {
   }
 }
 
+/// The schedules start a reduction from the value of a fill. A constant would
+/// take a kernel to copy.
+static void fillStartsOfReductions(Operation *root) {
+  root->walk([](linalg::LinalgOp op) {
+    SplatElementsAttr splat;
+    if (!isLongReduction(op) || isa<FusionOp>(op->getParentOp()) ||
+        !matchPattern(op.getDpsInits().front(), m_Constant(&splat)) ||
+        !splat.getElementType().isSignlessIntOrFloat())
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    Value start = arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    Value empty = tensor::EmptyOp::create(b, splat.getType(), ValueRange());
+    op.setDpsInitOperand(0, linalg::FillOp::create(b, start, empty).getResult(0));
+  });
+}
+
 /// Erases the views and arithmetic that turned out to have no user.
 static void eraseUnused(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
@@ -91,7 +110,8 @@ public:
   explicit ModuleLowering(ModuleOp module) : module(module) {}
 
   LogicalResult run(bool reportValues) {
-    SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
+    fillStartsOfReductions(module);
+SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
     if (failed(lowerOps(groups, reportValues)))

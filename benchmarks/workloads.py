@@ -1,0 +1,280 @@
+"""Benchmark workloads: plain PyTorch functions at production sizes.
+
+Groups: "move" (static result shapes), "select" (data-dependent result shapes) and
+"latency" (so small that call overhead decides). `make(full)` builds the arguments on
+the default device; `make(False)` is a small odd-sized case for correctness tests.
+`min_bytes` counts each needed input byte once and each output byte once.
+The keep rates are plausible assumptions, not measurements of trained models.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+Tensors = tuple[Tensor, ...]
+Shape = tuple[int, ...]
+Function = Callable[..., Tensor | Tensors]
+Make = Callable[[bool], Tensors]
+CountBytes = Callable[[Tensors, Tensors], int]
+BF16, F16, F32 = torch.bfloat16, torch.float16, torch.float32
+
+
+@dataclass(frozen=True)
+class Workload:
+    group: str
+    fn: Function
+    make: Make
+    min_bytes: CountBytes
+
+
+WORKLOADS: dict[str, Workload] = {}
+
+
+def nbytes(*tensors: Tensor) -> int:
+    return sum(t.numel() * t.element_size() for t in tensors)
+
+
+def as_tuple(result: Tensor | Tensors) -> Tensors:
+    return tuple(result) if isinstance(result, (tuple, list)) else (result,)
+
+
+def workload(
+    group: str, make: Make, min_bytes: CountBytes = lambda ins, outs: nbytes(*ins, *outs)
+) -> Callable[[Function], Function]:
+    def register(fn: Function) -> Function:
+        WORKLOADS[fn.__name__] = Workload(group, fn, make, min_bytes)
+        return fn
+
+    return register
+
+
+def normal(full: bool, big: Shape, small: Shape, dtype: torch.dtype = F32) -> Tensor:
+    return torch.randn(big if full else small, dtype=dtype)
+
+
+def one(big: Shape, small: Shape, dtype: torch.dtype = F32) -> Make:
+    return lambda full: (normal(full, big, small, dtype),)
+
+
+def mask(big: Shape, small: Shape, density: float) -> Make:
+    return lambda full: (torch.rand(big if full else small) < density,)
+
+
+def pixels(big: Shape, small: Shape) -> Make:
+    return lambda full: (torch.randint(0, 256, big if full else small, dtype=torch.uint8),)
+
+
+# Static result shapes.
+
+
+@workload("move", one((4096, 1024), (5, 7)))
+def tile_2d(x: Tensor) -> Tensor:
+    return x.tile(4, 4)
+
+
+@workload("move", one((4_000_000, 3), (11, 3), F16))
+def tile_narrow_rows(x: Tensor) -> Tensor:
+    return x.tile(1, 11)
+
+
+@workload("move", one((8192, 8192), (37, 45)))
+def transpose_f32(x: Tensor) -> Tensor:
+    return x.t().contiguous()
+
+
+@workload("move", pixels((16384, 16384), (67, 131)))
+def transpose_u8(x: Tensor) -> Tensor:
+    return x.t().contiguous()
+
+
+@workload("move", one((8191, 8193), (33, 35), F16))
+def transpose_odd_f16(x: Tensor) -> Tensor:
+    return x.t().contiguous()
+
+
+@workload("move", one((64, 256, 56, 56), (2, 5, 3, 7), F16))
+def nchw_to_nhwc(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1).contiguous()
+
+
+@workload("move", pixels((512, 224, 224, 3), (2, 5, 7, 3)))
+def image_to_planar(x: Tensor) -> Tensor:
+    return (x.permute(0, 3, 1, 2).float() / 255).half().contiguous()
+
+
+@workload("move", one((16, 32, 2048, 64), (2, 3, 5, 8), BF16))
+def merge_heads(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).reshape(x.shape[0], x.shape[2], -1)
+
+
+@workload(
+    "move",
+    lambda f: (
+        normal(f, (8, 8, 4096, 128), (2, 3, 5, 8), BF16),
+        normal(f, (8, 8, 1, 128), (2, 3, 1, 8), BF16),
+    ),
+)
+def kv_append_repeat(cache: Tensor, new: Tensor) -> Tensors:
+    kv = torch.cat((cache, new), 2)
+    return kv, kv.unsqueeze(2).expand(-1, -1, 4, -1, -1).flatten(1, 2)
+
+
+@workload(
+    "move",
+    lambda f: (
+        normal(f, (4, 2048, 32, 128), (2, 5, 3, 8), BF16),
+        normal(f, (2048, 64), (5, 4), BF16),
+        normal(f, (2048, 64), (5, 4), BF16),
+    ),
+)
+def rope(q: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    a, b = q.transpose(1, 2).chunk(2, -1)
+    return torch.cat((a * cos - b * sin, b * cos + a * sin), -1)
+
+
+@workload("move", one((32, 1024, 3, 12, 64), (2, 5, 3, 4, 8), F16))
+def qkv_split(x: Tensor) -> Tensors:
+    return tuple(t.transpose(1, 2).contiguous() for t in x.unbind(2))
+
+
+@workload("move", one((256, 56, 56, 96), (2, 14, 21, 4), F16))
+def swin_shift_partition(x: Tensor) -> Tensor:
+    b, h, w, c = x.shape
+    x = x.roll((-3, -3), (1, 2)).reshape(b, h // 7, 7, w // 7, 7, c)
+    return x.transpose(2, 3).reshape(-1, 49, c)
+
+
+@workload("move", one((4, 48, 540, 960), (2, 48, 3, 5)))
+def pixel_shuffle_u8(x: Tensor) -> Tensor:
+    y = torch.nn.functional.pixel_shuffle(x, 4).clamp(0, 1) * 255
+    return y.to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+
+
+# Data-dependent result shapes.
+
+
+@workload("select", mask((2**28,), (1001,), 0.01))
+def nonzero_sparse(m: Tensor) -> Tensor:
+    return m.nonzero()
+
+
+@workload("select", mask((2**28,), (1001,), 0.5))
+def nonzero_dense(m: Tensor) -> Tensor:
+    return m.nonzero()
+
+
+@workload("select", one((8192, 8192), (37, 45)))
+def nonzero_threshold_2d(x: Tensor) -> Tensor:
+    return (x > 1.2816).nonzero()
+
+
+@workload("select", mask((16, 96, 250, 250), (2, 3, 5, 7), 0.05))
+def nonzero_4d(m: Tensor) -> Tensor:
+    return m.nonzero()
+
+
+@workload("select", one((2**26,), (1001,)))
+def select_positive(x: Tensor) -> Tensor:
+    return x[x > 0]
+
+
+def make_detections(full: bool) -> Tensors:
+    n, classes = (151200, 91) if full else (60, 7)
+    logits = torch.randn(n, classes) - (6.03 if full else 4)
+    return logits, torch.randn(n, 4) * 0.2, torch.rand(n, 4) * 400
+
+
+@workload(
+    "select", make_detections, lambda i, o: nbytes(i[0], *o) + 32 * o[0][:, 0].unique().numel()
+)
+def score_threshold_decode(logits: Tensor, deltas: Tensor, anchors: Tensor) -> Tensors:
+    p = logits.sigmoid()
+    hit = (p > 0.05).nonzero()
+    row, label = hit.unbind(1)
+    d, a = deltas[row], anchors[row]
+    centre = a[:, :2] + d[:, :2] * a[:, 2:]
+    half = d[:, 2:].clamp(max=4.0).exp() * a[:, 2:] / 2
+    return hit, p[row, label], torch.cat((centre - half, centre + half), 1)
+
+
+def make_padded(full: bool) -> Tensors:
+    b, s, h = (64, 512, 1024) if full else (3, 9, 8)
+    valid = torch.arange(s) < torch.randint(s // 5, s + 1, (b, 1))
+    return torch.randn(b, s, h, dtype=BF16), valid.long()
+
+
+@workload("select", make_padded, lambda i, o: nbytes(i[1], o[0], *o))
+def bert_unpad(x: Tensor, valid: Tensor) -> Tensors:
+    kept = valid.flatten().nonzero()[:, 0]
+    return x.flatten(0, 1)[kept], kept, valid.sum(1).cumsum(0).int()
+
+
+def make_routed(full: bool) -> Tensors:
+    tokens, hidden = (8192, 4096) if full else (20, 8)
+    weights, experts = torch.rand(tokens, 8).topk(2)
+    return torch.randn(tokens, hidden, dtype=BF16), experts, weights.to(BF16)
+
+
+@workload("select", make_routed)
+def moe_dispatch(x: Tensor, experts: Tensor, weights: Tensor) -> Tensors:
+    out = []
+    for e in range(8):
+        token, slot = torch.where(experts == e)
+        out += [x[token], token, weights[token, slot]]
+    return tuple(out)
+
+
+def make_prompt(full: bool) -> Tensors:
+    b, s, h, n = (8, 2048, 4096, 576) if full else (2, 9, 8, 3)
+    ids = torch.randint(0, 32000, (b, s))
+    ids[:, 2 : 2 + n] = 32000
+    return torch.randn(b, s, h, dtype=BF16), ids, torch.randn(b * n, h, dtype=BF16)
+
+
+@workload("select", make_prompt, lambda i, o: nbytes(i[1]) + 2 * nbytes(*o))
+def image_token_merge(text: Tensor, ids: Tensor, image: Tensor) -> Tensor:
+    return text.masked_scatter((ids == 32000)[..., None].expand_as(text), image)
+
+
+@workload(
+    "select",
+    lambda f: (
+        normal(f, (8_000_000, 5), (50, 5)) * 40,
+        torch.full((3,), -51.2),
+        torch.full((3,), 51.2),
+    ),
+)
+def point_range_filter(points: Tensor, lo: Tensor, hi: Tensor) -> Tensors:
+    xyz = points[:, :3]
+    kept = points[((xyz >= lo) & (xyz < hi)).all(1)]
+    return kept, ((kept[:, :3] - lo) * 5).floor().int()
+
+
+# Call overhead.
+
+
+@workload(
+    "latency",
+    lambda f: (
+        torch.arange(168 if f else 5) * 8.0,
+        torch.arange(100 if f else 3) * 8.0,
+        torch.randn(9, 4),
+    ),
+)
+def anchor_grid(xs: Tensor, ys: Tensor, base: Tensor) -> Tensor:
+    gx = torch.tile(xs, (ys.shape[0],))
+    gy = torch.tile(ys[:, None], (1, xs.shape[0])).flatten()
+    return (torch.stack((gx, gy), 1).tile(1, 2)[:, None] + base).reshape(-1, 4)
+
+
+@workload("latency", mask((4096,), (33,), 0.3))
+def nonzero_small(m: Tensor) -> Tensor:
+    return m.nonzero()
+
+
+@workload("latency", lambda f: (torch.rand(8400 if f else 21), normal(f, (8400, 4), (21, 4))))
+def box_filter(scores: Tensor, boxes: Tensor) -> Tensors:
+    keep = scores > 0.9
+    return scores[keep], boxes[keep]

@@ -1,0 +1,82 @@
+"""Builds the graph that runs a plan."""
+
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from .._errors import CompileError
+from ._graph import get_value, reach
+from ._launch import compile_call
+from ._plan import Call, Plan
+
+# Adds the nodes that run a call on these arguments, and returns one for each result.
+AddCall = Callable[[Graph, Call, list[Node]], list[Node]]
+
+
+def compile_calls(plan: Plan) -> dict[Call, Callable[..., Any]]:
+    """A region that does not compile is left to PyTorch."""
+    while True:
+        plan.check()
+        functions = {}
+        for call in plan.calls:
+            try:
+                functions[call] = compile_call(call, plan.options)
+            except CompileError as error:
+                if not plan.options.fallback or plan.options.bounded or "error: " not in str(error):
+                    raise
+                reason = str(error).partition("error: ")[2].splitlines()[0]
+                warnings.warn(f"a region is left to PyTorch: {error}", stacklevel=2)
+                plan.refuse(call, f"its region does not compile: {reason}")
+        if len(functions) == len(plan.calls):
+            return functions
+        plan.settle()
+
+
+def build_graph(
+    plan: Plan, graph: Graph, add_call: AddCall, known: dict[Node, Node]
+) -> Callable[[Node], Any]:
+    """Adds all steps but the output to `graph`, which has the `known` nodes already. Returns a
+    function that gives the counterpart of a node."""
+    copies: dict[Node, Any] = dict(known)
+
+    def get(node: Node) -> Any:
+        missing = reach([node], lambda x: () if x in copies else x.all_input_nodes)
+        for x in plan.partition.sort(set(missing) - copies.keys()):
+            is_part = x.target is operator.getitem and isinstance(copies[x.args[0]], list)
+            copies[x] = (
+                copies[x.args[0]][x.args[1]] if is_part else graph.node_copy(x, copies.__getitem__)
+            )
+        return copies[node]
+
+    for step in plan.steps[:-1]:
+        if isinstance(step, Node):
+            get(step)
+            continue
+        results = iter(add_call(graph, step, list(map(get, step.inputs))))
+        for node in step.outputs:
+            value = get_value(node)
+            copies[node] = (
+                [next(results) for _ in value]
+                if isinstance(value, (list, tuple))
+                else next(results)
+            )
+    return get
+
+
+def assemble(plan: Plan) -> Callable[..., Any]:
+    functions = compile_calls(plan)
+
+    def add_call(graph: Graph, call: Call, arguments: list[Node]) -> list[Node]:
+        results = graph.call_function(functions[call], tuple(arguments))
+        return [
+            graph.call_function(operator.getitem, (results, n)) for n in range(len(call.results))
+        ]
+
+    graph = Graph()
+    get = build_graph(plan, graph, add_call, {})
+    graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
+    return GraphModule(plan.module, graph).forward  # type: ignore[no-any-return]

@@ -1,0 +1,311 @@
+"""What converters write MLIR with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sympy
+import torch
+
+from ._dtypes import spell
+from ._scalars import Code, Scalar
+from ._sizes import Shape, Size, Sizes, are_same, plain, product, read_shape
+from ._table import Unsupported
+
+MAX_RANK = 32
+LAST = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A value of the compiled program. It has no strides and no storage."""
+
+    name: str
+    dtype: torch.dtype
+    shape: Shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def type(self) -> str:
+        return spell_type(self.dtype, self.shape)
+
+    def wrap(self, dim: int) -> int:
+        """A negative dimension counts from the end."""
+        return dim % max(self.rank, 1)
+
+
+def spell_type(dtype: torch.dtype, shape: Sequence[Size]) -> str:
+    if len(shape) > MAX_RANK:
+        raise Unsupported(f"it needs a rank above {MAX_RANK}")
+    sizes = "".join(f"{s}x" if isinstance(plain(s), int) else "?x" for s in shape)
+    return f"tensor<{sizes}{spell(dtype)}>"
+
+
+def spell_operands(tensors: Sequence[Tensor]) -> tuple[str, str]:
+    return ", ".join(x.name for x in tensors), ", ".join(x.type for x in tensors)
+
+
+def replaced(shape: Shape, dim: int, *sizes: Size) -> Shape:
+    return (*shape[:dim], *sizes, *shape[dim + 1 :])
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """Sizes that differ in form are taken to be equal, which the compiled code checks."""
+    rank = max(map(len, shapes), default=0)
+    columns = zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
+    return tuple(min(sizes, key=lambda s: (s == 1, not isinstance(s, int))) for sizes in columns)
+
+
+class Builder:
+    """Each method writes ops, and returns their result. Sizes are ints or sympy expressions."""
+
+    def __init__(self, shape_env: Any, request: Callable[[Any], str]) -> None:
+        self.code = Code()
+        self.sizes = Sizes(self.code, shape_env, request)
+        # What PyTorch's tracer gave for the node that is being converted.
+        self.result: Any = None
+        self.location = ""
+
+    @property
+    def shape(self) -> Shape:
+        """That of the node's result."""
+        return read_shape(self.result.shape)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """That of the node's result."""
+        return self.result.dtype
+
+    def op(self, text: str, dtype: torch.dtype, shape: Sequence[Size | None]) -> Tensor:
+        """Any op with one tensor result. `$type` stands for its type, and None for a size that is
+        known only once it has run."""
+        name = self.code.emit(text.replace("$type", spell_type(dtype, shape)) + self.location)
+        return self.declare(name, dtype, shape)
+
+    def declare(self, name: str, dtype: torch.dtype, shape: Sequence[Size | None]) -> Tensor:
+        raw = Tensor(name, dtype, tuple(map(plain, shape)))
+        sizes = (self.sizes.define(s, partial(self.dim, raw, d)) for d, s in enumerate(raw.shape))
+        return Tensor(name, dtype, tuple(sizes))
+
+    def dim(self, x: Tensor, dim: int) -> str:
+        return self.sizes.op(f"tensor.dim {x.name}, {self.sizes.emit(dim)} : {x.type}")
+
+    def conform(self, x: Tensor, shape: Shape) -> Tensor:
+        """The same tensor, whose sizes are known to be `shape`."""
+        if spell_type(x.dtype, shape) != x.type:
+            return self.op(f"tensor.cast {x.name} : {x.type} to $type", x.dtype, shape)
+        return self.declare(x.name, x.dtype, shape)
+
+    def number(self, value: Any, dtype: torch.dtype) -> Scalar:
+        """Takes a Python number, a size or a `Scalar`."""
+        if isinstance(plain(value), sympy.Expr):
+            cast = f"arith.index_cast {self.sizes.emit(value)} : index to i64"
+            value = Scalar(self.code, self.code.emit(cast), torch.int64)
+        if isinstance(value, Scalar):
+            return value.to(dtype)
+        return self.code.constant(plain(value), dtype)
+
+    def require_equal(self, a: Size, b: Size, failure: str) -> None:
+        if not are_same(a, b):
+            self.require("eq", self.sizes.emit(a), self.sizes.emit(b), failure)
+
+    def require_positive(self, size: Size, failure: str) -> None:
+        if not isinstance(size, int) or size < 1:
+            self.require("sgt", self.sizes.emit(size), self.sizes.emit(0), failure)
+
+    def require(self, relation: str, a: str, b: str, failure: str) -> None:
+        holds = self.code.emit(f"arith.cmpi {relation}, {a}, {b} : index")
+        self.code.lines.append(f'cf.assert {holds}, "{failure}"{self.location}')
+
+    # Views and copies. The optimizer decides which is which.
+
+    def permute(self, x: Tensor, order: Sequence[int]) -> Tensor:
+        order = [x.wrap(dim) for dim in order]
+        if order == sorted(order):
+            return x
+        text = f"td.permute {x.name} {order} : {x.type} -> $type"
+        return self.op(text, x.dtype, [x.shape[dim] for dim in order])
+
+    def reshape(self, x: Tensor, shape: Sequence[Size]) -> Tensor:
+        if tuple(shape) == x.shape:
+            return x
+        text = f"td.reshape auto {x.name} [{self.sizes.spell(shape)}] : {x.type} -> $type"
+        return self.op(text, x.dtype, shape)
+
+    def expand(self, x: Tensor, shape: Sequence[Size]) -> Tensor:
+        if tuple(shape) == x.shape:
+            return x
+        own = (None,) * (len(shape) - x.rank) + x.shape
+        sizes = [-1 if old == new != 1 else new for old, new in zip(own, shape, strict=True)]
+        text = f"td.expand {x.name} [{self.sizes.spell(sizes)}] : {x.type} -> $type"
+        return self.op(text, x.dtype, shape)
+
+    def slice(self, x: Tensor, dim: int, start: Size, stop: Size, step: Size = 1) -> Tensor:
+        """As in Python."""
+        numbers, size = [plain(n) for n in (start, stop, step)], x.shape[dim]
+        if all(isinstance(number, int) for number in (size, *numbers)):
+            size = len(range(size)[slice(*numbers)])
+        elif (start, stop, step) not in ((0, LAST, 1), (-1, -LAST, -1)):
+            size = None
+        text = f"td.slice {x.name} dim {dim} [{self.sizes.spell(numbers)}] : {x.type} -> $type"
+        return self.op(text, x.dtype, replaced(x.shape, dim, size))
+
+    def narrow(self, x: Tensor, dim: int, start: Size, length: Size) -> Tensor:
+        """A slice that is known to be within bounds."""
+        if start == 0 and are_same(length, x.shape[dim]):
+            return x
+        stop = LAST if are_same(start + length, x.shape[dim]) else start + length
+        return self.conform(self.slice(x, dim, start, stop), replaced(x.shape, dim, length))
+
+    def flip(self, x: Tensor, dim: int) -> Tensor:
+        return self.slice(x, dim, -1, -LAST, -1)
+
+    def tile(self, x: Tensor, repeats: Sequence[Size]) -> Tensor:
+        rank = max(x.rank, len(repeats))
+        padded = ((1,) * (rank - len(sizes)) + tuple(sizes) for sizes in (x.shape, repeats))
+        text = f"td.tile {x.name} [{self.sizes.spell(repeats)}] : {x.type} -> $type"
+        return self.op(text, x.dtype, list(map(product, zip(*padded, strict=True))))
+
+    def concat(self, parts: Sequence[Tensor], dim: int) -> Tensor:
+        parts = [part for part in parts if part.shape[dim] != 0] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        others = broadcast(*(replaced(part.shape, dim, 1) for part in parts))
+        shape = replaced(others, dim, sum(part.shape[dim] for part in parts))
+        names, types = spell_operands(parts)
+        text = f"tensor.concat dim({dim}) {names} : ({types}) -> $type"
+        return self.op(text, parts[0].dtype, shape)
+
+    def pad(self, x: Tensor, low: Sequence[Size], high: Sequence[Size], value: Any) -> Tensor:
+        filler = self.number(value, x.dtype)
+        point = ", ".join(f"{self.code.name()}: index" for _ in x.shape)
+        text = (
+            f"tensor.pad {x.name} low[{self.sizes.spell(low)}] high[{self.sizes.spell(high)}] {{\n"
+            f"^bb0({point}):\n  tensor.yield {filler.name} : {spell(x.dtype)}\n"
+            f"}} : {x.type} to $type"
+        )
+        return self.op(text, x.dtype, list(map(sum, zip(x.shape, low, high, strict=True))))
+
+    def insert(self, x: Tensor, part: Tensor, dim: int, start: Size) -> Tensor:
+        """`x` with `part` at `start` along `dim`."""
+        offsets = self.sizes.spell(replaced((0,) * x.rank, dim, start))
+        place = f"[{offsets}] [{self.sizes.spell(part.shape)}] {[1] * x.rank}"
+        text = f"tensor.insert_slice {part.name} into {x.name}{place} : {part.type} into $type"
+        return self.op(text, x.dtype, x.shape)
+
+    # Computing.
+
+    def full(self, shape: Sequence[Size], value: Any, dtype: torch.dtype) -> Tensor:
+        filler, dynamic = self.number(value, dtype), self.sizes.spell_dynamic(shape)
+        sizes = f"[{dynamic}]" if dynamic else ""
+        return self.op(f"tensor.splat {filler.name}{sizes} : $type", dtype, shape)
+
+    def empty(self, shape: Sequence[Size], dtype: torch.dtype) -> Tensor:
+        return self.op(f"tensor.empty({self.sizes.spell_dynamic(shape)}) : $type", dtype, shape)
+
+    def index(self, dim: int) -> Scalar:
+        """Within `map`: the element's coordinate."""
+        value = self.code.emit(f"linalg.index {dim} : index")
+        value = self.code.emit(f"arith.index_cast {value} : index to i64")
+        return Scalar(self.code, value, torch.int64)
+
+    def map(
+        self, compute: Callable[..., Scalar], *operands: Any, shape: Sequence[Size] | None = None
+    ) -> Tensor:
+        """Calls `compute` with an element of each tensor, and the other operands as they are. The
+        tensors are broadcast together, or to `shape`."""
+        tensors = [x for x in operands if isinstance(x, Tensor)]
+        sizes = broadcast(*(x.shape for x in tensors)) if shape is None else tuple(shape)
+        loops = [f"d{dim}" for dim in range(len(sizes))]
+        maps = [
+            [
+                "0" if own == 1 != size else loop
+                for own, size, loop in zip(x.shape[::-1], sizes[::-1], loops[::-1], strict=False)
+            ][::-1]
+            for x in tensors
+        ]
+        elements = [Scalar(self.code, self.code.name(), x.dtype) for x in tensors]
+        given = iter(elements)
+        with self.code.block() as body:
+            value = compute(*(next(given) if isinstance(x, Tensor) else x for x in operands))
+        old = Scalar(self.code, self.code.name(), value.dtype)
+        operands = (*tensors, self.empty(sizes, value.dtype))
+        return self.generic(operands, loops, [*maps, loops], [*elements, old], body, value)
+
+    def cast(self, x: Tensor, dtype: torch.dtype) -> Tensor:
+        return x if x.dtype == dtype else self.map(lambda element: element.to(dtype), x)
+
+    def iota(self, size: Size) -> Tensor:
+        return self.map(lambda: self.index(0), shape=[size])
+
+    def reduce(
+        self, x: Tensor, dims: Sequence[int], start: Any, combine: Callable[..., Scalar]
+    ) -> Tensor:
+        """Drops `dims`. `combine` may take the elements in any order."""
+        kept = [dim for dim in range(x.rank) if dim not in dims]
+        totals = self.full([x.shape[dim] for dim in kept], start, x.dtype)
+        elements = [Scalar(self.code, self.code.name(), x.dtype) for _ in range(2)]
+        with self.code.block() as body:
+            value = combine(*elements)
+        loops = [f"d{dim}" for dim in range(x.rank)]
+        maps = [loops, [loops[dim] for dim in kept]]
+        return self.generic([x, totals], loops, maps, elements, body, value)
+
+    def generic(
+        self,
+        operands: Sequence[Tensor],
+        loops: list[str],
+        maps: list[list[str]],
+        elements: list[Scalar],
+        body: list[str],
+        value: Scalar,
+    ) -> Tensor:
+        *inputs, output = operands
+        spelled = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(m)})>" for m in maps)
+        kinds = ", ".join('"parallel"' if loop in maps[-1] else '"reduction"' for loop in loops)
+        ins = "ins({} : {}) ".format(*spell_operands(inputs)) if inputs else ""
+        arguments = ", ".join(f"{element.name}: {spell(element.dtype)}" for element in elements)
+        lines = [
+            f"linalg.generic {{indexing_maps = [{spelled}], iterator_types = [{kinds}]}}",
+            f"    {ins}outs({output.name} : $type) {{",
+            f"^bb0({arguments}):",
+            *(f"  {line}" for line in body),
+            f"  linalg.yield {value.name} : {spell(value.dtype)}",
+            "} -> $type",
+        ]
+        return self.op("\n".join(lines), output.dtype, output.shape)
+
+    # Indexing.
+
+    def nonzero(self, x: Tensor) -> Tensor:
+        return self.op(f"td.nonzero {x.name} : {x.type} -> $type", torch.int64, [None, x.rank])
+
+    def gather(self, x: Tensor, indices: dict[int, Tensor]) -> Tensor:
+        """PyTorch's advanced indexing, with an index tensor for each of some dimensions."""
+        dims = sorted(indices)
+        names, types = spell_operands([indices[dim] for dim in dims])
+        common = broadcast(*(index.shape for index in indices.values()))
+        others = [size for dim, size in enumerate(x.shape) if dim not in dims]
+        place = dims[0] if dims[-1] - dims[0] < len(dims) else 0
+        text = f"td.gather {x.name}[{names}] dims {dims} : {x.type}, {types} -> $type"
+        return self.op(text, x.dtype, [*others[:place], *common, *others[place:]])
+
+    def scatter(
+        self, x: Tensor, indices: dict[int, Tensor], values: Tensor, accumulate: bool = False
+    ) -> Tensor:
+        """PyTorch's `index_put`."""
+        if values.dtype != x.dtype:
+            raise Unsupported("its values are of another dtype")
+        if accumulate and (x.dtype == torch.bool or x.dtype.is_complex):
+            raise Unsupported(f"it accumulates {x.dtype}")
+        dims = sorted(indices)
+        names, types = spell_operands([indices[dim] for dim in dims])
+        text = (
+            f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names}] "
+            f"dims {dims} : {values.type} into {x.type}, {types} -> $type"
+        )
+        return self.op(text, x.dtype, x.shape)

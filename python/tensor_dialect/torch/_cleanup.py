@@ -1,0 +1,98 @@
+"""Rewrites of the graph that leave less to do, whoever runs it."""
+
+import operator
+
+import torch
+from torch.fx import Graph, Node
+
+from ._graph import (
+    SEEING_STORAGE,
+    add_node,
+    find_readers,
+    find_root,
+    get_packet,
+    get_value,
+    have_one_layout,
+    is_data_dependent,
+    is_view,
+    mutates,
+)
+from ._sizes import product, read_shape
+
+aten = torch.ops.aten
+COPIES = (aten.clone.default, aten._to_copy.default, aten.lift_fresh_copy.default)
+EXTREMES = {aten.max.dim: aten.amax.default, aten.min.dim: aten.amin.default}
+
+
+def remove_copies(graph: Graph) -> int:
+    """Removes those that keep the layout, and that nobody can tell from their sources. Dropout in
+    evaluation is one. Returns their number."""
+    written = {
+        find_root(x) for node in graph.nodes if mutates(node) for x in node.all_input_nodes[:1]
+    }
+    written |= {
+        find_root(x) for node in graph.nodes if is_opaque(node) for x in node.all_input_nodes
+    }
+    removed = 0
+    for node in list(graph.nodes):
+        if node.target not in COPIES or node.kwargs.get("pin_memory"):
+            continue
+        source = node.args[0]
+        if not have_one_layout(node, source) or {node, find_root(source)} & written:
+            continue
+        is_only_use = (
+            source.op == "call_function" and not is_view(source) and len(source.users) == 1
+        )
+        if is_only_use or all(reader.op != "output" for reader in find_readers(node)):
+            node.replace_all_uses_with(source)
+            graph.erase_node(node)
+            removed += 1
+    return removed
+
+
+def is_opaque(node: Node) -> bool:
+    """Whether it may do more with an argument than read its elements, or write its first one."""
+    if node.op != "call_function" or not isinstance(node.target, torch._ops.OperatorBase):
+        return False
+    if get_packet(node) is None or node.target.namespace not in ("aten", "prims"):
+        return True
+    writes = [x.alias_info and x.alias_info.is_write for x in node.target._schema.arguments]
+    return get_packet(node) in SEEING_STORAGE or any(writes[1:]) or "_foreach" in str(node.target)
+
+
+def drop_unread_indices(graph: Graph) -> None:
+    """`x.max(1).values` needs no positions."""
+    for node in [node for node in graph.nodes if node.target in EXTREMES]:
+        if all(user.target is operator.getitem and user.args[1] == 0 for user in node.users):
+            x, dim, *keepdim = node.args
+            with graph.inserting_before(node):
+                values = add_node(graph, EXTREMES[node.target], x, [dim], *keepdim)
+            for user in node.users:
+                user.replace_all_uses_with(values)
+
+
+def drop_certain_assertions(graph: Graph) -> None:
+    """The tracer asserts that a count lies between 0 and its mask's size. That would make the host
+    wait for it."""
+    for node in graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
+        condition = node.args[0]
+        if not isinstance(condition, Node) or condition.target not in (operator.ge, operator.le):
+            continue
+        size, limit = condition.args
+        if getattr(size, "target", None) is not aten.sym_size.int or not isinstance(limit, int):
+            continue
+        if limit <= 0 if condition.target is operator.ge else is_within(*size.args, limit):
+            graph.erase_node(node)
+
+
+def is_within(selection: Node, dim: int, limit: int) -> bool:
+    if dim != 0 or not is_data_dependent(selection):
+        return False
+    # For masked_select the tracer takes the source's size, and forgets that it may be broadcast.
+    masks = [get_value(selection.args[0])]
+    if selection.target is aten.index.Tensor:
+        masks = [get_value(x) for x in selection.args[1] if x is not None]
+    elif selection.target not in (aten.nonzero.default, aten.masked_select.default):
+        return False
+    most = product(read_shape(masks[0].shape)) if len(masks) == 1 else None
+    return isinstance(most, int) and most <= limit

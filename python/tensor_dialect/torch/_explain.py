@@ -1,0 +1,186 @@
+"""What becomes of a function, as text and as a picture."""
+
+import copy
+import os
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils import _pytree as pytree
+
+from .. import _native
+from .._errors import ArgumentError, Error
+from ._backend import compile_graph
+from ._files import write_file
+from ._graph import get_name, get_tensors, get_value, reach
+from ._options import Options
+from ._plan import Call, Fallback, Plan
+from ._trace import trace
+
+aten = torch.ops.aten
+
+
+@dataclass(frozen=True)
+class RegionReport:
+    ops: list[str]
+    kernels: int
+    host_waits: int
+    mlir: str = field(repr=False)
+
+
+class Explanation:
+    """The kernels and the waits are those of our regions, on a GPU."""
+
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._plans = plans
+        self._reports = {call: report(call, plan.options) for plan in plans for call in plan.calls}
+        self.graphs = len(plans)
+        self.regions = list(self._reports.values())
+        self.kernels = sum(region.kernels for region in self.regions)
+        self.host_waits = sum(region.host_waits for region in self.regions)
+        self.copies_removed = sum(map(count_removed_copies, plans))
+        self.fallbacks: list[Fallback] = [x for plan in plans for x in plan.fallbacks]
+
+    def __str__(self) -> str:
+        totals = ("graphs", self.graphs), ("regions", len(self.regions)), ("kernels", self.kernels)
+        more = ("host waits", self.host_waits), ("copies removed", self.copies_removed)
+        lines = [
+            ", ".join(
+                f"{name} {n}" for name, n in (*totals, *more, ("fallbacks", len(self.fallbacks)))
+            )
+        ]
+        for number, region in enumerate(self.regions):
+            lines.append(
+                f"region {number}: kernels {region.kernels}, host waits {region.host_waits}"
+            )
+            lines += [f"  {line}" for line in tally(region.ops)]
+        if self.fallbacks:
+            lines.append("left to PyTorch:")
+            lines += [
+                f"  {line}" for line in tally([f"{x.op}: {x.reason}" for x in self.fallbacks])
+            ]
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    @property
+    def dot(self) -> str:
+        """The picture, in Graphviz's language."""
+        lines = ['node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=11]']
+        numbers = {call: number for number, call in enumerate(self._reports)}
+        for index, plan in enumerate(self._plans):
+            names = {step: f"step_{index}_{position}" for position, step in enumerate(plan.steps)}
+            makers = {x: call for call in plan.calls for x in call.outputs}
+            reasons = {x.node: x.reason for x in plan.fallbacks}
+            for step, name in names.items():
+                if isinstance(step, Call):
+                    costs = self._reports[step]
+                    title = (
+                        f"region {numbers[step]}: kernels {costs.kernels}, waits {costs.host_waits}"
+                    )
+                    label, colour = [title, *tally(costs.ops)], "#cfe8cf"
+                elif step.name in reasons:
+                    label, colour = [get_name(step), reasons[step.name]], "#fbdcb8"
+                else:
+                    label, colour = [step.name], "#eeeeee"
+                lines.append(f'{name} [label="{"".join(map(quote, label))}", fillcolor="{colour}"]')
+                inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
+                for x in reach(inputs, lambda x: x.all_input_nodes if plan.is_repeated(x) else ()):  # noqa: B023
+                    if source := names.get(makers.get(x, x)):
+                        lines.append(
+                            f'{source} -> {name} [fontname=Helvetica, fontsize=9, label="{quote(spell_value(x))}"]'
+                        )
+        return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Writes `.dot`, or with Graphviz installed `.svg`, `.png` or `.pdf`."""
+        path, picture = Path(path), self.dot.encode()
+        if path.suffix not in (".dot", ".svg", ".png", ".pdf"):
+            raise ArgumentError(f"{path} must end in .dot, .svg, .png or .pdf")
+        if path.suffix != ".dot":
+            try:
+                command = ["dot", f"-T{path.suffix[1:]}"]
+                picture = subprocess.run(
+                    command, input=picture, capture_output=True, check=True
+                ).stdout
+            except (OSError, subprocess.CalledProcessError) as error:
+                raise Error(f"drawing {path} needs Graphviz's dot: {error}") from None
+        write_file(path, picture)
+
+
+def quote(line: str) -> str:
+    return line.replace("\\", "\\\\").replace('"', '\\"') + "\\l"
+
+
+def spell_value(node: Node) -> str:
+    return " ".join(str(list(x.shape)) for x in get_tensors(get_value(node))[:1])
+
+
+def tally(lines: Sequence[str]) -> list[str]:
+    return [f"{count} x {line}" if count > 1 else line for line, count in Counter(lines).items()]
+
+
+def report(call: Call, options: Options) -> RegionReport:
+    capacity = (-1 if options.capacity is None else options.capacity) if options.bounded else None
+    kernels, waits = _native.report_costs(call.text.encode(), options.fusion, capacity)
+    return RegionReport([get_name(node) for node in call.region.nodes], kernels, waits, call.text)
+
+
+def count_removed_copies(plan: Plan) -> int:
+    """Those that are dropped, and those within a region, which its other ops read through."""
+    within = (x for call in plan.calls for x in call.region.nodes if x not in call.outputs)
+    return plan.copies_removed + sum(x.target is aten.clone.default for x in within)
+
+
+def follow_dynamo(
+    function: Any, args: Any, kwargs: Any, dynamic: bool, options: Options
+) -> list[Plan]:
+    """Python that branches on the data has to run. It gets copies of the arguments."""
+    plans = []
+
+    def record(module: GraphModule, is_inference: bool) -> Callable[..., Any]:
+        graph = torch.fx.Graph()
+        graph.output(graph.graph_copy(module.graph, {}))
+        plans.append(Plan(GraphModule(module, graph), options, is_inference))
+        return module.forward  # type: ignore[no-any-return]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
+    # Dynamo keeps what it compiles with the code, which is therefore a new one.
+    call.__code__ = call.__code__.replace()
+    with torch.no_grad():
+        torch.compile(call, backend=lambda *graph: compile_graph(*graph, record), dynamic=dynamic)(
+            *args, **kwargs
+        )
+    return plans
+
+
+def explain(
+    function: Callable[..., Any],
+    *args: Any,
+    dynamic: bool = False,
+    options: dict[str, Any] | None = None,
+    kwargs: dict[str, Any] | None = None,
+    **more: Any,
+) -> Explanation:
+    """Compiles `function(*args, **kwargs)` for inference, without needing a GPU. The other
+    keywords, or `options`, are the backend's options."""
+    chosen = Options.read({**(options or {}), **more})
+    if chosen.inductor:
+        raise ArgumentError("only torch.compile can use Inductor")
+    try:
+        traced = trace(function, *pytree.tree_flatten((args, kwargs or {})), bool(dynamic))
+        plans = [Plan(traced.module, chosen, is_inference=True)]
+    except (GuardOnDataDependentSymNode, RuntimeError):
+        plans = follow_dynamo(function, args, kwargs or {}, bool(dynamic), chosen)
+    for plan in plans:
+        plan.check()
+    return Explanation(plans)

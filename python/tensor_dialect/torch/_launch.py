@@ -1,0 +1,167 @@
+"""Compiles a region, and calls it on PyTorch's tensors."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+from weakref import WeakValueDictionary
+
+import torch
+from torch.fx import Node
+
+from .. import _modes, _native
+from .._arrays import DEVICE_TYPES
+from .._compiler import Function, compile
+from .._errors import ArgumentError, Error, RunError
+from ._dtypes import ELEMENTS
+from ._graph import find_root, is_free, reach
+from ._options import Options
+from ._plan import Call
+from ._region import Result
+
+# Larger results on the CPU come from the runtime's pool, whose pages are mapped already.
+POOLED_BYTES = 1 << 20
+TRUE_SIZES = "_td_true_sizes"
+# The layers of a model have the same regions.
+FUNCTIONS: "WeakValueDictionary[tuple[str, str, Options], Function]" = WeakValueDictionary()
+
+
+@cache
+def share_threads() -> None:
+    if "TD_THREADS" not in os.environ and torch.backends.openmp.is_available():
+        _native.share_threads(torch._C.__file__)
+
+
+def load(text: str, target: str, options: Options) -> Function:
+    key = (text, target, options)
+    # A function keeps one set of results for its next call.
+    function = FUNCTIONS.get(key) if options.outputs == "fresh" else None
+    if function is None:
+        with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
+            function = FUNCTIONS[key] = compile(
+                text,
+                target,
+                cache=options.cache,
+                specialize_after=options.specialize_after if "?" in text else 0,
+                skip=options.unfused,
+                singleton=options.singleton,
+                horizontal=options.horizontal,
+            )
+    return function
+
+
+def find_factory(device: torch.device) -> Callable[..., torch.Tensor]:
+    """A function of sizes, strides and dtype."""
+    if device.type == "cpu" and hasattr(torch._C._dynamo.guards, "_empty_strided_cpu"):
+        return torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[no-any-return]
+    return lambda sizes, strides, dtype: torch.empty_strided(
+        sizes, strides, dtype=dtype, device=device
+    )
+
+
+def describe(result: Result) -> tuple[Any, int, int, list[int]]:
+    if result.dtype is None:
+        return None, 0, 0, []
+    return (
+        result.dtype,
+        ELEMENTS[result.dtype].dlpack,
+        8 * result.dtype.itemsize,
+        list(result.order),
+    )
+
+
+def compile_call(call: Call, options: Options) -> Callable[..., tuple[Any, ...]]:
+    share_threads()
+    device = call.region.device
+    function = load(call.text, options.find_target(device) or "", options)
+    with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
+        places = function.true_sizes
+    has_sizes = len(places) > len(call.results)
+    modes = _native.Modes()
+    modes.graphs, modes.guards = options.graphs, options.guards
+    modes.outputs = _modes.OUTPUTS.index(options.outputs)
+    launch = _native.Launcher(
+        function,
+        torch.Tensor,
+        DEVICE_TYPES[device.type],
+        device.index or 0,
+        find_factory(device),
+        POOLED_BYTES if device.type == "cpu" else 0,
+        list(map(describe, call.results + [Result(torch.int64, (0,))] * has_sizes)),
+        modes,
+    )
+    replay = Replay(call)
+
+    def region(*arguments: Any) -> tuple[Any, ...]:
+        try:
+            results = launch(*arguments)
+        except RunError as error:
+            raise replay.explain(error, arguments) from None
+        for result, place in zip(results, places, strict=True) if has_sizes else ():
+            if place is not None:
+                setattr(result, TRUE_SIZES, (results[-1], place))
+        return results
+
+    return region
+
+
+@cache
+def combine_errors(kind: type[Exception]) -> type[Exception]:
+    return type(kind.__name__, (RunError, kind), {"__module__": "tensor_dialect"})
+
+
+class Replay:
+    """Runs a region that has failed in PyTorch, to raise what that would."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+    def explain(self, error: Error, arguments: Sequence[Any]) -> Exception:
+        kind: type[Exception] = IndexError if "out of range" in str(error) else RuntimeError
+        message = str(error)
+        # On a GPU, PyTorch's own check would end the process's use of it.
+        if self.call.region.device.type == "cpu":
+            try:
+                self.run(dict(zip(self.call.inputs, arguments, strict=True)))
+            except (IndexError, RuntimeError, ValueError) as eager:
+                kind = next(
+                    k for k in (IndexError, RuntimeError, ValueError) if isinstance(eager, k)
+                )
+                message = f"{eager}\n{error}"
+            except LookupError:
+                pass
+        return combine_errors(kind)(message)
+
+    def run(self, values: dict[Node, Any]) -> None:
+        nodes = reach(self.call.region.nodes, lambda x: () if x in values else x.all_input_nodes)
+        for node in sorted(set(nodes) - values.keys()):
+            if node.op != "call_function":
+                values[node] = self.find_size(node, values)
+                continue
+            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+            values[node] = node.target(*args, **kwargs)
+
+    @staticmethod
+    def find_size(node: Node, values: dict[Node, Any]) -> int:
+        """The region has read it from a tensor."""
+        for source, value in values.items():
+            fake = source.meta.get("val")
+            for dim, size in enumerate(fake.shape if isinstance(fake, torch.Tensor) else ()):
+                if str(size) == str(node.meta.get("val")):
+                    return int(value.shape[dim])
+        raise KeyError(node)
+
+
+def true_size(result: torch.Tensor, dim: int = 0) -> torch.Tensor:
+    """A size of a result of bounded mode, as a tensor on its device. Nothing waits for it."""
+    sizes, places = getattr(result, TRUE_SIZES, (None, [-1] * result.ndim))
+    if not -result.ndim <= dim < result.ndim:
+        raise ArgumentError(f"a tensor of rank {result.ndim} has no dimension {dim}")
+    if places[dim] < 0:
+        return torch.full((), result.shape[dim], device=result.device)
+    return sizes[places[dim]]
+
+
+def trim(result: torch.Tensor) -> torch.Tensor:
+    """A result of bounded mode without its padding. This waits for the device."""
+    return result[tuple(slice(int(true_size(result, dim))) for dim in range(result.ndim))]

@@ -1,0 +1,191 @@
+"""Which nodes are ours, and which of them run together.
+
+PyTorch's nodes keep their order. Each node gets a stage, and one of PyTorch's that needs one of
+ours starts the next. Our nodes of one stage then form a region, which runs after PyTorch's nodes
+of that stage, so there can be no cycle. Views and arithmetic on sizes belong to nobody: each side
+repeats those that it needs.
+"""
+
+import math
+import operator
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import Graph, Node
+
+from ._graph import (
+    add_node,
+    get_tensors,
+    get_value,
+    is_free,
+    is_number,
+    is_view,
+    mutates,
+    reach,
+)
+from ._region import is_size
+from ._sizes import find_symbols, read_shape, read_size, solve
+
+aten = torch.ops.aten
+
+
+@dataclass(eq=False)
+class Region:
+    device: torch.device
+    # The nodes that do work, in the graph's order.
+    nodes: list[Node] = field(default_factory=list)
+
+
+def find_sources(graph: Graph) -> dict[Any, Node]:
+    """A node for each symbol, added where a size has none."""
+    sources: dict[Any, Node] = {}
+    body = next(node for node in graph.nodes if node.op != "placeholder")
+    for node in list(graph.nodes):
+        value = get_value(node)
+        if isinstance(value, torch.SymInt) and (solved := solve(read_size(value))):
+            sources.setdefault(solved[0], node)
+        if not isinstance(value, torch.Tensor) or value.is_nested:
+            continue
+        for dim, size in enumerate(read_shape(value.shape)):
+            if (solved := solve(size)) and solved[0] not in sources:
+                with graph.inserting_before(body if node.op == "placeholder" else node.next):
+                    sources[solved[0]] = add_node(graph, aten.sym_size.int, node, dim)
+    return sources
+
+
+def find_device(node: Node) -> torch.device:
+    values = (get_value(x) for x in (node, *node.all_input_nodes))
+    return next((t.device for v in values for t in get_tensors(v)), torch.device("cpu"))
+
+
+class Partition:
+    """`ours` has the nodes that can be converted, views too."""
+
+    def __init__(
+        self, graph: Graph, ours: set[Node], sources: dict[Any, Node], merges: bool
+    ) -> None:
+        self.nodes: list[Node] = list(graph.nodes)
+        self.positions = {node: position for position, node in enumerate(self.nodes)}
+        self.ours = set(ours)
+        self.sources = sources
+        for node in self.nodes:
+            is_part = node.target is operator.getitem and node.args[0] in self.ours
+            if is_part or (is_number(node) and is_size(node)):
+                self.ours.add(node)
+        self.needs = {node: self.find_needs(node) for node in self.ours}
+        self.stages: dict[Node, int] = {}
+        self.rise()
+        self.sink()
+        self.components = self.connect()
+        self.steps = self.schedule(merges)
+
+    def works(self, node: Node) -> bool:
+        return node in self.ours and not is_free(node)
+
+    def find_needs(self, node: Node) -> list[Node]:
+        """What a region needs for it. Sizes are computed from their symbols."""
+        value = get_value(node)
+        if is_number(node):
+            symbols = find_symbols([read_size(value)])
+            if any(self.sources.get(symbol) is node for symbol in symbols):
+                return list(node.all_input_nodes)
+            inputs = []
+        else:
+            symbols = find_symbols(s for x in get_tensors(value) for s in read_shape(x.shape))
+            inputs = node.all_input_nodes
+        holders = (
+            self.sources[symbol] for symbol in sorted(symbols & self.sources.keys(), key=str)
+        )
+        return [*inputs, *(x for x in holders if self.positions[x] < self.positions[node])]
+
+    def rise(self) -> None:
+        """The earliest stages that keep the graph's order."""
+        inside: dict[Node, int] = {}
+        outside: dict[Node, int] = {}
+        current = highest = 0
+        for node in self.nodes:
+            within = max((inside[x] for x in self.needs.get(node, ())), default=0)
+            without = max((outside[x] for x in node.all_input_nodes), default=0)
+            if is_free(node):
+                inside[node], outside[node] = within if node in self.ours else without, without
+            elif node in self.ours:
+                inside[node] = self.stages[node] = max(within, current)
+                outside[node] = inside[node] + 1
+                highest = max(highest, outside[node])
+            else:
+                waits_for_all = mutates(node) or node.op == "output"
+                current = max(current, without, highest if waits_for_all else 0)
+                inside[node] = outside[node] = self.stages[node] = current
+
+    def sink(self) -> None:
+        """A node joins its consumers, if PyTorch does not need it before them."""
+        inside: dict[Node, float] = defaultdict(lambda: math.inf)
+        outside: dict[Node, float] = defaultdict(lambda: math.inf)
+        next_write = math.inf
+        for node in reversed(self.nodes):
+            within, without = inside[node], outside[node]
+            if self.works(node):
+                if within < min(without, next_write):
+                    self.stages[node] = int(within)
+                within, without = self.stages[node], math.inf
+            elif not is_free(node):
+                without = self.stages[node]
+                next_write = without if mutates(node) else next_write
+            elif node not in self.ours:
+                without = min(within, without)
+            for x in self.needs.get(node, ()):
+                inside[x] = min(inside[x], within)
+            for x in node.all_input_nodes:
+                outside[x] = min(outside[x], without)
+
+    def connect(self) -> list[Region]:
+        """The nodes of one stage and device that use each other's results."""
+        neighbours: dict[Node, list[Node]] = defaultdict(list)
+        for node in filter(self.works, self.nodes):
+            for x in reach(self.needs[node], lambda x: self.needs.get(x, ()) if is_free(x) else ()):
+                if self.works(x) and self.stages[x] == self.stages[node]:
+                    neighbours[x].append(node)
+                    neighbours[node].append(x)
+        seen: set[Node] = set()
+        components = []
+        for node in filter(self.works, self.nodes):
+            if node not in seen:
+                members = self.sort(reach([node], neighbours.__getitem__))
+                components.append(Region(find_device(node), members))
+                seen.update(members)
+        return components
+
+    def sort(self, nodes: Any) -> list[Node]:
+        return sorted(nodes, key=self.positions.__getitem__)
+
+    def schedule(self, merges: bool) -> list[Node | Region]:
+        regions: dict[Any, Region] = {}
+        for component in self.components:
+            key = (self.stages[component.nodes[0]], component.device) if merges else component
+            regions.setdefault(key, Region(component.device)).nodes += component.nodes
+        for region in regions.values():
+            region.nodes = self.sort(region.nodes)
+        steps = [x for x in self.nodes if x not in self.ours and not is_free(x)]
+        return sorted(
+            [*steps, *regions.values()],
+            key=lambda x: (
+                (self.stages[x.nodes[0]], 1) if isinstance(x, Region) else (self.stages[x], 0)
+            ),
+        )
+
+    def enclose(self, nodes: list[Node]) -> tuple[list[Node], list[Node]]:
+        """What a region of `nodes` takes, and all that it converts."""
+        members = set(nodes)
+
+        def is_within(node: Node) -> bool:
+            return node in members or (node in self.ours and is_view(node))
+
+        found = reach(nodes, lambda x: x.all_input_nodes if is_within(x) else ())
+        inputs = [x for x in found if not is_within(x) and not is_size(x)]
+        converted = self.sort(filter(is_within, found))
+        # In the order of their uses, so that the regions of a model's layers read the same.
+        order = dict.fromkeys(x for node in converted for x in node.all_input_nodes)
+        return [x for x in order if x in set(inputs)], converted

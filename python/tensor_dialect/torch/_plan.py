@@ -1,0 +1,286 @@
+"""From a graph of ATen ops to regions of MLIR, and the nodes that PyTorch runs between them."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from .._errors import CompileError
+from . import _cleanup, _costs, _inplace
+from ._graph import (
+    add_node,
+    find_fake_mode,
+    find_readers,
+    find_root,
+    get_name,
+    get_packet,
+    get_tensors,
+    get_value,
+    has_effects,
+    is_free,
+    is_view,
+    reach,
+    remove_dead_nodes,
+)
+from ._options import Options
+from ._partition import Partition, Region, find_device, find_sources
+from ._region import FunctionWriter, Result, is_size
+from ._sizes import find_order, find_symbols, learn_from_view, read_shape, read_size
+from ._table import CONVERTERS, Unsupported
+
+aten = torch.ops.aten
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """An op that PyTorch runs."""
+
+    node: str
+    op: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.op} ({self.node}): {self.reason}"
+
+
+@dataclass(eq=False)
+class Call:
+    """A region as a function. An output that is a tuple takes a result for each of its parts."""
+
+    region: Region
+    text: str
+    inputs: list[Node]
+    outputs: list[Node]
+    results: list[Result]
+
+
+class Plan:
+    def __init__(self, module: GraphModule, options: Options, is_inference: bool) -> None:
+        """The outputs of other graphs include what the backward pass has saved."""
+        self.module, self.graph, self.options = module, module.graph, options
+        mode = find_fake_mode(self.graph)
+        self.shape_env = mode.shape_env if mode else None
+        self.obstacles: dict[Node, str | None] = {}
+        self.sources: dict[Any, Node] = {}
+        self.copies_removed = 0
+        for node in self.graph.nodes:
+            if node.target in (aten.view.default, aten._unsafe_view.default):
+                learn_from_view(get_value(node.args[0]).shape, list(map(get_value, node.args[1])))
+        self.simplify(is_inference)
+        self.sources = find_sources(self.graph)
+        self.obstacles = {node: self.find_obstacle(node) for node in self.graph.nodes}
+        self.settle()
+
+    def simplify(self, is_inference: bool) -> None:
+        graph, options = self.graph, self.options
+        remove_dead_nodes(graph)
+        _cleanup.drop_certain_assertions(graph)
+        _cleanup.drop_unread_indices(graph)
+        remove_dead_nodes(graph)
+        if options.inductor:
+            return
+        _inplace.update_inputs(graph, options.fallback, is_inference)
+        if options.fallback:
+            _inplace.update_temporaries(graph, lambda node: node.target in CONVERTERS)
+        remove_dead_nodes(graph)
+        self.copies_removed = _cleanup.remove_copies(graph)
+        if options.bounded:
+            self.copy_padded_views()
+
+    def is_counted(self, value: Any) -> bool:
+        """Whether it is, or has, a size that depends on the data."""
+        sizes = [size for x in get_tensors(value) for size in read_shape(x.shape)]
+        symbols = find_symbols(
+            [*sizes, read_size(value)] if isinstance(value, torch.SymInt) else sizes
+        )
+        return any(map(self.shape_env.is_unbacked_symint, symbols))
+
+    def copy_padded_views(self) -> None:
+        """PyTorch could not take a view of a padded tensor."""
+        output = self.graph.output_node()
+        for node in output.all_input_nodes:
+            if is_view(node) and self.is_counted(get_value(node)):
+                with self.graph.inserting_before(output):
+                    copy = add_node(
+                        self.graph, aten.clone.default, node, memory_format=torch.contiguous_format
+                    )
+                output.replace_input_with(node, copy)
+
+    def find_obstacle(self, node: Node) -> str | None:
+        """Why the node itself cannot be ours."""
+        if node.target not in CONVERTERS:
+            return "it has no converter"
+        if self.options.skips(node.target):
+            return "it is on the skip list"
+        if has_effects(node):
+            return "it has effects"
+        device = find_device(node)
+        target = self.options.find_target(device)
+        if target is None:
+            return f"it runs on {device}"
+        tensors = (t for x in node.all_input_nodes for t in get_tensors(get_value(x)))
+        if any(x.device != device for x in tensors) or node.kwargs.get("pin_memory"):
+            return "it crosses devices"
+        if self.options.inductor and self.is_for_inductor(node):
+            return "Inductor does it in place, or on the host"
+        writer = FunctionWriter(self.shape_env, self.sources)
+        try:
+            writer.start([x for x in node.all_input_nodes if not is_size(x)])
+            writer.convert(node)
+        except Unsupported as error:
+            return str(error)
+        weighs = self.options.fallback and not self.options.singleton
+        return _costs.weigh_node(node, target) if weighs else None
+
+    @staticmethod
+    def is_for_inductor(node: Node) -> bool:
+        updates_input = (
+            _inplace.is_partial_update(node) and find_root(node.args[0]).op == "placeholder"
+        )
+        return updates_input or not get_tensors(get_value(node))
+
+    def settle(self) -> None:
+        """Leaving a node to PyTorch changes the regions around it, so this repeats."""
+        while True:
+            ours = {node for node, obstacle in self.obstacles.items() if obstacle is None}
+            self.partition = Partition(self.graph, ours, self.sources, self.options.horizontal)
+            refused = self.weigh() or self.write_calls()
+            if not refused:
+                return
+            self.obstacles |= refused
+
+    def refuse(self, call: Call, reason: str) -> None:
+        self.obstacles |= dict.fromkeys(call.region.nodes, reason)
+
+    def weigh(self) -> dict[Node, str]:
+        refused: dict[Node, str] = {}
+        if self.options.fallback and not self.options.singleton and not self.options.bounded:
+            for component in self.partition.components:
+                if reason := _costs.weigh_component(component.nodes, self.options.inductor):
+                    refused |= dict.fromkeys(component.nodes, reason)
+        return refused
+
+    def write_calls(self) -> dict[Node, str]:
+        """From the last step to the first, since a region gives what the later ones need."""
+        self.steps: list[Node | Call] = []
+        needed: set[Node] = set()
+        for step in reversed(self.partition.steps):
+            if isinstance(step, Region):
+                outputs = [x for x in self.find_outputs(step) if x in needed]
+                if refused := self.check_outputs(step, outputs):
+                    return refused
+                if not outputs:
+                    continue
+                try:
+                    step = self.write_call(step, outputs)
+                except Unsupported as error:
+                    return dict.fromkeys(step.nodes, str(error))
+            self.steps.append(step)
+            inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
+            needed.update(
+                reach(
+                    inputs,
+                    lambda x: x.all_input_nodes if x not in needed and self.is_repeated(x) else (),
+                )
+            )
+        self.steps.reverse()
+        return {}
+
+    def is_size_of_ours(self, node: Node) -> bool:
+        """A region gives it, so that the tensor need not be stored."""
+        if node.target is not aten.sym_size.int:
+            return False
+        path = reach([node.args[0]], lambda x: x.args[:1] if is_view(x) else ())
+        return all(x in self.partition.ours for x in path) and self.partition.works(path[-1])
+
+    def is_repeated(self, node: Node) -> bool:
+        """Whether PyTorch computes it where it is needed."""
+        return is_free(node) and not self.is_size_of_ours(node)
+
+    def find_outputs(self, region: Region) -> list[Node]:
+        sizes = (x for node in region.nodes for x in find_readers(node) if self.is_size_of_ours(x))
+        return self.partition.sort({*region.nodes, *sizes})
+
+    @staticmethod
+    def check_outputs(region: Region, outputs: list[Node]) -> dict[Node, str]:
+        """An update of a view keeps its gaps. Only a copy of it cannot tell."""
+
+        def is_dense(x: torch.Tensor) -> bool:
+            return find_order(x) is not None and read_size(x.storage_offset()) == 0
+
+        def is_only_copied(node: Node) -> bool:
+            copies = (
+                x for x in node.users if x.target is aten.copy_.default and x.args[0] is not node
+            )
+            return {x for x in find_readers(node) if not is_free(x)} <= {*region.nodes, *copies}
+
+        odd = [x for x in outputs if not all(map(is_dense, get_tensors(get_value(x))))]
+        return {x: "its result is not dense" for x in odd if not is_only_copied(x)}
+
+    def write_call(self, region: Region, outputs: list[Node]) -> Call:
+        sized = [x.args[0] for x in outputs if x.target is aten.sym_size.int]
+        inputs, converted = self.partition.enclose([*region.nodes, *sized])
+        writer = FunctionWriter(self.shape_env, self.sources)
+        writer.start(inputs)
+        for node in converted:
+            writer.convert(node)
+        for node in outputs:
+            if node.target is aten.sym_size.int:
+                writer.give_size(node)
+                continue
+            values, fakes = writer.values[node], get_value(node)
+            for value, fake in (
+                zip(values, fakes, strict=True) if isinstance(values, list) else [(values, fakes)]
+            ):
+                writer.give(
+                    value, fake, is_row_major=self.options.bounded and self.is_counted(fake)
+                )
+        return Call(region, writer.finish("main"), writer.inputs, outputs, writer.results)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [step for step in self.steps if isinstance(step, Call)]
+
+    @property
+    def fallbacks(self) -> list[Fallback]:
+        """Views, assertions and the writes that update a tensor are not among them."""
+
+        def counts(node: Node) -> bool:
+            if node.op != "call_function" or node.meta.get(_inplace.WRITE):
+                return False
+            if is_free(node):
+                return self.options.skips(node.target)
+            is_on_host = not any(get_tensors(get_value(x)) for x in (node, *node.all_input_nodes))
+            return not is_on_host and self.obstacles[node] is not None
+
+        nodes = filter(counts, self.graph.nodes)
+        return [Fallback(x.name, get_name(x), self.obstacles[x] or "") for x in nodes]
+
+    def check(self) -> None:
+        """Raises what the options forbid."""
+        if not self.options.fallback and (fallbacks := self.fallbacks):
+            listed = "".join(f"\n  {fallback}" for fallback in fallbacks)
+            raise CompileError(f"fallback is off, but these ops would be left to PyTorch:{listed}")
+        for call in self.calls if self.options.bounded else ():
+            for node in call.outputs:
+                self.check_padding(node)
+
+    def check_padding(self, node: Node) -> None:
+        value = get_value(node)
+        if not self.is_counted(value):
+            return
+        for step in self.steps:
+            inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
+            is_returned = (
+                isinstance(step, Node) and step.op == "output" and isinstance(value, torch.Tensor)
+            )
+            if is_returned:
+                inputs = [x for x in inputs if x is not node]
+            if node in reach(inputs, lambda x: x.all_input_nodes if self.is_repeated(x) else ()):
+                user = "a later region" if isinstance(step, Call) else get_name(step)
+                raise CompileError(
+                    f"in bounded mode the host has no count, but {user} needs that of "
+                    f"{get_name(find_root(node.args[0]) if is_free(node) else node)}"
+                )

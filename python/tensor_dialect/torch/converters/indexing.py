@@ -1,0 +1,205 @@
+"""Ops that take masks or indices."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .._builder import Builder, Tensor, broadcast, replaced
+from .._sizes import Size, product
+from .._table import Unsupported, converter
+from .copies import drop_leading_ones
+from .pointwise import where
+from .views import select
+
+aten = torch.ops.aten
+Indices = Sequence[Tensor | None]
+
+
+def is_mask(index: Any) -> bool:
+    return index is not None and index.dtype in (torch.bool, torch.uint8)
+
+
+def has_mask(x: Any, indices: Indices) -> bool:
+    return any(map(is_mask, indices))
+
+
+def find_leading_mask(indices: Indices) -> Tensor | None:
+    """The index in `x[mask]`."""
+    given = [index for index in indices if index is not None]
+    is_alone = len(given) == 1 and is_mask(indices[0]) and given[0].rank > 0
+    return given[0] if is_alone else None
+
+
+def place_indices(b: Builder, x: Tensor, indices: Indices) -> dict[int, Tensor]:
+    """Each dimension's index tensor; a mask becomes one for each of its own."""
+    placed, dim = {}, 0
+    for index in indices:
+        if index is not None and is_mask(index):
+            if index.rank == 0:
+                raise Unsupported("its mask has rank 0")
+            for size, own in zip(index.shape, x.shape[dim:], strict=False):
+                b.require_equal(size, own, "the mask has other sizes than the tensor")
+            found = b.nonzero(index)
+            placed.update({dim + d: select(b, found, 1, d) for d in range(index.rank)})
+            dim += index.rank - 1
+        elif index is not None:
+            placed[dim] = index
+        dim += 1
+    if not placed:
+        raise Unsupported("it has no index")
+    return placed
+
+
+def forbid_negative(b: Builder, index: Tensor) -> Tensor:
+    """Only advanced indexing counts from the end; for the other ops that is out of range."""
+    if index.dtype not in (torch.int32, torch.int64):
+        raise Unsupported(f"its index is of {index.dtype}")
+    return b.map(lambda i: (i < 0).choose(i.like(torch.iinfo(i.dtype).min), i), index)
+
+
+def at_least_1d(b: Builder, x: Tensor) -> Tensor:
+    return b.reshape(x, x.shape or [1])
+
+
+@converter(aten.nonzero, moves=True, data_dependent=True)
+def nonzero(b: Builder, x: Tensor) -> Tensor:
+    return b.nonzero(x)
+
+
+@converter(aten.nonzero_static, moves=True)
+def nonzero_static(b: Builder, x: Tensor, size: Size, fill_value: int = -1) -> Tensor:
+    rows, count, shape = b.code.name(), b.code.name(), (size, x.rank)
+    result = b.declare(rows, torch.int64, shape)
+    b.code.lines.append(
+        f"{rows}, {count} = td.nonzero_static {x.name} size {b.sizes.spell([size])} "
+        f"fill {fill_value} : {x.type} -> {result.type}, tensor<i64>{b.location}"
+    )
+    return result
+
+
+@converter(aten.masked_select, moves=True, data_dependent=True)
+def masked_select(b: Builder, x: Tensor, mask: Tensor) -> Tensor:
+    if mask.dtype != torch.bool:
+        raise Unsupported("its mask is not of bools")
+    text = f"td.masked_select {x.name}, {mask.name} : {x.type}, {mask.type} -> $type"
+    return b.op(text, x.dtype, [None])
+
+
+@converter(aten.masked_scatter, moves=True)
+def masked_scatter(b: Builder, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    if mask.dtype != torch.bool or source.dtype != x.dtype:
+        raise Unsupported("its dtypes do not fit")
+    x = b.expand(x, b.shape)
+    types = f"{x.type}, {mask.type}, {source.type} -> $type"
+    return b.op(
+        f"td.masked_scatter {x.name}, {mask.name}, {source.name} : {types}", x.dtype, x.shape
+    )
+
+
+@converter(aten.index.Tensor, aten._unsafe_index, moves=True, data_dependent=has_mask)
+def index(b: Builder, x: Tensor, indices: Indices) -> Tensor:
+    if mask := find_leading_mask(indices):
+        text = f"td.masked_select rows {x.name}, {mask.name} : {x.type}, {mask.type} -> $type"
+        return b.op(text, x.dtype, [None, *x.shape[mask.rank :]])
+    return b.gather(x, place_indices(b, x, indices))
+
+
+@converter(aten.index_put, aten._unsafe_index_put, moves=True)
+def index_put(
+    b: Builder, x: Tensor, indices: Indices, values: Tensor, accumulate: bool = False
+) -> Tensor:
+    mask = find_leading_mask(indices)
+    if mask and not accumulate and product(values.shape) == 1 and values.dtype == x.dtype:
+        for size, own in zip(mask.shape, x.shape, strict=False):
+            b.require_equal(size, own, "the mask has other sizes than the tensor")
+        mask = b.reshape(mask, mask.shape + (1,) * (x.rank - mask.rank))
+        return where(b, mask, b.reshape(values, []), x)
+    placed = place_indices(b, x, indices)
+    rank = x.rank - len(placed) + len(broadcast(*(index.shape for index in placed.values())))
+    return b.scatter(x, placed, drop_leading_ones(b, values, rank), accumulate)
+
+
+def place_rows(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
+    return {x.wrap(dim): forbid_negative(b, at_least_1d(b, index))}
+
+
+@converter(aten.index_select, moves=True)
+def index_select(b: Builder, x: Tensor, dim: int, index: Tensor) -> Tensor:
+    return b.reshape(b.gather(at_least_1d(b, x), place_rows(b, x, dim, index)), b.shape)
+
+
+@converter(aten.embedding, moves=True)
+def embedding(b: Builder, table: Tensor, index: Tensor, *training: Any) -> Tensor:
+    return b.gather(table, {0: forbid_negative(b, index)})
+
+
+@converter(aten.take, moves=True)
+def take(b: Builder, x: Tensor, index: Tensor) -> Tensor:
+    return b.gather(b.reshape(x, [product(x.shape)]), {0: index})
+
+
+def put_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor, adds: bool) -> Tensor:
+    rows, placed = at_least_1d(b, rows), place_rows(b, x, dim, index)
+    wanted = replaced(x.shape or (1,), x.wrap(dim), product(index.shape))
+    if rows.rank != len(wanted):
+        raise Unsupported("its source has another rank")
+    for size, own in zip(wanted, rows.shape, strict=True):
+        b.require_equal(size, own, "the source does not fit the index and the tensor")
+    return b.reshape(b.scatter(at_least_1d(b, x), placed, rows, adds), x.shape)
+
+
+@converter(aten.index_copy, moves=True)
+def index_copy(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
+    return put_rows(b, x, dim, index, rows, adds=False)
+
+
+@converter(aten.index_add, moves=True)
+def index_add(
+    b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor, alpha: Any = 1
+) -> Tensor:
+    if alpha != 1:
+        rows = b.map(lambda element: element * b.number(alpha, element.dtype), rows)
+    return put_rows(b, x, dim, index, rows, adds=True)
+
+
+@converter(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor, moves=True)
+def index_fill(b: Builder, x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    filler = b.cast(value, x.dtype) if isinstance(value, Tensor) else b.full([], value, x.dtype)
+    filled = b.scatter(at_least_1d(b, x), {x.wrap(dim): at_least_1d(b, index)}, filler)
+    return b.reshape(filled, x.shape)
+
+
+def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
+    """`index` along `dim`, and each element's own coordinates along the others."""
+    index = at_least_1d(b, index)
+    if index.rank != max(x.rank, 1):
+        raise Unsupported("its index has another rank")
+    ones = (1,) * index.rank
+    placed = {d: b.reshape(b.iota(n), replaced(ones, d, n)) for d, n in enumerate(index.shape)}
+    return placed | {x.wrap(dim): forbid_negative(b, index)}
+
+
+@converter(aten.gather, moves=True)
+def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
+    return b.reshape(b.gather(at_least_1d(b, x), place_elements(b, x, dim, index)), b.shape)
+
+
+def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:
+    if 0 in index.shape:
+        return x
+    placed = place_elements(b, x, dim, index)
+    values = at_least_1d(b, source) if isinstance(source, Tensor) else b.full([], source, x.dtype)
+    for d, size in enumerate(index.shape if values.rank else ()):
+        values = b.narrow(values, d, 0, size)
+    return b.reshape(b.scatter(at_least_1d(b, x), placed, values, adds), x.shape)
+
+
+@converter(aten.scatter.src, aten.scatter.value, moves=True)
+def scatter(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any) -> Tensor:
+    return put_elements(b, x, dim, index, source, adds=False)
+
+
+@converter(aten.scatter_add, moves=True)
+def scatter_add(b: Builder, x: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    return put_elements(b, x, dim, index, source, adds=True)

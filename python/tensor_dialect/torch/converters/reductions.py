@@ -1,0 +1,114 @@
+"""Sums, extremes and running sums."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .._builder import Builder, Tensor
+from .._dtypes import check_computes, spell, widen
+from .._scalars import Scalar
+from .._sizes import product
+from .._table import Unsupported, converter
+
+aten = torch.ops.aten
+Dims = int | Sequence[int] | None
+
+
+def find_dims(x: Tensor, dims: Dims) -> list[int]:
+    """None, and an empty list too, mean all."""
+    if x.rank == 0 or (not dims and dims != 0):
+        return list(range(x.rank))
+    return [x.wrap(dim) for dim in ([dims] if isinstance(dims, int) else dims)]
+
+
+def reduce(b: Builder, x: Tensor, dims: Dims, start: Any, combine: Callable[..., Scalar]) -> Tensor:
+    return b.reshape(b.reduce(x, find_dims(x, dims), start, combine), b.shape)
+
+
+def add_up(b: Builder, x: Tensor, dims: Dims) -> Tensor:
+    return reduce(b, b.cast(b.cast(x, b.dtype), widen(b.dtype)), dims, 0, operator.add)
+
+
+@converter(aten.sum, aten.sum.dim_IntList)
+def total(
+    b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: Any = None
+) -> Tensor:
+    return b.cast(add_up(b, x, dims), b.dtype)
+
+
+@converter(aten.mean, aten.mean.dim)
+def mean(
+    b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: Any = None
+) -> Tensor:
+    count = product(x.shape[dim] for dim in find_dims(x, dims))
+    return b.map(lambda sum: (sum / b.number(count, sum.dtype)).to(b.dtype), add_up(b, x, dims))
+
+
+@converter(aten.count_nonzero, aten.count_nonzero.dim_IntList)
+def count_nonzero(b: Builder, x: Tensor, dims: Dims = None) -> Tensor:
+    return add_up(b, b.cast(x, torch.bool), dims)
+
+
+def decide(b: Builder, x: Tensor, dims: Dims, needs_all: bool) -> Tensor:
+    flags = b.cast(x, torch.bool)
+    # Here an empty list means no dimension.
+    if dims is None or isinstance(dims, int) or len(dims) > 0:
+        flags = reduce(b, flags, dims, needs_all, operator.and_ if needs_all else operator.or_)
+    return b.cast(flags, b.dtype)
+
+
+@converter(aten.any, aten.any.dim, aten.any.dims)
+def any_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
+    return decide(b, x, dims, needs_all=False)
+
+
+@converter(aten.all, aten.all.dim, aten.all.dims)
+def all_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
+    return decide(b, x, dims, needs_all=True)
+
+
+def find_extreme(b: Builder, x: Tensor, dims: Dims, is_largest: bool) -> Tensor:
+    check_computes(x.dtype)
+    for dim in find_dims(x, dims):
+        b.require_positive(x.shape[dim], "the extreme of no elements")
+    ends: tuple[Any, Any] = (-math.inf, math.inf)
+    if x.dtype == torch.bool:
+        ends = (False, True)
+    elif not x.dtype.is_floating_point:
+        ends = (torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max)
+    combine = Scalar.maximum if is_largest else Scalar.minimum
+    return b.cast(
+        reduce(b, b.cast(x, widen(x.dtype)), dims, ends[not is_largest], combine), x.dtype
+    )
+
+
+@converter(aten.max.default, aten.amax)
+def amax(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
+    return find_extreme(b, x, dims, is_largest=True)
+
+
+@converter(aten.min.default, aten.amin)
+def amin(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
+    return find_extreme(b, x, dims, is_largest=False)
+
+
+@converter(aten.cumsum)
+def cumsum(b: Builder, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    check_computes(b.dtype)
+    if b.dtype == torch.bool:
+        raise Unsupported("it sums bools")
+    x = b.cast(x, b.dtype)
+    if x.rank == 0:
+        return x
+    return b.op(f"td.cumsum {x.name} dim {x.wrap(dim)} : $type", x.dtype, x.shape)
+
+
+@converter(aten._local_scalar_dense, data_dependent=True)
+def item(b: Builder, x: Tensor) -> Scalar:
+    x = b.reshape(x, [])
+    name = b.code.emit(f"tensor.extract {x.name}[] : tensor<{spell(x.dtype)}>")
+    wide = torch.float64 if x.dtype.is_floating_point else torch.int64
+    return Scalar(b.code, name, x.dtype).to(x.dtype if x.dtype == torch.bool else wide)

@@ -1,0 +1,76 @@
+"""Views. Within a region only their values count; PyTorch makes those that leave it."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import torch
+
+from .._builder import LAST, Builder, Tensor, replaced
+from .._sizes import Size, read_size
+from .._table import Unsupported, converter
+
+aten = torch.ops.aten
+
+
+@converter(aten.alias, aten.detach, aten.lift_fresh)
+def alias(b: Builder, x: Tensor) -> Tensor:
+    return x
+
+
+@converter(aten.view, aten._unsafe_view, aten._reshape_alias, aten.unsqueeze)
+@converter(aten.squeeze, aten.squeeze.dim, aten.squeeze.dims)
+def view(b: Builder, x: Tensor, *sizes: Any) -> Tensor:
+    return b.reshape(x, b.shape)
+
+
+@converter(aten.expand)
+def expand(b: Builder, x: Tensor, sizes: Any, implicit: bool = False) -> Tensor:
+    return b.expand(x, b.shape)
+
+
+@converter(aten.permute)
+def permute(b: Builder, x: Tensor, order: Sequence[int]) -> Tensor:
+    return b.permute(x, order)
+
+
+@converter(aten.t, aten.transpose.int)
+def transpose(b: Builder, x: Tensor, first: int = 0, second: int = -1) -> Tensor:
+    swapped = {x.wrap(first): x.wrap(second), x.wrap(second): x.wrap(first)}
+    return b.permute(x, [swapped.get(dim, dim) for dim in range(x.rank)])
+
+
+@converter(aten.slice.Tensor)
+def slice_(
+    b: Builder, x: Tensor, dim: int = 0, start: Size = None, stop: Size = None, step: Size = 1
+) -> Tensor:
+    start, stop = 0 if start is None else start, LAST if stop is None else stop
+    return x if (start, stop, step) == (0, LAST, 1) else b.slice(x, x.wrap(dim), start, stop, step)
+
+
+def wrap_position(b: Builder, position: Size, size: Size) -> Size:
+    if b.sizes.least(position) >= 0:
+        return position
+    if b.sizes.least(-position) > 0:
+        return position + size
+    raise Unsupported("the sign of its position depends on the data")
+
+
+@converter(aten.select.int)
+def select(b: Builder, x: Tensor, dim: int, position: Size) -> Tensor:
+    dim = x.wrap(dim)
+    row = b.narrow(x, dim, wrap_position(b, position, x.shape[dim]), 1)
+    return b.reshape(row, replaced(x.shape, dim))
+
+
+@converter(aten.unbind.int)
+def unbind(b: Builder, x: Tensor, dim: int = 0) -> list[Tensor]:
+    return [select(b, x, dim, position) for position in range(len(b.result))]
+
+
+@converter(aten.split.Tensor, aten.split_with_sizes)
+@converter(aten.unsafe_split, aten.unsafe_split_with_sizes)
+def split(b: Builder, x: Tensor, sizes: Any, dim: int = 0) -> list[Tensor]:
+    lengths = [read_size(part.shape[dim]) for part in b.result]
+    places = zip(accumulate(lengths, initial=0), lengths, strict=False)
+    return [b.narrow(x, x.wrap(dim), start, length) for start, length in places]

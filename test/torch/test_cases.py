@@ -1,0 +1,162 @@
+"""Inputs on which compilers of these ops are known to go wrong."""
+
+import math
+
+import pytest
+import torch
+from oracle import assert_same, check, compiled
+from torch import arange, ones, tensor, zeros
+
+import tensor_dialect as td
+
+
+def swap_columns_of_a_copy(x):
+    y = x.clone().reshape(2, 3)
+    y[:, [0, 1]] = y[:, [1, 0]]
+    return x, y
+
+
+def shift_onto_itself(x):
+    x[2:] = x[:3].clone()
+    return x
+
+
+def write_through_a_dead_view(x):
+    x.t()[0].add_(7)
+    return x
+
+
+def reinterpret(x):
+    return x.t().contiguous().view(torch.int16)
+
+
+def split_coordinates(x):
+    z = x.nonzero()
+    return z[:, 0], z[:, 1], z
+
+
+CASES = {
+    "write_to_a_copy": (swap_columns_of_a_copy, arange(6)),
+    "overlapping_write": (shift_onto_itself, arange(5)),
+    "offsets": (lambda v: (v, v.clone(), v.contiguous()), arange(9)[3:]),
+    "identities_are_fresh": (lambda x: (x.tile(1), x.clone(), x + 0, torch.cat([x])), arange(4)),
+    "constants_are_fresh": (lambda x: (zeros(3), zeros(3), x.new_ones(3), x * 0), arange(3.0)),
+    "equal_results_are_apart": (lambda x: (x.repeat(2), x.repeat(2)), arange(3)),
+    "views_of_one_result": (lambda x: ((y := x.repeat(2, 2)).t(), y[1], y), arange(3)),
+    "dead_view": (write_through_a_dead_view, zeros(2, 2, dtype=torch.long)),
+    "other_dtype": (reinterpret, ones(2, 4, dtype=torch.int32)),
+    "column_major": (split_coordinates, tensor([[0, 0, 5], [7, 8, 0]])),
+    "logical_order": (lambda x: x.t().nonzero(), tensor([[0, 1, 1], [1, 0, 0]])),
+    "reshape_copies": (lambda x: x.view(2, 2, 2).permute(1, 0, 2).reshape(2, 4), arange(8)),
+    "sizes_of_one": (lambda x: x.permute(2, 0, 1).contiguous(), zeros(1, 5, 1)),
+    "offset_of_an_input": (lambda x: (x[0], x[0] + 1), arange(10, 16)[4:]),
+    "inferred_size": (lambda x: (x + 1).view(-1, 4).flip(0), torch.rand(2, 3, 4)),
+    "leading_one": (lambda x: x.view(1, *x.shape).clone(), torch.rand(3, 5)),
+    "repeat_by_a_size": (lambda x, h: x.repeat(h.size(0), 1), tensor([[4, 5]]), zeros(3, 7)),
+    "clamped_slices": (lambda x: (x[:10] + 1, x[5:8] + 1, x[-9:2] + 1), arange(3)),
+    "padded_repeats": (lambda x: (x.tile((2,)), x.tile((4, 1, 2))), torch.rand(2, 3)),
+    "what_is_zero": (torch.nonzero, tensor([-0.0, math.nan, 1e-45, 0.0])),
+    "any_byte_is_true": (torch.nonzero, tensor([0, 2, 255], dtype=torch.uint8).view(torch.bool)),
+    "rank_zero": (lambda x, y: (x.nonzero(), y.nonzero()), tensor(2.5), tensor(0.0)),
+    "no_repeats": (lambda x: x.tile((0, 2)), ones(2, 3)),
+    "empty": (lambda e: (e.reshape(1, 3, 0) + 1, e.reshape(-1, 5) + 1), zeros(3, 0)),
+    "unaligned": (lambda x: (x[:8] + x[1:9])[:4], arange(16.0)),
+    "no_padding_in_a_sum": (lambda x: x[(x == 30).nonzero()[:, 0]].sum(), tensor([10, 20, 30, 40])),
+    "empty_rank_one_in_cat": (lambda e, k: torch.cat([e, k], -2), zeros(0), torch.rand(2, 2, 3, 4)),
+    "pad_by_nothing": (lambda x: torch.nn.functional.pad(x, (0, 0, 0, 0)), torch.rand(2, 3)),
+}
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, dynamic, target):
+    check(*CASES[name], target=target, dynamic=dynamic)
+
+
+def test_overlapping_write_of_millions(target):
+    def shift(x):
+        x[2:] = x[:-2].clone()
+
+    check(shift, arange(3_000_000, dtype=torch.int32), target=target)
+
+
+def test_sizes_that_come_as_numbers(target):
+    def function(x, a, b):
+        return x.view(a, b).t().contiguous()
+
+    ours = compiled(function, target, dynamic=True)
+    for sizes in [(3, 2), (2, 3), (1, 6), (6, 1)]:
+        assert_same(ours, function, (arange(6), *sizes), target)
+
+
+def test_expand_of_one_and_of_three(target):
+    def function(x):
+        return x.expand(3).clone()
+
+    ours = compiled(function, target, dynamic=True)
+    for x in (tensor([9]), tensor([1, 2, 3])):
+        assert_same(ours, function, (x,), target)
+    with pytest.raises(RuntimeError, match="expand"):
+        ours(tensor([1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "message"),
+    [
+        (lambda x: x.repeat(2), zeros(2, 3), "dimensions of repeat"),
+        (lambda x: x.tile((-1,)), zeros(2), "negative"),
+        (lambda x: x.reshape(-1, 0), zeros(3, 0), "cannot reshape"),
+        (lambda x: x[tensor([False, True, True])], arange(5), "shape of the mask"),
+    ],
+)
+def test_what_eager_refuses(function, x, message):
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        torch.compile(function, backend="tensor_dialect")(x)
+    with pytest.raises((RuntimeError, IndexError), match=message):
+        td.torch.export(function, (x,))(x)
+
+
+def test_each_offset_is_aligned_anew(target):
+    def function(x):
+        return x.tile(2) + 1
+
+    ours, base = compiled(function, target), arange(80.0)
+    for offset in (0, 1, 2, 4):
+        assert_same(ours, function, (base[offset : offset + 64],), target)
+
+
+def test_counts_of_none_one_and_all(target):
+    def function(x, k):
+        return x[x > k].reshape(-1, 1).tile(1, 2)
+
+    ours = compiled(function, target)
+    for k in (2, -1, 9):
+        assert_same(ours, function, (arange(4), tensor(k)), target)
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_more_tiles_than_a_grid_has_rows(flipped):
+    n = 65537 * 32
+    x = arange(2 * n, dtype=torch.int32).view((n, 2) if flipped else (2, n))
+    for target in ("cpu", "gpu-sim"):
+        assert torch.equal(compiled(lambda x: x.t().contiguous(), target)(x), x.t())
+
+
+def test_broadcast_past_32_bits():
+    x, mask = ones(2**16, 1, dtype=torch.uint8), arange(2**15 + 1) == 0
+    assert torch.equal(compiled(torch.masked_select)(x, mask), x.flatten())
+
+
+def test_coordinates_past_32_bits():
+    # Pages that are only read are not stored.
+    mask = torch.from_numpy(pytest.importorskip("numpy").zeros(2**31 + 4, bool))
+    mask[-1] = True
+    assert compiled(torch.nonzero)(mask).tolist() == [[2**31 + 3]]
+
+
+@pytest.mark.parametrize("options", [{}, {"graphs": True}, {"outputs": "preallocated"}])
+def test_results_outlive_the_next_call(options, target):
+    ours = compiled(lambda x: x.tile((2,)), target, **options)
+    device = "cuda" if target == "cuda" else "cpu"
+    results = [ours(tensor([n], device=device)).detach() for n in (1, 2, 3)]
+    assert [x.tolist() for x in results] == [[1, 1], [2, 2], [3, 3]]

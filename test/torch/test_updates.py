@@ -1,0 +1,190 @@
+"""Writes to inputs and to temporaries."""
+
+import pytest
+import torch
+from oracle import check, compiled
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import tensor_dialect as td
+
+
+def write_row(cache, row):
+    cache[3] = row * 2
+
+
+def write_part_of_a_row(cache, row):
+    cache[5, 2:6] = row[:4]
+    return cache
+
+
+def write_two_rows_and_read(cache, row):
+    cache[1] = row
+    cache[-1] += row
+    return cache[:2].flip(0)
+
+
+def write_through_a_transpose(cache, row):
+    cache.t()[:, 4] = row
+
+
+def write_through_a_flat_view(cache, row):
+    cache.view(-1)[8:16] = row
+
+
+def write_at_an_index(cache, row):
+    cache.index_copy_(0, torch.tensor([7]), row[None])
+    cache[torch.tensor([2])] = row
+    return cache[2]
+
+
+def move_a_row(cache, row):
+    cache[0] = cache[1]
+    cache[1] = row
+
+
+ROW_WRITES = [
+    write_row,
+    write_part_of_a_row,
+    write_two_rows_and_read,
+    write_through_a_transpose,
+    write_through_a_flat_view,
+    write_at_an_index,
+    move_a_row,
+]
+
+
+def read_the_old_value_later(cache, row):
+    old = cache.clone()
+    cache[0] = row
+    return old + cache
+
+
+def swap_rows(cache, row):
+    first = cache[0].clone()
+    cache[0] = cache[1]
+    cache[1] = first
+
+
+def swap_between_inputs(cache, row):
+    first = cache[0].clone()
+    cache[0] = row
+    row.copy_(first)
+
+
+def overwrite_with_a_reversal(cache, row):
+    cache.copy_(cache.flip(0) + 1)
+    return cache[1:]
+
+
+def return_the_new_value_apart(cache, row):
+    new = cache.select_scatter(row, 0, 2)
+    cache.copy_(new)
+    return new
+
+
+def update_everything(cache, row):
+    cache.mul_(2).add_(row)
+    cache[cache > 2] = 0
+    return cache.t()
+
+
+def fill_a_temporary_in_a_loop(cache, row):
+    out = cache @ torch.eye(8)
+    before = out[:3] * 1
+    for step in range(3):
+        out[step] = row = torch.softmax(row + out[step + 1], 0)
+    return out, before
+
+
+OTHERS = [
+    read_the_old_value_later,
+    swap_rows,
+    swap_between_inputs,
+    overwrite_with_a_reversal,
+    return_the_new_value_apart,
+    update_everything,
+]
+
+
+@pytest.mark.parametrize("fallback", [False, True])
+@pytest.mark.parametrize("function", ROW_WRITES + OTHERS)
+def test_state_and_results(function, fallback):
+    check(function, torch.rand(9, 8), torch.rand(8), fallback=fallback)
+
+
+@pytest.mark.parametrize("function", [write_row, write_part_of_a_row, swap_rows, update_everything])
+def test_strided_and_dynamic(function, target):
+    cache, row = torch.rand(10, 20)[1:, 1:17:2], torch.rand(8)
+    check(function, cache, row, target=target)
+    check(function, cache.contiguous(), row, target=target, dynamic=True)
+
+
+class Largest(TorchDispatchMode):
+    """The most elements that one of PyTorch's ops has made or copied."""
+
+    elements = 0
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        result = op(*args, **kwargs or {})
+        if not op.is_view and "index_" not in str(op) and isinstance(result, torch.Tensor):
+            self.elements = max(self.elements, result.numel())
+        return result
+
+
+@pytest.mark.parametrize("function", ROW_WRITES)
+def test_a_write_to_a_row_touches_a_row(function):
+    cache, row = torch.rand(1000, 8), torch.rand(8)
+    exported = td.torch.export(function, (cache, row), fallback=False)
+    before = cache.clone()
+    with Largest() as largest:
+        exported(cache, row)
+    assert largest.elements <= 16
+    assert not torch.equal(cache, before)
+    regions = td.torch.explain(function, cache, row).regions
+    assert not any(
+        "1000x8" in region.mlir.partition("->")[2].partition("\n")[0] for region in regions
+    )
+
+
+@pytest.mark.parametrize("function", ROW_WRITES)
+def test_other_rows_are_not_written_under_dynamo(function):
+    cache, row = torch.rand(1000, 8), torch.rand(8)
+    ours = compiled(function)
+    ours(cache, row)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        ours(cache, row)
+    copies = [x.input_shapes[0] for x in profile.events() if x.name == "aten::copy_"]
+    assert not any(shape in ([1000, 8], [8, 1000], [8000]) for shape in copies)
+    assert any(x.name in ("aten::copy_", "aten::index_put_") for x in profile.events())
+
+
+def test_temporaries_are_updated_in_place():
+    arguments = torch.rand(9, 8), torch.rand(8)
+    check(fill_a_temporary_in_a_loop, *arguments, fallback=True)
+    assert "scatter" not in str(td.torch.explain(fill_a_temporary_in_a_loop, *arguments))
+
+
+def test_buffers_of_a_module():
+    class Counter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("history", torch.zeros(3))
+
+        def forward(self, x):
+            self.history.copy_(torch.cat([self.history[1:], x]))
+            return self.history * 2
+
+    for ours in (compiled(Counter()), td.torch.export(Counter(), (torch.ones(1),))):
+        assert [ours(torch.tensor([n])).tolist() for n in (1.0, 2.0)] == [[0, 0, 2], [0, 2, 4]]
+
+
+def test_inputs_that_share_storage():
+    def function(a, b):
+        a[0] = 5
+        return b.repeat(2)
+
+    x = torch.zeros(4)
+    assert compiled(function, fallback=True)(x[1:], x[:2]).tolist() == [0, 5, 0, 5]
+    exported = td.torch.export(function, (torch.zeros(3), torch.zeros(2)))
+    with pytest.raises(td.ArgumentError, match="shares its storage"):
+        exported(x[1:], x[:2])
