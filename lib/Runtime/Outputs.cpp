@@ -120,8 +120,9 @@ Status Outputs::create(Spare &request) const {
 
 Status Outputs::obtain(size_t result, uint64_t bytes, const int64_t *sizes,
                        Storage &storage) {
-  bool isOverLimit = options.allocatorLimit != 0 && bytes > options.allocatorLimit;
-const TdAllocator *allocator = isOverLimit ? nullptr : getAllocator(result);
+  bool isOverLimit =
+      options.allocatorLimit != 0 && bytes > options.allocatorLimit;
+  const TdAllocator *allocator = isOverLimit ? nullptr : getAllocator(result);
   Spare request{std::this_thread::get_id(),
                 &queue,
                 allocator ? *allocator : TdAllocator{},
@@ -150,8 +151,13 @@ Status Outputs::allocate(size_t result, uint64_t bytes, const int64_t *sizes,
   if (&place != &queue || result >= guards.size())
     return {};
   const TdTensor *output = getSupplied(result);
+  bool hasElements =
+      std::count(sizes, sizes + guards[result].sizes.size(), 0) == 0;
+  // An empty result may lie in storage that is not, and `finish` asks for its 0
+  // bytes.
   if (!output)
-    return obtain(result, bytes, sizes, storage);
+    return hasElements || bytes == 0 ? obtain(result, bytes, sizes, storage)
+                                     : Status();
   Layout layout{{sizes, sizes + output->rank}, {}};
   if (!guards[result].isDataDependent &&
       layout.sizes != getLayout(*output).sizes)

@@ -35,7 +35,14 @@ def split_coordinates(x):
     return z[:, 0], z[:, 1], z
 
 
+def fill_a_transpose(x):
+    y = x.clone().masked_fill_(x > 2, 0)
+    return y, x.triu_() * 2
+
+
 CASES = {
+    "strides_after_an_update": (fill_a_transpose, arange(6).view(2, 3).t()),
+    "nothing_to_select": (torch.nonzero, zeros(5, 0, 5)),
     "write_to_a_copy": (swap_columns_of_a_copy, arange(6)),
     "overlapping_write": (shift_onto_itself, arange(5)),
     "offsets": (lambda v: (v, v.clone(), v.contiguous()), arange(9)[3:]),

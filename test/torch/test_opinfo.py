@@ -124,6 +124,9 @@ def check_sample(info, sample):
 def test_samples(info):
     converted = 0
     for dtype in filter(info.supported_dtypes("cpu").__contains__, DTYPES):
+        # PyTorch cannot trace this.
+        if info.name == "item" and dtype.is_complex:
+            continue
         for sample in choose_samples(info, dtype):
             try:
                 converted += check_sample(info, sample)

@@ -11,6 +11,7 @@ from .._errors import ArgumentError, Error
 from ._assemble import assemble
 from ._options import Options
 from ._plan import Plan
+from ._strides import keep_strides
 
 
 def compile_graph(
@@ -23,6 +24,7 @@ def compile_graph(
     def get_compiler(is_inference: bool) -> Callable[..., Any]:
         return lambda graph, inputs: make_boxed_func(run(graph, is_inference))
 
+    keep_strides(module)
     lower = aot_autograd(
         fw_compiler=get_compiler(False),
         inference_compiler=get_compiler(True),

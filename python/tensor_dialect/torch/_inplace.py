@@ -128,6 +128,8 @@ class Writer:
     def update_input(self, write_back: Node) -> None:
         target, new = write_back.args[:2]
         write_back.meta[WRITE] = True
+        if self.outputs_are_inputs and new.op != "placeholder":
+            write_back.replace_all_uses_with(new)
         size = product(read_shape(get_value(target).shape))
         chain, node = [], find_root(new)
         # The views between the updates hold every element, so `new` ends up as `target` itself.

@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.passes.runtime_assert import insert_deferred_runtime_asserts
 from torch.utils import _pytree as pytree
 
-from ._graph import get_value
+from ._strides import KeepStrides
 
 
 @dataclass
@@ -41,7 +41,7 @@ def trace(
     )
     state = find_state(function)
     given = [x for x in leaves if isinstance(x, torch.Tensor)]
-    # Without a base, and once for each use, so that the trace assumes nothing of their storage.
+    # Detached, so that the trace does not take two uses of one example for one argument.
     fakes = [mode.from_tensor(x.detach(), static_shapes=not dynamic) for x in given]
     fakes += [mode.from_tensor(x.detach(), static_shapes=True) for x in state.values()]
     specs = []
@@ -50,12 +50,12 @@ def trace(
         rest = iter(tensors)
         filled = [next(rest) if isinstance(x, torch.Tensor) else x for x in leaves]
         args, kwargs = pytree.tree_unflatten(filled, spec)
-        if state:
-            results = torch.func.functional_call(
-                function, dict(zip(state, rest, strict=True)), args, kwargs
-            )
-        else:
-            results = function(*args, **kwargs)
+        with KeepStrides():
+            if state:
+                lent = dict(zip(state, rest, strict=True))
+                results = torch.func.functional_call(function, lent, args, kwargs)
+            else:
+                results = function(*args, **kwargs)
         results, output_spec = pytree.tree_flatten(results)
         specs.append(output_spec)
         return list(results)

@@ -119,6 +119,8 @@ def floor_divide(x: Scalar, y: Scalar) -> Scalar:
 @converter(aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
 def div(b: Builder, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode:
+        if widen(b.dtype) != b.dtype:
+            raise Unsupported("PyTorch rounds each of its steps to 16 bits")
         check_divisor(b, y)
         return compute(
             b, floor_divide if rounding_mode == "floor" else divide_toward_zero, x, y, rounds=False

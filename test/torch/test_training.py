@@ -1,0 +1,52 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from oracle import compiled
+from workloads import WORKLOADS, as_tuple
+
+DIFFERENTIABLE = ["tile_2d", "rope", "qkv_split", "swin_shift_partition", "kv_append_repeat"]
+DIFFERENTIABLE += ["select_positive", "score_threshold_decode", "bert_unpad", "image_token_merge"]
+
+
+def find_gradients(function, arguments):
+    arguments = [x.double().requires_grad_() if x.is_floating_point() else x for x in arguments]
+    results = [x for x in as_tuple(function(*arguments)) if x.requires_grad]
+    torch.manual_seed(1)
+    torch.autograd.backward(results, [torch.rand(x.shape, dtype=x.dtype) for x in results])
+    return results, [x.grad for x in arguments]
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+@pytest.mark.parametrize(("target", "dynamic"), [("cpu", False), ("gpu-sim", True)])
+def test_gradients(name, target, dynamic):
+    function, arguments = WORKLOADS[name].fn, WORKLOADS[name].make(False)
+    ours = compiled(function, target, dynamic, fallback=True)
+    torch.testing.assert_close(find_gradients(ours, arguments), find_gradients(function, arguments))
+
+
+def test_a_backward_pass_that_is_all_ours():
+    def function(x, index):
+        return (x[1, 1:].relu().tile(2)[index].tanh() * x[0, :1].sigmoid()).flip(0)
+
+    arguments = torch.randn(2, 5), torch.tensor([0, 7, 7, -1])
+    expected = find_gradients(function, arguments)
+    torch.testing.assert_close(find_gradients(compiled(function), arguments), expected)
+
+
+def test_two_processes_share_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TD_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+    ]
+    command = [*launcher, "--nproc-per-node=2", Path(__file__).with_name("train_in_parallel.py")]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("equal to eager") == 2
