@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-
 import tensor_dialect as td
 
 SOURCE = """func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
@@ -37,9 +36,8 @@ def main() -> None:
         cold, hit = medians(
             1, lambda: td.compile(SOURCE, cache=False), lambda: td.compile(SOURCE, cache=folder)
         )
-    print(
-        f"a cold compile: {cold * 1e3:.1f} ms; a cache hit: {hit * 1e3:.2f} ms; {cold / hit:.0f} times as fast"
-    )
+    print(f"a cold compile: {cold * 1e3:.1f} ms")
+    print(f"a cache hit: {hit * 1e3:.2f} ms, {cold / hit:.0f} times as fast")
 
 
 if __name__ == "__main__":

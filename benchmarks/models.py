@@ -7,16 +7,15 @@ import argparse
 import re
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
+import tensor_dialect as td
 import torch
 import torchvision
 import transformers
+from timing import time_in_turns
 from torch.utils import _pytree as pytree
-
-import tensor_dialect as td
 
 Case = tuple[torch.nn.Module, tuple[Any, ...]]
 DECODER = {
@@ -56,11 +55,16 @@ def llama() -> Case:
     )
 
 
-def mixtral() -> Case:
-    config = transformers.MixtralConfig(**DECODER, num_local_experts=4, num_experts_per_tok=2)
-    # The other implementations need bf16 or a GPU.
-    config._experts_implementation = "eager"
+def mixtral(**settings: Any) -> Case:
+    config = transformers.MixtralConfig(
+        **DECODER, num_local_experts=4, num_experts_per_tok=2, **settings
+    )
     return FirstOutput(transformers.MixtralForCausalLM(config)), tokens(512)
+
+
+def mixtral_loop() -> Case:
+    """It loops over its experts in Python, which breaks the graph into small ones."""
+    return mixtral(experts_implementation="eager")
 
 
 def swin() -> Case:
@@ -90,7 +94,7 @@ def pretrained(name: str, make_inputs: Callable[[], tuple[Any, ...]]) -> Callabl
     return lambda: (FirstOutput(transformers.AutoModel.from_pretrained(name)), make_inputs())
 
 
-SMALL = {make.__name__: make for make in (llama, mixtral, swin, shufflenet, detector)}
+SMALL = {make.__name__: make for make in (llama, mixtral, mixtral_loop, swin, shufflenet, detector)}
 PRETRAINED = {
     "gpt2": pretrained("openai-community/gpt2", lambda: tokens(50000)),
     "bert": pretrained("google-bert/bert-base-uncased", lambda: padded_tokens(30000)),
@@ -119,23 +123,6 @@ def count_moves(model: torch.nn.Module, inputs: Any, device: str = "cpu") -> tup
     return ours, ours + sum(bool(MOVES.search(fallback.op)) for fallback in found.fallbacks)
 
 
-def time_in_turns(
-    functions: dict[str, Any], inputs: Any, seconds: float, device: str
-) -> dict[str, list[float]]:
-    """Taking turns spreads the machine's noise over all of them."""
-    times: dict[str, list[float]] = {name: [] for name in functions}
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end or len(times["eager"]) < 9:
-        for name, function in functions.items():
-            function(*inputs)
-            torch.get_device_module(device).synchronize()
-            start = time.perf_counter()
-            function(*inputs)
-            torch.get_device_module(device).synchronize()
-            times[name].append(1e3 * (time.perf_counter() - start))
-    return times
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of {', '.join(SMALL | PRETRAINED)}")
@@ -148,6 +135,8 @@ def main() -> None:
     if unknown := set(names) - (SMALL | PRETRAINED).keys():
         parser.error(f"there is no model {unknown.pop()}")
 
+    # The peers share each function's limit.
+    torch._dynamo.config.recompile_limit = 64
     print(f"PyTorch {torch.__version__}, {arguments.device}, {torch.get_num_threads()} threads")
     print("Milliseconds: the median, and half the distance between the quartiles.\n")
     print(f"| model | eager | {' | '.join(arguments.peers)} | moves that are ours |")
@@ -156,17 +145,17 @@ def main() -> None:
         torch.compiler.reset()
         model, inputs = build(name, arguments.device)
         functions = {"eager": model}
-        with torch.no_grad(), torch._dynamo.config.patch(recompile_limit=64):
+        with torch.no_grad():
             for peer in arguments.peers:
                 print(f"compiling {name} with {peer}", file=sys.stderr)
                 functions[peer] = torch.compile(model, **PEERS[peer])
                 torch.testing.assert_close(
                     functions[peer](*inputs), model(*inputs), rtol=1e-3, atol=1e-3
                 )
-            times = time_in_turns(functions, inputs, arguments.seconds, arguments.device)
+            times = time_in_turns(functions, [inputs], arguments.device, 9, arguments.seconds)
         cells = []
         for samples in times.values():
-            low, median, high = statistics.quantiles(samples)
+            low, median, high = statistics.quantiles(1e3 * x for x in samples)
             cells.append(f"{median:.2f} ± {(high - low) / 2:.2f}")
         ours, moves = count_moves(model, inputs, arguments.device)
         print(f"| {name} | {' | '.join(cells)} | {ours} of {moves} |", flush=True)

@@ -1,150 +1,139 @@
-"""Times each workload beside a plain copy and a peer: NumPy on the CPU, PyTorch on a GPU.
-
-docs/performance.md gives the method.
-"""
+"""Times the workloads beside a plain copy, eager PyTorch and Inductor, and checks each result."""
 
 import argparse
+import json
 import os
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import tensor_dialect as td
+import torch
+from timing import time_device, time_in_turns
+from workloads import WORKLOADS, Function, Tensors, Workload, as_tuple, nbytes
 
-HERE = Path(__file__).resolve().parent
-BIN = Path(os.environ.get("TD_BIN", HERE.parent / "build/bin"))
-RUNS = 7
-COPY_BYTES = 1 << 28
-
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    make_input: Callable[[np.random.Generator], Array]
-    in_numpy: Callable[[Array], Array]
-    in_torch: Callable[[Any], Any]
-
-
-WORKLOADS = [
-    Workload(
-        "tile_2d",
-        lambda rng: rng.random((4096, 1024), np.float32),
-        lambda x: np.tile(x, (4, 4)),
-        lambda x: x.tile(4, 4),
+# More than any cache holds.
+ROTATED_BYTES = 400_000_000
+OURS = {"fallback": False, "cache": False, "specialize_after": 0}
+CONTENDERS: dict[str, Callable[[Function, Tensors], Any]] = {
+    "eager": lambda f, x: f,
+    "inductor": lambda f, x: torch.compile(f, fullgraph=True, dynamic=False),
+    "ours": lambda f, x: td.torch.export(f, x, options=OURS),
+    "dynamic": lambda f, x: td.torch.export(f, x, dynamic=True, options=OURS),
+    "compile": lambda f, x: torch.compile(
+        f, backend="tensor_dialect", fullgraph=True, dynamic=False, options=OURS
     ),
-    Workload(
-        "transpose_f32",
-        lambda rng: rng.random((8192, 8192), np.float32),
-        lambda x: np.ascontiguousarray(x.T),
-        lambda x: x.t().contiguous(),
-    ),
-    Workload(
-        "nonzero_sparse",
-        lambda rng: rng.random(2**28, np.float32) < 0.01,
-        lambda mask: np.nonzero(mask)[0][:, None],
-        lambda mask: mask.nonzero(),
-    ),
-]
+}
+Row = dict[str, Any]
 
 
-def seconds(call: Callable[[], object], batch: int, wait: Callable[[], object]) -> float:
-    """The median over the runs, after one that warms up."""
-    times = []
-    for _ in range(RUNS + 1):
+def measure_copy(device: str) -> float:
+    """Bytes read and written in a second, between buffers that exist already."""
+    source = torch.ones(2**26, device=device)
+    times = time_in_turns({"copy": torch.zeros_like(source).copy_}, [(source,)], device, rounds=15)
+    return 2 * nbytes(source) / statistics.median(times["copy"])
+
+
+def check(results: Tensors, expected: Tensors) -> None:
+    for result, wanted in zip(results, expected, strict=True):
+        if not torch.equal(result, wanted):
+            torch.testing.assert_close(result, wanted, rtol=1e-5, atol=1e-3)
+
+
+def measure(name: str, work: Workload, contenders: list[str], device: str) -> Row:
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    with torch.device(device):
+        inputs = [work.make(True)]
+        inputs += [work.make(True) for _ in range(min(7, ROTATED_BYTES // nbytes(*inputs[0])))]
+    expected = as_tuple(work.fn(*inputs[0]))
+    row: Row = {"name": name, "group": work.group, "bytes": work.min_bytes(inputs[0], expected)}
+    functions, row["first_call"] = {}, {}
+    for contender in contenders:
+        print(f"{name}: {contender}", file=sys.stderr)
         start = time.perf_counter()
-        for _ in range(batch):
-            call()
-        wait()
-        times.append((time.perf_counter() - start) / batch)
-    return statistics.median(times[1:])
+        functions[contender] = CONTENDERS[contender](work.fn, inputs[0])
+        results = as_tuple(functions[contender](*inputs[0]))
+        row["first_call"][contender] = time.perf_counter() - start
+        # Inductor rounds otherwise.
+        if contender != "inductor":
+            check(results, expected)
+        del results
+    del expected
+    times = time_in_turns(functions, inputs, device, seconds=0.5)
+    row["seconds"] = {contender: statistics.median(x) for contender, x in times.items()}
+    if device != "cpu":
+        row["device_seconds"] = {
+            contender: time_device(f, inputs) for contender, f in functions.items()
+        }
+    return row
 
 
-class Cpu:
-    target, peer, batch = "cpu", "NumPy", 1
-
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-
-    def time_copy(self) -> float:
-        """Between buffers that exist already, with as many threads as we use."""
-        parts = [np.array_split(np.ones(COPY_BYTES, np.uint8), self.threads) for _ in range(2)]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return seconds(lambda: list(pool.map(np.copyto, *parts)), self.batch, lambda: None)
-
-    def time_peer(self, workload: Workload, x: Array) -> float:
-        return seconds(lambda: workload.in_numpy(x), self.batch, lambda: None)
+def find_speedup(row: Row) -> float:
+    """Over the faster of PyTorch's two modes."""
+    seconds: dict[str, float] = row["seconds"]
+    return min(seconds[peer] for peer in ("eager", "inductor") if peer in seconds) / seconds["ours"]
 
 
-class Cuda:
-    target, peer, batch = "cuda", "PyTorch", 20
-
-    def __init__(self) -> None:
-        try:
-            import torch
-        except ImportError:
-            sys.exit("error: the peer on a GPU is PyTorch; install it with pip")
-        self.torch = torch
-
-    def time_copy(self) -> float:
-        source = self.torch.ones(COPY_BYTES, dtype=self.torch.uint8, device="cuda")
-        target = self.torch.empty_like(source)
-        return seconds(lambda: target.copy_(source), self.batch, self.torch.cuda.synchronize)
-
-    def time_peer(self, workload: Workload, x: Array) -> float:
-        tensor = self.torch.from_numpy(x).cuda()
-        return seconds(lambda: workload.in_torch(tensor), self.batch, self.torch.cuda.synchronize)
+def spell_row(row: Row, bandwidth: float) -> str:
+    cells = [row["name"], f"{row['bytes'] / bandwidth * 1e3:.3g}"]
+    for contender, seconds in row["seconds"].items():
+        busy = row.get("device_seconds", {}).get(contender)
+        cells.append(f"{seconds * 1e3:.3g}" + (f" ({busy * 1e3:.3g})" if busy else ""))
+    return f"| {' | '.join(cells)} | {find_speedup(row):.1f} |"
 
 
-def time_ours(workload: Workload, x: Array, expected: Array, flags: list[str]) -> float:
-    with tempfile.TemporaryDirectory() as directory:
-        source, result = Path(directory, "x.npy"), Path(directory, "r.npy")
-        np.save(source, x)
-        program = HERE / "programs" / f"{workload.name}.mlir"
-        files = [f"--input={source}", f"--output={result}"]
-        command = [str(BIN / "tensor-run"), str(program), "--time", *files, *flags]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        printed = re.search(r"time: ([\d.]+) ms", done.stdout)
-        if done.returncode != 0 or not printed:
-            sys.exit(done.stderr)
-        if not np.array_equal(np.load(result, mmap_mode="r"), expected):
-            sys.exit(f"error: {workload.name} gives a wrong result")
-        return float(printed[1]) / 1e3
+def summarize(rows: list[Row], bandwidth: float) -> None:
+    mean = statistics.geometric_mean
+    for group in dict.fromkeys(row["group"] for row in rows):
+        members = [row for row in rows if row["group"] == group]
+        share = mean(row["bytes"] / bandwidth / row["seconds"]["ours"] for row in members)
+        speedups = list(map(find_speedup, members))
+        print(
+            f"{group}: {mean(speedups):.2f} times PyTorch, at least {min(speedups):.2f}; {share:.0%} of the copy"
+        )
+    if "dynamic" in rows[0]["seconds"]:
+        print(
+            f"dynamic over static: {mean(x['seconds']['dynamic'] / x['seconds']['ours'] for x in rows):.2f}"
+        )
+    for contender in rows[0]["first_call"].keys() - {"eager"}:
+        print(f"first call, {contender}: {mean(x['first_call'][contender] for x in rows):.2f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--target", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    options = parser.parse_args()
-    device = Cpu(options.threads) if options.target == "cpu" else Cuda()
-    flags = [f"--target={device.target}", f"--threads={options.threads}"]
-    flags += [f"--repeat={RUNS}", f"--batch={device.batch}"]
+    parser.add_argument("names", nargs="*", help="by default, every workload")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument(
+        "--without", nargs="+", default=[], choices=["inductor", "dynamic", "compile"]
+    )
+    parser.add_argument("--json", type=Path, help="where to write every figure")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - WORKLOADS.keys():
+        parser.error(f"there is no workload {unknown.pop()}")
+    contenders = [name for name in CONTENDERS if name not in arguments.without]
 
-    print(f"| workload | ours, ms | GB/s | copy, GB/s | of copy | {device.peer}, ms | speed-up |")
-    print("|---|---|---|---|---|---|---|")
-    for workload in WORKLOADS:
-        x = workload.make_input(np.random.default_rng(0))
-        expected = workload.in_numpy(x)
-        ours = time_ours(workload, x, expected, flags)
-        copy = 2 * COPY_BYTES / device.time_copy()
-        peer = device.time_peer(workload, x)
-        rate = (x.nbytes + expected.nbytes) / ours
-        print(
-            f"| {workload.name} | {ours * 1e3:.3g} | {rate / 1e9:.1f} | {copy / 1e9:.1f} "
-            f"| {rate / copy:.0%} | {peer * 1e3:.3g} | {peer / ours:.1f}x |",
-            flush=True,
-        )
+    torch.set_grad_enabled(False)
+    bandwidth = measure_copy(arguments.device)
+    print(f"PyTorch {torch.__version__}, {arguments.device}, {torch.get_num_threads()} threads")
+    print(f"A copy moves {bandwidth / 1e9:.1f} GB/s. Times are in milliseconds.\n")
+    print(
+        f"| workload | floor | {' | '.join(contenders)} | speed-up |\n{'|---' * (len(contenders) + 3)}|"
+    )
+    rows = []
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        for name in arguments.names or WORKLOADS:
+            rows.append(measure(name, WORKLOADS[name], contenders, arguments.device))
+            print(spell_row(rows[-1], bandwidth), flush=True)
+    print()
+    summarize(rows, bandwidth)
+    if arguments.json:
+        arguments.json.write_text(json.dumps({"bandwidth": bandwidth, "rows": rows}, indent=1))
 
 
 if __name__ == "__main__":

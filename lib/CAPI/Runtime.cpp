@@ -118,7 +118,9 @@ TdError *tdSynchronize(TdDevice id, void *stream) {
   return toError(status.failed() ? status : queue->synchronize());
 }
 
-TdError *tdShareThreads(const char *library) { return toError(shareThreads(library)); }
+TdError *tdShareThreads(const char *library) {
+  return toError(shareThreads(library));
+}
 
 TdError *tdComplyWith(const TdTensor *tensor, const TdTensor *profiled) {
   if (profiled->rank < 0 || profiled->rank > TD_MAX_RANK ||

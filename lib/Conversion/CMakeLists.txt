@@ -29,6 +29,7 @@ td_add_library(TDSchedule
 
 td_add_library(TDToCPU
   LinalgToCPU/Accumulate.cpp
+  LinalgToCPU/ExpandMath.cpp
   LinalgToCPU/Interleaved.cpp
   LinalgToCPU/LinalgToCPU.cpp
   LinalgToCPU/Row.cpp

@@ -19,7 +19,9 @@ LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
   if (options.optimize) {
     std::unique_ptr<Pass> fuse = createFusePass();
     auto refuse = [&](const Twine &why) -> LogicalResult {
-      return emitError(UnknownLoc::get(module.getContext()), "cannot read the fusion options: ") << why;
+      return emitError(UnknownLoc::get(module.getContext()),
+                       "cannot read the fusion options: ")
+             << why;
     };
     if (failed(fuse->initializeOptions(options.fusion, refuse)))
       return failure();
@@ -28,11 +30,12 @@ LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
   return pm.run(module);
 }
 
-LogicalResult td::lowerTo(Stage stage, ModuleOp module, const CompileOptions &options) {
+LogicalResult td::lowerTo(Stage stage, ModuleOp module,
+                          const CompileOptions &options) {
   if (failed(prepare(module, options)))
     return failure();
   PassManager pm(module.getContext());
-NVVMPipelineOptions nvvm;
+  NVVMPipelineOptions nvvm;
   nvvm.chip = options.chip;
   switch (stage) {
   case Stage::Linalg:

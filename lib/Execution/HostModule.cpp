@@ -15,8 +15,8 @@
 using namespace mlir;
 using namespace mlir::td;
 
-/// The function hands its results to `entry` in one structure, on which LLVM's time
-/// is cubic. Inlined, each result gets a value of its own.
+/// The function hands its results to `entry` in one structure, on which LLVM's
+/// time is cubic. Inlined, each result gets a value of its own.
 static void separateResults(llvm::Function &entry) {
   auto isCallee = [](llvm::Instruction &op) {
     return isa<llvm::CallInst>(op) && op.getType()->isStructTy() &&
@@ -38,12 +38,16 @@ static void separateResults(llvm::Function &entry) {
       continue;
     auto find = [&](llvm::Value *whole, llvm::Instruction *place) {
       llvm::Value *found = llvm::FindInsertedValue(whole, part->getIndices());
-      return found ? found : llvm::IRBuilder<>(place).CreateExtractValue(whole, part->getIndices());
+      return found ? found
+                   : llvm::IRBuilder<>(place).CreateExtractValue(
+                         whole, part->getIndices());
     };
     llvm::Value *whole = part->getAggregateOperand();
     if (auto *merged = dyn_cast<llvm::PHINode>(whole)) {
-      llvm::PHINode *own = llvm::IRBuilder<>(merged).CreatePHI(part->getType(), merged->getNumOperands());
-      for (auto [value, block] : llvm::zip_equal(merged->incoming_values(), merged->blocks()))
+      llvm::PHINode *own = llvm::IRBuilder<>(merged).CreatePHI(
+          part->getType(), merged->getNumOperands());
+      for (auto [value, block] :
+           llvm::zip_equal(merged->incoming_values(), merged->blocks()))
         own->addIncoming(find(value, block->getTerminator()), block);
       part->replaceAllUsesWith(own);
     } else {
@@ -128,23 +132,28 @@ static void defineNarrowing(llvm::Module &module) {
       b.CreateBitCast(b.CreateTrunc(half, b.getInt16Ty()), b.getBFloatTy()));
 }
 
-/// Where the machine cannot mask an access, LLVM branches on each lane, which is slow
-/// to compile and to run. The schedules mask only one run of lanes, so that is
-/// copied through the stack.
-static void replaceMaskedAccesses(llvm::Function &function, const llvm::TargetTransformInfo &target) {
+/// Where the machine cannot mask an access, LLVM branches on each lane, which
+/// is slow to compile and to run. The schedules mask only one run of lanes, so
+/// that is copied through the stack.
+static void replaceMaskedAccesses(llvm::Function &function,
+                                  const llvm::TargetTransformInfo &target) {
   constexpr unsigned kFewLanes = 4;
   const llvm::Align kLine(64);
   llvm::DenseMap<llvm::Type *, llvm::AllocaInst *> rooms;
-  for (llvm::Instruction &op : llvm::make_early_inc_range(llvm::instructions(function))) {
+  for (llvm::Instruction &op :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
     auto *access = dyn_cast<llvm::IntrinsicInst>(&op);
-    bool loads = access && access->getIntrinsicID() == llvm::Intrinsic::masked_load;
-    if (!loads && !(access && access->getIntrinsicID() == llvm::Intrinsic::masked_store))
+    bool loads =
+        access && access->getIntrinsicID() == llvm::Intrinsic::masked_load;
+    if (!loads &&
+        !(access && access->getIntrinsicID() == llvm::Intrinsic::masked_store))
       continue;
     llvm::Value *values = access->getArgOperand(loads ? 2 : 0);
     llvm::Value *place = access->getArgOperand(loads ? 0 : 1);
     auto *type = cast<llvm::FixedVectorType>(values->getType());
     if (type->getNumElements() <= kFewLanes || type->getNumElements() > 64 ||
-        (loads ? target.isLegalMaskedLoad(type, llvm::Align(1), 0) : target.isLegalMaskedStore(type, llvm::Align(1), 0)))
+        (loads ? target.isLegalMaskedLoad(type, llvm::Align(1), 0)
+               : target.isLegalMaskedStore(type, llvm::Align(1), 0)))
       continue;
     llvm::AllocaInst *&room = rooms[type];
     if (!room) {
@@ -153,14 +162,20 @@ static void replaceMaskedAccesses(llvm::Function &function, const llvm::TargetTr
     }
 
     llvm::IRBuilder<> b(access);
-    llvm::Value *mask = b.CreateBitCast(access->getArgOperand(loads ? 1 : 2), b.getIntNTy(type->getNumElements()));
+    llvm::Value *mask = b.CreateBitCast(access->getArgOperand(loads ? 1 : 2),
+                                        b.getIntNTy(type->getNumElements()));
     mask = b.CreateZExt(mask, b.getInt64Ty());
     llvm::Value *bytes = b.getInt64(type->getScalarSizeInBits() / 8);
-    llvm::Value *skipped = b.CreateMul(b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, mask, b.getFalse()), bytes);
-    llvm::Value *length = b.CreateMul(b.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask), bytes);
-    llvm::Value *outer = b.CreatePtrAdd(place, skipped), *inner = b.CreatePtrAdd(room, skipped);
+    llvm::Value *skipped = b.CreateMul(
+        b.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, mask, b.getFalse()),
+        bytes);
+    llvm::Value *length = b.CreateMul(
+        b.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, mask), bytes);
+    llvm::Value *outer = b.CreatePtrAdd(place, skipped),
+                *inner = b.CreatePtrAdd(room, skipped);
     b.CreateAlignedStore(values, room, kLine);
-    b.CreateMemCpy(loads ? inner : outer, llvm::Align(1), loads ? outer : inner, llvm::Align(1), length);
+    b.CreateMemCpy(loads ? inner : outer, llvm::Align(1), loads ? outer : inner,
+                   llvm::Align(1), length);
     if (loads)
       access->replaceAllUsesWith(b.CreateAlignedLoad(type, room, kLine));
     access->eraseFromParent();
@@ -174,7 +189,8 @@ void td::prepareHostModule(llvm::Module &module, StringRef entry) {
   hideSymbols(module, entry);
 }
 
-void td::finishHostModule(llvm::Module &module, const llvm::TargetMachine &machine) {
+void td::finishHostModule(llvm::Module &module,
+                          const llvm::TargetMachine &machine) {
   for (llvm::Function &function : module)
     if (!function.isDeclaration())
       replaceMaskedAccesses(function, machine.getTargetTransformInfo(function));

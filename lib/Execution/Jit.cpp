@@ -63,7 +63,7 @@ FailureOr<std::string> td::compileForHost(ModuleOp module, StringRef entry,
   if (!code)
     return failure();
   prepareHostModule(*code, entry);
-llvm::Expected<std::string> object = compile(*code, isHot, cpuLevel);
+  llvm::Expected<std::string> object = compile(*code, isHot, cpuLevel);
   if (!object)
     return emitError(module.getLoc(), "cannot compile the host code: ")
            << toString(object.takeError());

@@ -54,6 +54,7 @@ void td::buildToCPUPipeline(OpPassManager &pm) {
   addScheduling(pm, createConvertLinalgToCPUPass());
   // Few CPUs compute in bf16, and those that convert to it flush denormals.
   pm.addPass(createWidenFloatsPass());
+  pm.addPass(createExpandMathPass());
   arith::ArithExpandOpsPassOptions bf16;
   bf16.includeBf16 = true;
   pm.addPass(arith::createArithExpandOpsPass(bf16));

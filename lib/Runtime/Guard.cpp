@@ -164,9 +164,12 @@ bool runtime::complyWith(const TdTensor &tensor, const Guard &guard,
              " in dimension " + std::to_string(d) + ", not " +
              std::to_string(expected) + dense;
     });
-  // Wider accesses are checked by the code itself, in each call.
+  // Wider accesses are checked by the code itself, in each call. A CPU reads
+  // at any address.
   unsigned alignment =
-      guard.dtype.bits / (guard.dtype.code == TD_COMPLEX ? 16 : 8);
+      device.type == TD_CPU
+          ? 1
+          : guard.dtype.bits / (guard.dtype.code == TD_COMPLEX ? 16 : 8);
   if (!tensor.data || reinterpret_cast<uintptr_t>(tensor.data) % alignment != 0)
     return refuse([&] {
       return "has an address that is null, or not aligned to " +

@@ -48,7 +48,8 @@ static void drainStores() {
 namespace {
 /// GCC's interface, which the runtimes of LLVM and Intel have too.
 struct OpenMP {
-  void (*parallel)(void (*work)(void *), void *data, unsigned threads, unsigned flags);
+  void (*parallel)(void (*work)(void *), void *data, unsigned threads,
+                   unsigned flags);
   int (*getMaxThreads)();
 };
 } // namespace
@@ -59,10 +60,12 @@ Status mlir::td::runtime::shareThreads(const char *library) {
   void *parallel = handle ? dlsym(handle, "GOMP_parallel") : nullptr;
   void *count = handle ? dlsym(handle, "omp_get_max_threads") : nullptr;
   if (!parallel || !count)
-    return Status::error(std::string(library ? library : "the program") + " is not loaded, or has no OpenMP runtime");
+    return Status::error(std::string(library ? library : "the program") +
+                         " is not loaded, or has no OpenMP runtime");
   // A loop may be using the last one, so none is freed.
-  sharedThreads = new OpenMP{reinterpret_cast<decltype(OpenMP::parallel)>(parallel),
-                             reinterpret_cast<decltype(OpenMP::getMaxThreads)>(count)};
+  sharedThreads =
+      new OpenMP{reinterpret_cast<decltype(OpenMP::parallel)>(parallel),
+                 reinterpret_cast<decltype(OpenMP::getMaxThreads)>(count)};
   return {};
 }
 
@@ -93,23 +96,27 @@ void ThreadPool::serve() {
   for (uint32_t seen = awaitChange(generation, 0); loop.task;
        seen = awaitChange(generation, seen)) {
     work(&loop);
-if (--busyWorkers == 0)
+    if (--busyWorkers == 0)
       busyWorkers.notify_one();
   }
 }
 
 void ThreadPool::work(void *loop) {
   auto &[task, environment, items, run, next] = *static_cast<Loop *>(loop);
-  for (int64_t begin = 0; (begin = std::atomic_ref(next).fetch_add(run)) < items;)
+  for (int64_t begin = 0;
+       (begin = std::atomic_ref(next).fetch_add(run)) < items;)
     task(environment, begin, std::min(begin + run, items));
   drainStores();
 }
 
-void ThreadPool::run(Device::Task task, void *environment, int64_t items, int64_t grain) {
+void ThreadPool::run(Device::Task task, void *environment, int64_t items,
+                     int64_t grain) {
   if (items <= 0)
     return;
   const OpenMP *shared = sharedThreads;
-  int64_t threads = items / 2 < grain ? 1 : shared ? shared->getMaxThreads() : size;
+  int64_t threads = items / 2 < grain ? 1
+                    : shared          ? shared->getMaxThreads()
+                                      : size;
   // A caller that finds the workers taken does its loop alone.
   std::unique_lock lock(owner, std::defer_lock);
   // So does a forked process, which has none.
@@ -117,16 +124,17 @@ void ThreadPool::run(Device::Task task, void *environment, int64_t items, int64_
     task(environment, 0, items);
     return drainStores();
   }
-  Loop next{task, environment, items, std::max({grain, items / (threads * kRunsPerThread), int64_t{1}})};
+  Loop next{task, environment, items,
+            std::max({grain, items / (threads * kRunsPerThread), int64_t{1}})};
   if (shared)
     return shared->parallel(work, &next, /*threads=*/0, /*flags=*/0);
   if (generation == 0)
     start();
   loop = next;
-busyWorkers = workers.size();
+  busyWorkers = workers.size();
   ++generation;
   generation.notify_all();
   work(&loop);
-for (uint32_t busy = busyWorkers; busy != 0;)
+  for (uint32_t busy = busyWorkers; busy != 0;)
     busy = awaitChange(busyWorkers, busy);
 }

@@ -26,7 +26,7 @@ public:
 private:
   void start();
   void serve();
-  
+
   struct Loop {
     Device::Task task = nullptr;
     void *environment = nullptr;
@@ -35,14 +35,14 @@ private:
   };
   static void work(void *loop);
 
-unsigned size;
+  unsigned size;
   pid_t process;
   std::vector<pthread_t> workers;
   /// Held by the thread whose loop the workers are on.
   std::mutex owner;
   /// Without a task, it tells the workers to stop.
   Loop loop;
-  
+
   std::atomic<uint32_t> generation = 0, busyWorkers = 0;
 };
 

@@ -119,7 +119,10 @@ void readTensor(const DLTensor &found, TdTensor &tensor) {
   constexpr int32_t kPinnedHost = 3;
   tensor.data = static_cast<char *>(found.data) + found.byteOffset;
   tensor.dtype = found.dtype;
-  tensor.device = found.device.type == kPinnedHost || found.device.type == TD_CPU ? TdDevice{TD_CPU, 0} : found.device;
+  tensor.device =
+      found.device.type == kPinnedHost || found.device.type == TD_CPU
+          ? TdDevice{TD_CPU, 0}
+          : found.device;
   tensor.rank = found.rank;
   int64_t dense = 1;
   for (int32_t d = tensor.rank; d-- > 0; dense *= tensor.sizes[d]) {
@@ -146,7 +149,7 @@ static bool readCapsule(nb::handle capsule, TdTensor &tensor) {
         "ArgumentError",
         "__dlpack__ gave no tensor of plain numbers in version 1 of DLPack");
   readTensor(*found, tensor);
-return isWritable;
+  return isWritable;
 }
 
 nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,

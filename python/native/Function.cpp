@@ -24,12 +24,15 @@ const Modes &getModes(nb::object &holder) {
   return value ? nb::cast<const Modes &>(holder) : defaults;
 }
 
-Function::Function(Source source, TdDevice device) : source(std::move(source)), device(device) {
+Function::Function(Source source, TdDevice device)
+    : source(std::move(source)), device(device) {
   nb::object holder;
   get(device.index, getModes(holder).capacity);
 }
 
-TdFunction *Function::getFirst() const { return compiled.front().function.get(); }
+TdFunction *Function::getFirst() const {
+  return compiled.front().function.get();
+}
 
 const Function::Compiled &Function::get(int32_t deviceIndex,
                                         std::optional<int64_t> capacity) {
@@ -40,7 +43,7 @@ const Function::Compiled &Function::get(int32_t deviceIndex,
   options.name = source.name.c_str();
   options.entry = source.entry.c_str();
   options.cacheFolder = source.cacheFolder.c_str();
-options.fusion = source.fusion.c_str();
+  options.fusion = source.fusion.c_str();
   options.isBounded = capacity.has_value();
   options.capacity = capacity.value_or(-1);
   TdFunction *function = nullptr;

@@ -44,8 +44,8 @@ public:
   TdStatistics getStatistics() const;
   /// For each result of the current mode: None, or where its true sizes are.
   nb::list getTrueSizes();
-/// As it was compiled when it was made.
-TdFunction *getFirst() const;
+  /// As it was compiled when it was made.
+  TdFunction *getFirst() const;
 
 private:
   struct Compiled {

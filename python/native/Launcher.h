@@ -26,19 +26,22 @@ public:
   /// `create(sizes, strides, dtype)` makes an array of `arrayType` on `place`.
   /// Results of more than `createLimit` bytes, unless that is 0, come from the
   /// runtime's pool.
-  Launcher(nb::object function, nb::object arrayType, TdDevice place, nb::object create, uint64_t createLimit,
-           std::vector<Result> results, const Modes &modes);
+  Launcher(nb::object function, nb::object arrayType, TdDevice place,
+           nb::object create, uint64_t createLimit, std::vector<Result> results,
+           const Modes &modes);
   Launcher(const Launcher &) = delete;
 
   nb::object call(const nb::args &given);
 
 private:
-  void read(nb::handle value, const TdParameter &parameter, TdTensor &tensor, int64_t &number) const;
+  void read(nb::handle value, const TdParameter &parameter, TdTensor &tensor,
+            int64_t &number) const;
   void setStrides(size_t index, const int64_t *sizes, int64_t *strides) const;
   nb::object createResult(size_t index, const int64_t *sizes) const;
   nb::object adopt(size_t index, TdTensor &tensor) const;
   void *getData(nb::handle array) const;
-  static void *allocate(void *launcher, const TdOutputRequest *request, void **owner);
+  static void *allocate(void *launcher, const TdOutputRequest *request,
+                        void **owner);
 
   nb::object owner, arrayType, create;
   TdFunction *function;

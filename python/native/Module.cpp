@@ -17,7 +17,8 @@ static void initialize(Function *self, const nb::bytes &text, std::string name,
                        std::string entry, int32_t deviceType,
                        int32_t deviceIndex, bool optimizes,
                        std::string cacheFolder, uint64_t cacheBytes,
-                       int32_t maxVariants, int32_t specializesAfter, std::string fusion) {
+                       int32_t maxVariants, int32_t specializesAfter,
+                       std::string fusion) {
   TdCompileOptions options{.cacheBytes = cacheBytes,
                            .maxVariants = maxVariants,
                            .specializesAfter = specializesAfter,
@@ -25,31 +26,39 @@ static void initialize(Function *self, const nb::bytes &text, std::string name,
   new (self) Function({{text.c_str(), text.size()},
                        std::move(name),
                        std::move(entry),
-                       std::move(cacheFolder), std::move(fusion),
+                       std::move(cacheFolder),
+                       std::move(fusion),
                        options},
                       {deviceType, deviceIndex});
 }
 
-using ResultFields = std::tuple<nb::object, uint8_t, uint8_t, std::vector<int32_t>>;
+using ResultFields =
+    std::tuple<nb::object, uint8_t, uint8_t, std::vector<int32_t>>;
 
-static void initializeLauncher(Launcher *self, nb::object function, nb::object arrayType, int32_t deviceType,
-                               int32_t deviceIndex, nb::object create, uint64_t createLimit,
-                               const std::vector<ResultFields> &fields, const Modes &modes) {
+static void initializeLauncher(Launcher *self, nb::object function,
+                               nb::object arrayType, int32_t deviceType,
+                               int32_t deviceIndex, nb::object create,
+                               uint64_t createLimit,
+                               const std::vector<ResultFields> &fields,
+                               const Modes &modes) {
   std::vector<Launcher::Result> results;
   results.reserve(fields.size());
   for (const auto &[dtype, code, bits, order] : fields)
     results.push_back({dtype, {code, bits}, order});
-  new (self) Launcher(std::move(function), std::move(arrayType), {deviceType, deviceIndex}, std::move(create),
-                      createLimit, std::move(results), modes);
+  new (self) Launcher(std::move(function), std::move(arrayType),
+                      {deviceType, deviceIndex}, std::move(create), createLimit,
+                      std::move(results), modes);
 }
 
-static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion, std::optional<int64_t> capacity) {
+static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion,
+                             std::optional<int64_t> capacity) {
   TdCompileOptions options = tdCompileOptionsDefault();
   options.fusion = fusion.c_str();
   options.isBounded = capacity.has_value();
   options.capacity = capacity.value_or(-1);
   TdCosts costs{};
-  check(tdReportCosts(text.c_str(), text.size(), &options, &costs), "CompileError");
+  check(tdReportCosts(text.c_str(), text.size(), &options, &costs),
+        "CompileError");
   return nb::make_tuple(costs.kernels, costs.hostWaits);
 }
 
@@ -132,10 +141,15 @@ NB_MODULE(_native,
            nb::arg("out").none() = nb::none())
       .def("_statistics", getStatistics)
       .def_prop_ro("true_sizes", &Function::getTrueSizes);
-  nb::class_<Launcher>(module, "Launcher").def("__init__", initializeLauncher).def("__call__", &Launcher::call);
-module.def("report_costs", reportCosts, "text"_a, "fusion"_a, nb::arg("capacity").none());
-module.def("share_threads", [](const char *library) { check(tdShareThreads(library), "Error"); });
-module.def("run_passes", runPasses);
+  nb::class_<Launcher>(module, "Launcher")
+      .def("__init__", initializeLauncher)
+      .def("__call__", &Launcher::call);
+  module.def("report_costs", reportCosts, "text"_a, "fusion"_a,
+             nb::arg("capacity").none());
+  module.def("share_threads", [](const char *library) {
+    check(tdShareThreads(library), "Error");
+  });
+  module.def("run_passes", runPasses);
   module.def("synchronize", synchronize);
   module.def("find_mismatch", findMismatch);
   module.def("run_tool", runTool);

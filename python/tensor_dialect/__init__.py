@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from ._arrays import OutputRequest
-from ._compiler import Function, Statistics, comply_with, compile, opt, synchronize
+from ._compiler import Function, Statistics, compile, comply_with, opt, synchronize
 from ._errors import ArgumentError, CompileError, Error, RunError
 from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
 from ._tools import include_dir, library_dir

@@ -1,5 +1,7 @@
 """td ops among upstream's: calls, control flow and element-wise work."""
 
+import math
+
 import harness
 import numpy as np
 import pytest
@@ -176,3 +178,25 @@ def test_math_functions(run, element, dtype):
     )
     for name, result in zip(names, results, strict=True):
         np.testing.assert_allclose(result, getattr(np, name)(x), rtol=8 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("name", "reference"), [("exp", math.exp), ("tanh", math.tanh), ("erf", math.erf)]
+)
+def test_polynomials_over_every_exponent(name, reference, tmp_path):
+    # The step is odd, so that every digit varies. Infinities and NaNs are among them.
+    x = np.arange(0, 2**32, 20011, dtype=np.uint64).astype(np.uint32).view(np.float32)
+    x = np.concatenate(
+        [x, np.array([np.inf, -np.inf, -0.0, 88.72, 88.73, -103.9, -104], np.float32)]
+    )
+    source = tmp_path / "f.mlir"
+    source.write_text(
+        f"!t = tensor<?xf32>\nfunc.func @main(%x: !t) -> !t {{\n%r = math.{name} %x : !t\nreturn %r : !t }}"
+    )
+    (result,), _ = harness.execute(source, [x], 1, tmp_path, "cpu")
+    with np.errstate(over="ignore", invalid="ignore"):
+        expected = np.array([reference(min(v, 100)) for v in x.tolist()]).astype(np.float32)
+    limits = np.finfo(np.float32)
+    np.testing.assert_allclose(
+        result, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal
+    )

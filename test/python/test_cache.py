@@ -5,9 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from sources import TILE
-
 import tensor_dialect as td
+from sources import TILE
 
 X = np.arange(6, dtype=np.int32).reshape(2, 3)
 

@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tensor_dialect as td
 from numpy.testing import assert_array_equal
 from sources import FIND, GATHER, TILE, VIEWS
-
-import tensor_dialect as td
 
 X = np.arange(60, dtype=np.int32).reshape(6, 10)
 LAYOUTS = [
@@ -91,12 +90,20 @@ def profiled(shape, strides, dtype=np.float32):
         (profiled([4, 8], [8, 1], np.int32), "it has the dtype int32, not float32"),
         (
             np.zeros(129, np.uint8)[1:].view(np.float32).reshape(4, 8),
-            "it has an address that is null, or not aligned to 4 bytes",
+            None,
         ),
     ],
 )
 def test_comply_with(array, reason):
     assert td.comply_with(array, profiled([4, 8], [8, 1])) == reason
+
+
+def test_elements_at_odd_addresses(target):
+    x = np.zeros(X.nbytes + 1, np.uint8)[1:].view(X.dtype).reshape(X.shape)
+    x[:] = X
+    f = td.compile(TILE, target)
+    for given in (x, x.T, x[::2, ::3]):
+        assert_array_equal(f(given), np.tile(given, (2, 1)))
 
 
 def test_without_guards_the_last_variant_runs():
@@ -111,7 +118,8 @@ def test_without_guards_the_last_variant_runs():
 
 def test_numbers_and_narrow_floats(target):
     f = td.compile(
-        """func.func @f(%n: index, %v: bf16, %x: tensor<2xbf16>) -> (tensor<?xbf16>, tensor<2xbf16>, index) {
+        """func.func @f(%n: index, %v: bf16, %x: tensor<2xbf16>)
+            -> (tensor<?xbf16>, tensor<2xbf16>, index) {
           %s = tensor.splat %v[%n] : tensor<?xbf16>
           %r = arith.negf %x : tensor<2xbf16>
           return %s, %r, %n : tensor<?xbf16>, tensor<2xbf16>, index

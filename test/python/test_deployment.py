@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 import tensor_dialect as td
 
 ROOT = Path(__file__).resolve().parents[2]

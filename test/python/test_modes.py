@@ -6,10 +6,9 @@ import weakref
 
 import numpy as np
 import pytest
+import tensor_dialect as td
 from numpy.testing import assert_array_equal
 from sources import FIND, TILE, VIEWS
-
-import tensor_dialect as td
 
 X = np.arange(12, dtype=np.int32).reshape(3, 4)
 SPARSE = np.array([0, 5, 0, 7, 9], np.int32)

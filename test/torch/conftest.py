@@ -29,3 +29,14 @@ def target(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     return request.param
+
+
+@pytest.fixture
+def own_table():
+    """Forgets the converters that a test registers."""
+    from tensor_dialect.torch._table import CONVERTERS
+
+    before = dict(CONVERTERS)
+    yield
+    CONVERTERS.clear()
+    CONVERTERS.update(before)

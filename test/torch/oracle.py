@@ -1,9 +1,8 @@
 """Compares a compiled function with eager PyTorch, in all that a caller can observe."""
 
+import tensor_dialect as td
 import torch
 from torch.utils import _pytree as pytree
-
-import tensor_dialect as td
 
 
 def compiled(function, target="cpu", dynamic=False, fallback=False, **options):

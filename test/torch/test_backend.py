@@ -6,12 +6,10 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same, check, compiled
 from torch._dynamo.utils import counters
-
-import tensor_dialect as td
-from tensor_dialect.torch._table import CONVERTERS
 
 aten = torch.ops.aten
 
@@ -226,14 +224,6 @@ def test_threads():
     with ThreadPoolExecutor(4) as pool:
         for x, result in zip(inputs, pool.map(exported, inputs), strict=True):
             assert torch.equal(result, x.t().tile(2))
-
-
-@pytest.fixture
-def own_table():
-    before = dict(CONVERTERS)
-    yield
-    CONVERTERS.clear()
-    CONVERTERS.update(before)
 
 
 @pytest.mark.usefixtures("own_table")

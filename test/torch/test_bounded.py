@@ -1,10 +1,9 @@
 """Bounded mode, and CUDA's streams and graphs."""
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import check, compiled
-
-import tensor_dialect as td
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 

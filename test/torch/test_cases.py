@@ -3,11 +3,10 @@
 import math
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same, check, compiled
 from torch import arange, ones, tensor, zeros
-
-import tensor_dialect as td
 
 
 def swap_columns_of_a_copy(x):

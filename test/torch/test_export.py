@@ -4,10 +4,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same
-
-import tensor_dialect as td
 
 
 def pick(x, limit):
@@ -81,6 +80,14 @@ def test_modules_keywords_and_structures():
         result = exported(x, **keywords)
         torch.testing.assert_close(result, block(x, **keywords))
         assert not result["pairs"].requires_grad
+
+
+def test_autocast():
+    block, x = Block(), torch.rand(4, 5)
+    exported = td.torch.export(block, (x,))
+    for enabled in (True, False, True):
+        with torch.autocast("cpu", enabled=enabled), torch.no_grad():
+            torch.testing.assert_close(exported(x), block(x))
 
 
 def test_what_export_refuses():

@@ -1,11 +1,10 @@
 """Our regions within Inductor's code."""
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same, compiled
 from test_training import find_gradients
-
-import tensor_dialect as td
 
 
 def function(x, w):

@@ -9,13 +9,12 @@ import re
 import warnings
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import describe_storage
+from tensor_dialect.torch._table import CONVERTERS
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
-
-import tensor_dialect as td
-from tensor_dialect.torch._table import CONVERTERS
 
 IS_FULL = os.environ.get("TD_OPINFO") == "all"
 TARGET = os.environ.get("TD_OPINFO_TARGET", "cpu")

@@ -7,10 +7,9 @@ import os
 import random
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same, compiled
-
-import tensor_dialect as td
 
 SEEDS = range(*map(int, os.environ.get("TD_SEEDS", "0:24").split(":")))
 # `x` and `y` stand for earlier values, `d` and `e` for dimensions of `x`, and `n` for -2 to 3.

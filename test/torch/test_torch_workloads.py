@@ -1,9 +1,8 @@
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import assert_same, compiled
 from workloads import WORKLOADS
-
-import tensor_dialect as td
 
 KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5}
 

@@ -1,11 +1,10 @@
 """Writes to inputs and to temporaries."""
 
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import check, compiled
 from torch.utils._python_dispatch import TorchDispatchMode
-
-import tensor_dialect as td
 
 
 def write_row(cache, row):

@@ -1,11 +1,10 @@
 """One process of a DistributedDataParallel run."""
 
+import tensor_dialect as td
 import torch
 import torch.distributed as distributed
-from torch.nn.parallel import DistributedDataParallel
-
-import tensor_dialect as td
 from tensor_dialect.torch._launch import FUNCTIONS
+from torch.nn.parallel import DistributedDataParallel
 
 
 class Model(torch.nn.Module):

@@ -3,6 +3,7 @@
 #include "Runtime/BlockCache.h"
 #include "Runtime/ThreadPool.h"
 #include "TensorDialect/Runtime/CudaDriver.h"
+#include "TensorDialect/Runtime/Guard.h"
 
 #include <gtest/gtest.h>
 
@@ -86,4 +87,19 @@ TEST(CudaDriver, SaysWhatIsMissing) {
   EXPECT_TRUE(CudaDriver::load(driver, "libm.so.6")
                   .getMessage()
                   .starts_with("the CUDA driver in libm.so.6 lacks cu"));
+}
+
+TEST(Guard, OnlyAGpuNeedsAlignedElements) {
+  alignas(4) std::array<char, 16> memory{};
+  TdTensor tensor{.data = &memory[2],
+                  .dtype = {TD_FLOAT, 32},
+                  .device = {TD_CPU, 0},
+                  .rank = 1,
+                  .sizes = {2},
+                  .strides = {1}};
+  EXPECT_TRUE(complyWith(tensor, Guard::profile(tensor), tensor.device));
+  tensor.device.type = TD_CUDA;
+  std::string why;
+  EXPECT_FALSE(complyWith(tensor, Guard::profile(tensor), tensor.device, &why));
+  EXPECT_EQ(why, "has an address that is null, or not aligned to 4 bytes");
 }

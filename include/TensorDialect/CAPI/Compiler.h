@@ -49,8 +49,10 @@ typedef struct TdCosts {
   int64_t reserved[8];
 } TdCosts;
 
-/// What the function would cost on a GPU, as `--td-report` counts. It needs none.
-TD_API TdError *tdReportCosts(const char *source, size_t size, const TdCompileOptions *options, TdCosts *costs);
+/// What the function would cost on a GPU, as `--td-report` counts. It needs
+/// none.
+TD_API TdError *tdReportCosts(const char *source, size_t size,
+                              const TdCompileOptions *options, TdCosts *costs);
 
 /// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
 TD_API TdError *tdRunPasses(

@@ -170,8 +170,8 @@ TD_API TdError *tdFunctionCall(TdFunction *function, const TdTensor *arguments,
 TD_API TdError *tdSynchronize(TdDevice device, void *stream);
 
 /// From now on the CPU's kernels run on the threads of the OpenMP runtime that
-/// the loaded `library` links, and on as many as that would use. Its idle threads
-/// spin, and would otherwise take the cores from ours.
+/// the loaded `library` links, and on as many as that would use. Its idle
+/// threads spin, and would otherwise take the cores from ours.
 TD_API TdError *tdShareThreads(const char *library);
 
 /// Why `tensor` cannot take the variant that is made for `profiled`; or null.

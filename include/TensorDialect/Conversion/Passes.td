@@ -69,6 +69,15 @@ def WidenFloatsPass : Pass<"td-widen-floats"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def ExpandMathPass : Pass<"td-expand-math"> {
+  let summary = "Compute `exp`, `tanh` and `erf` of f32 by polynomials";
+  let description = [{
+    The C library would take one lane at a time. A vector and a number give the
+    same bits, so a predicate agrees with the value that is selected by it.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
+}
+
 def SerializeKernelsPass : Pass<"td-serialize-kernels", "::mlir::ModuleOp"> {
   let summary = "Compile each gpu.module in the NVVM dialect to PTX";
   let options = [

@@ -20,7 +20,8 @@ struct CompileOptions {
   std::string fusion = {};
 };
 
-/// What `lowerTo` does first: it optimizes, bounds and fuses, as the options say.
+/// What `lowerTo` does first: it optimizes, bounds and fuses, as the options
+/// say.
 LogicalResult prepare(ModuleOp module, const CompileOptions &options);
 
 /// Lowers `module` in place. Errors go to its context's diagnostic handler.

@@ -42,20 +42,23 @@ static SpecializerOptions readOptions(const TdCompileOptions *options) {
   if (given.isBounded)
     how.compile.capacity = given.capacity;
   how.compile.fusion = given.fusion ? given.fusion : "";
-return how;
+  return how;
 }
 
-TdError *tdCompile(const char *source, size_t size, TdDevice id, const TdCompileOptions *options, TdFunction **function) {
-runtime::Device *device = nullptr;
+TdError *tdCompile(const char *source, size_t size, TdDevice id,
+                   const TdCompileOptions *options, TdFunction **function) {
+  runtime::Device *device = nullptr;
   std::unique_ptr<runtime::Callable> callable;
   Status status = runtime::getDevice(id, device);
   if (!status.failed())
-    status = createSpecializer({source, size}, readOptions(options), *device, callable);
+    status = createSpecializer({source, size}, readOptions(options), *device,
+                               callable);
   *function = callable ? new TdFunction{std::move(callable)} : nullptr;
   return runtime::toError(status);
 }
 
-TdError *tdReportCosts(const char *source, size_t size, const TdCompileOptions *options, TdCosts *costs) {
+TdError *tdReportCosts(const char *source, size_t size,
+                       const TdCompileOptions *options, TdCosts *costs) {
   SpecializerOptions how = readOptions(options);
   auto count = [&](ModuleOp module) -> LogicalResult {
     std::string entry = how.entry.empty() ? getDefaultEntry(module) : how.entry;

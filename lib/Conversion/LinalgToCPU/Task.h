@@ -24,6 +24,8 @@ public:
   /// moves about `itemBytes`.
   void run(Expr items, Expr itemBytes);
 
+  /// Weights that are mapped from a file lie at any address.
+  int64_t getLoadAlignment(const Buffer &) const override { return 1; }
   Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                       Value mask) override {
     return first.loadMasked(getLanesType(lanes, buffer.elementBytes), 1, mask);

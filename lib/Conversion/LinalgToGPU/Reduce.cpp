@@ -54,8 +54,8 @@ struct ReduceSchedule {
   Int sumTerms(GpuKernel &k, Int first, Int count, Int stride, int64_t lanes,
                function_ref<Ints(Int)> load) const {
     Int identity = sums.getIdentity(k, lanes);
-// Copies of a term with branches would only take registers.
-int64_t inFlight = sums.hasPlainTerms() ? kLoadsInFlight : 1;
+    // Copies of a term with branches would only take registers.
+    int64_t inFlight = sums.hasPlainTerms() ? kLoadsInFlight : 1;
     auto round = [&](Int index, Ints total) -> Ints {
       SmallVector<Ints> loaded;
       for (int64_t i : llvm::seq(inFlight))
@@ -67,8 +67,7 @@ int64_t inFlight = sums.hasPlainTerms() ? kLoadsInFlight : 1;
                 .select(sums.getTerm(k, loaded[i], lanes), identity));
       return total;
     };
-    Int total =
-        k.loop(first, count, stride * inFlight, identity, round)[0];
+    Int total = k.loop(first, count, stride * inFlight, identity, round)[0];
     Int sum = lanes == 0 ? total : k.lane(total, 0);
     for (int64_t lane = 1; lane < lanes; ++lane)
       sum = sums.combine(k, sum, k.lane(total, lane));

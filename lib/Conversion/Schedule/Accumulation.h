@@ -25,8 +25,8 @@ public:
   /// last reduction.
   bool isAcrossRows() const;
   int64_t getTotalBytes() const;
-/// Whether a term needs no branch and no load of its own.
-bool hasPlainTerms() const { return term.isVectorizable(); }
+  /// Whether a term needs no branch and no load of its own.
+  bool hasPlainTerms() const { return term.isVectorizable(); }
 
   /// With `lanes` other than 0, these two give vectors.
   Int getIdentity(Code &code, int64_t lanes = 0) const;

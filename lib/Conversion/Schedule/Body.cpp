@@ -122,7 +122,7 @@ static Value emitAccess(Kernel &kernel, Operation *op) {
   if (isa<memref::LoadOp>(op))
     return fromRaw(kernel,
                    element.load(kernel.getIntegerType(8 * buffer.elementBytes),
-                                buffer.getAlignment()),
+                                kernel.getLoadAlignment(buffer)),
                    op->getResult(0).getType());
   if (isa<memref::StoreOp>(op))
     element.store(toRaw(kernel, op->getOperand(0)), buffer.getAlignment());

@@ -111,6 +111,10 @@ public:
   Int linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,
                 int64_t scale);
 
+  /// What a load of one element may assume.
+  virtual int64_t getLoadAlignment(const Buffer &buffer) const {
+    return buffer.getAlignment();
+  }
   /// Neighbours in `buffer`, at any alignment. `mask` may be null.
   virtual Int loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                               Value mask) = 0;

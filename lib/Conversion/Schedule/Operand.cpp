@@ -11,7 +11,8 @@ Int Operand::load(Kernel &kernel, Int offset) const {
   if (!isMemory)
     return offset;
   return getPointer(kernel, offset)
-      .load(kernel.getIntegerType(8 * getBytes()), buffer.getAlignment());
+      .load(kernel.getIntegerType(8 * getBytes()),
+            kernel.getLoadAlignment(buffer));
 }
 
 void Operand::store(Kernel &kernel, Int offset, Int raw) const {

@@ -5,8 +5,6 @@
 #include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
-#include "mlir/IR/Matchers.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -16,7 +14,9 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::td {
 #define GEN_PASS_DEF_CONVERTTDTOLINALGPASS
@@ -90,9 +90,11 @@ static void fillStartsOfReductions(Operation *root) {
         !splat.getElementType().isSignlessIntOrFloat())
       return;
     ImplicitLocOpBuilder b(op.getLoc(), op);
-    Value start = arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    Value start =
+        arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
     Value empty = tensor::EmptyOp::create(b, splat.getType(), ValueRange());
-    op.setDpsInitOperand(0, linalg::FillOp::create(b, start, empty).getResult(0));
+    op.setDpsInitOperand(0,
+                         linalg::FillOp::create(b, start, empty).getResult(0));
   });
 }
 
@@ -111,7 +113,7 @@ public:
 
   LogicalResult run(bool reportValues) {
     fillStartsOfReductions(module);
-SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
+    SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
     if (failed(lowerOps(groups, reportValues)))

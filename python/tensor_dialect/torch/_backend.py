@@ -33,6 +33,22 @@ def compile_graph(
     return lower(module, inputs)  # type: ignore[no-any-return]
 
 
+def compile_regions(
+    module: GraphModule, inputs: Sequence[Any], options: Options
+) -> Callable[..., Any]:
+    has_regions = []
+
+    def run(graph: GraphModule, is_inference: bool) -> Callable[..., Any]:
+        plan = Plan(graph, options, is_inference)
+        function = assemble(plan)
+        has_regions.append(bool(plan.calls))
+        return function
+
+    compiled = compile_graph(module, inputs, run)
+    # Dynamo's own graph costs less to call.
+    return module.forward if has_regions == [False] else compiled
+
+
 def backend(
     module: GraphModule,
     inputs: Sequence[Any],
@@ -49,9 +65,7 @@ def backend(
             from ._inductor import compile_with_inductor
 
             return compile_with_inductor(module, inputs, chosen)
-        return compile_graph(
-            module, inputs, lambda graph, is_inference: assemble(Plan(graph, chosen, is_inference))
-        )
+        return compile_regions(module, inputs, chosen)
     except Error as error:
         # Dynamo would wrap it in an error of its own, or with suppress_errors ignore it.
         kind, message = type(error), str(error)

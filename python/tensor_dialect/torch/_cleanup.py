@@ -81,11 +81,12 @@ def drop_certain_assertions(graph: Graph) -> None:
         size, limit = condition.args
         if getattr(size, "target", None) is not aten.sym_size.int or not isinstance(limit, int):
             continue
-        if limit <= 0 if condition.target is operator.ge else is_within(*size.args, limit):
+        if limit <= 0 if condition.target is operator.ge else is_within(size, limit):
             graph.erase_node(node)
 
 
-def is_within(selection: Node, dim: int, limit: int) -> bool:
+def is_within(size: Node, limit: int) -> bool:
+    selection, dim = size.args
     if dim != 0 or not is_data_dependent(selection):
         return False
     # For masked_select the tracer takes the source's size, and forgets that it may be broadcast.

@@ -5,13 +5,26 @@ from torch.fx import Node
 
 from ._graph import get_packet, get_tensors, get_value, is_data_dependent
 from ._table import CONVERTERS
+from .converters.pointwise import POWERS
 
 aten = torch.ops.aten
 # On a CPU these call the C library for each element, and PyTorch has them in vectors.
-LIBRARY_CALLS = (
-    "exp exp2 expm1 log log2 log10 log1p erf atan2 sin cos tan tanh atan sigmoid silu gelu"
-)
-SLOW_ON_CPU = {getattr(aten, name) for name in LIBRARY_CALLS.split()}
+LIBRARY_CALLS = {
+    aten.exp2,
+    aten.expm1,
+    aten.log,
+    aten.log2,
+    aten.log10,
+    aten.log1p,
+    aten.sin,
+    aten.cos,
+    aten.tan,
+    aten.atan,
+    aten.atan2,
+}
+# These do so only in f64.
+POLYNOMIALS = {aten.exp, aten.erf, aten.tanh, aten.sigmoid, aten.silu, aten.gelu}
+DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
 # A call from Inductor's code costs as much as moving this many bytes.
 INDUCTOR_BYTES = 1 << 20
@@ -28,16 +41,17 @@ def count_elements(node: Node) -> float:
     return max((guess(x.numel()) for x in get_tensors(get_value(node))), default=0)
 
 
+def calls_library(node: Node) -> bool:
+    packet, value = get_packet(node), get_value(node)
+    if packet is aten.pow:
+        return node.args[1] not in POWERS
+    if packet in DIVISIONS or node.kwargs.get("rounding_mode") == "floor":
+        return bool(value.is_floating_point())
+    return packet in LIBRARY_CALLS or (packet in POLYNOMIALS and value.dtype == torch.float64)
+
+
 def weigh_node(node: Node, target: str) -> str | None:
-    is_library_call = get_packet(node) in SLOW_ON_CPU or (
-        get_packet(node) is aten.pow and node.args[1] not in (0, 1, 2, 3, 0.5, -0.5, -1, -2)
-    )
-    is_rest = (
-        get_packet(node) in (aten.fmod, aten.remainder, aten.floor_divide)
-        or node.kwargs.get("rounding_mode") == "floor"
-    )
-    is_library_call |= is_rest and get_value(node).is_floating_point()
-    if target == "cpu" and is_library_call and count_elements(node) > FEW_ELEMENTS:
+    if target == "cpu" and calls_library(node) and count_elements(node) > FEW_ELEMENTS:
         return "PyTorch computes it faster on a CPU"
     return None
 

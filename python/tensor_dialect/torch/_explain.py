@@ -1,8 +1,6 @@
 """What becomes of a function, as text and as a picture."""
 
-import copy
 import os
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from .. import _native
-from .._errors import ArgumentError, Error
+from .._errors import ArgumentError
 from ._backend import compile_graph
-from ._files import write_file
-from ._graph import get_name, get_tensors, get_value, reach
+from ._graph import get_name
 from ._options import Options
+from ._picture import spell_picture, write_picture
 from ._plan import Call, Fallback, Plan
 from ._trace import trace
 
@@ -72,54 +69,15 @@ class Explanation:
     @property
     def dot(self) -> str:
         """The picture, in Graphviz's language."""
-        lines = ['node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=11]']
-        numbers = {call: number for number, call in enumerate(self._reports)}
-        for index, plan in enumerate(self._plans):
-            names = {step: f"step_{index}_{position}" for position, step in enumerate(plan.steps)}
-            makers = {x: call for call in plan.calls for x in call.outputs}
-            reasons = {x.node: x.reason for x in plan.fallbacks}
-            for step, name in names.items():
-                if isinstance(step, Call):
-                    costs = self._reports[step]
-                    title = (
-                        f"region {numbers[step]}: kernels {costs.kernels}, waits {costs.host_waits}"
-                    )
-                    label, colour = [title, *tally(costs.ops)], "#cfe8cf"
-                elif step.name in reasons:
-                    label, colour = [get_name(step), reasons[step.name]], "#fbdcb8"
-                else:
-                    label, colour = [step.name], "#eeeeee"
-                lines.append(f'{name} [label="{"".join(map(quote, label))}", fillcolor="{colour}"]')
-                inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
-                for x in reach(inputs, lambda x: x.all_input_nodes if plan.is_repeated(x) else ()):  # noqa: B023
-                    if source := names.get(makers.get(x, x)):
-                        lines.append(
-                            f'{source} -> {name} [fontname=Helvetica, fontsize=9, label="{quote(spell_value(x))}"]'
-                        )
-        return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+        labels = {
+            call: [f"region {n}: kernels {x.kernels}, waits {x.host_waits}", *tally(x.ops)]
+            for n, (call, x) in enumerate(self._reports.items())
+        }
+        return spell_picture(self._plans, labels)
 
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Writes `.dot`, or with Graphviz installed `.svg`, `.png` or `.pdf`."""
-        path, picture = Path(path), self.dot.encode()
-        if path.suffix not in (".dot", ".svg", ".png", ".pdf"):
-            raise ArgumentError(f"{path} must end in .dot, .svg, .png or .pdf")
-        if path.suffix != ".dot":
-            try:
-                command = ["dot", f"-T{path.suffix[1:]}"]
-                picture = subprocess.run(
-                    command, input=picture, capture_output=True, check=True
-                ).stdout
-            except (OSError, subprocess.CalledProcessError) as error:
-                raise Error(f"drawing {path} needs Graphviz's dot: {error}") from None
-        write_file(path, picture)
-
-
-def quote(line: str) -> str:
-    return line.replace("\\", "\\\\").replace('"', '\\"') + "\\l"
-
-
-def spell_value(node: Node) -> str:
-    return " ".join(str(list(x.shape)) for x in get_tensors(get_value(node))[:1])
+        write_picture(Path(path), self.dot)
 
 
 def tally(lines: Sequence[str]) -> list[str]:
@@ -157,9 +115,11 @@ def follow_dynamo(
     # Dynamo keeps what it compiles with the code, which is therefore a new one.
     call.__code__ = call.__code__.replace()
     with torch.no_grad():
-        torch.compile(call, backend=lambda *graph: compile_graph(*graph, record), dynamic=dynamic)(
-            *args, **kwargs
-        )
+        torch.compile(
+            call,
+            backend=lambda graph, inputs: compile_graph(graph, inputs, record),
+            dynamic=dynamic,
+        )(*args, **kwargs)
     return plans
 
 
@@ -177,9 +137,10 @@ def explain(
     if chosen.inductor:
         raise ArgumentError("only torch.compile can use Inductor")
     try:
-        traced = trace(function, *pytree.tree_flatten((args, kwargs or {})), bool(dynamic))
+        leaves, spec = pytree.tree_flatten((args, kwargs or {}))
+        traced = trace(function, leaves, spec, bool(dynamic))
         plans = [Plan(traced.module, chosen, is_inference=True)]
-    except (GuardOnDataDependentSymNode, RuntimeError):
+    except RuntimeError:
         plans = follow_dynamo(function, args, kwargs or {}, bool(dynamic), chosen)
     for plan in plans:
         plan.check()

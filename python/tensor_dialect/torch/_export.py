@@ -1,9 +1,8 @@
 """Compiled functions with no Dynamo in their call path."""
 
 import os
-import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,13 @@ import torch
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from .._errors import ArgumentError, CompileError, Error
+from .._errors import ArgumentError, CompileError
 from ._assemble import assemble
 from ._files import write_file
 from ._graph import find_root, get_value, is_free, mutates
 from ._options import Options
 from ._plan import Plan
 from ._region import FunctionWriter
-from ._sizes import find_order
 from ._table import Unsupported
 from ._trace import find_state, trace
 
@@ -50,6 +48,10 @@ class Program:
         inputs = self.plan.graph.find_nodes(op="placeholder")
         written = {find_root(node) for node in self.plan.graph.nodes if mutates(node)}
         self.written = [index for index, node in enumerate(inputs) if node in written]
+        self.autocasts = torch._C._is_any_autocast_enabled()
+        self.is_bare = not (
+            self.state or self.autocasts or self.plan.graph.find_nodes(op="get_attr")
+        )
         self.pack: Callable[[Any], Any] = lambda results: pytree.tree_unflatten(
             results, traced.outputs
         )
@@ -62,6 +64,15 @@ class Program:
         return not self.guards or bool(
             self.shape_env.evaluate_guards_expression(self.guards, [*tensors, *self.state])
         )
+
+    def call(self, tensors: Sequence[torch.Tensor]) -> Any:
+        if self.written:
+            self.check_overlap(tensors)
+        if self.is_bare or not (torch.is_grad_enabled() or self.autocasts):
+            return self.pack(self.run(*tensors, *self.state))
+        # The trace holds autocast's conversions.
+        with torch.no_grad(), torch._C._DisableAutocast():
+            return self.pack(self.run(*tensors, *self.state))
 
     def check_overlap(self, tensors: Sequence[torch.Tensor]) -> None:
         storages = [x.untyped_storage().data_ptr() for x in (*tensors, *self.state)]
@@ -96,54 +107,38 @@ class Exported:
         return len(self._programs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        tensors: Sequence[torch.Tensor] = args
         try:
-            spec, leaves = None, args
-            if kwargs:
-                raise AttributeError
-            signature = tuple(
-                [
-                    (
-                        x.shape,
-                        x.stride(),
-                        x.dtype,
-                        x.device,
-                        x.requires_grad,
-                        x.is_conj() or x.is_neg(),
-                    )
-                    for x in args
-                ]
-            )
-            tensors = args
+            # Flattening would cost more than the rest of a small call.
+            signature = None if kwargs else tuple([describe_tensor(x) for x in args])
         except AttributeError:
+            signature = None
+        if signature is None or torch._C._is_any_autocast_enabled():
             leaves, spec = pytree.tree_flatten((args, kwargs))
-            signature = (spec, *map(describe, leaves))
+            signature = describe_call(leaves, spec)
             tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
         program = self._by_signature.get(signature)
-        if program is None or torch.is_grad_enabled() and (program.state or program.written):
-            return self._call_slowly(args, kwargs, signature, program)
-        if program.written:
-            program.check_overlap(tensors)
-        return program.pack(program.run(*tensors, *program.state))
+        if program is None:
+            return self._call_first(args, kwargs, tensors, signature)
+        return program.call(tensors)
 
-    def _call_slowly(self, args: Any, kwargs: Any, signature: Any, program: Program | None) -> Any:
-        leaves, spec = pytree.tree_flatten((args, kwargs))
-        tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
+    def _call_first(
+        self, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], signature: Any
+    ) -> Any:
         needs_gradient = any(x.requires_grad for x in tensors)
         if needs_gradient and torch.is_grad_enabled():
             raise ArgumentError(
-                "an exported function records no gradient; detach its arguments, or use torch.compile"
+                "an export records no gradient; detach its arguments, or use torch.compile"
             )
-        program = program or self._find(leaves, spec)
+        program = self._find(*pytree.tree_flatten((args, kwargs)))
         if len(self._by_signature) >= MAX_SIGNATURES:
             self._by_signature.clear()
         if not needs_gradient:
             self._by_signature[signature] = program
-        program.check_overlap(tensors)
-        with torch.no_grad():
-            return program.pack(program.run(*tensors, *program.state))
+        return program.call(tensors)
 
     def _find(self, leaves: Sequence[Any], spec: Any) -> Program:
-        kind = (spec, *(describe(x, self._dynamic) for x in leaves))
+        kind = describe_call(leaves, spec, self._dynamic)
         tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
         with self._lock:
             for other, program in self._programs:
@@ -171,12 +166,31 @@ class Exported:
         write_file(Path(path), self.mlir.encode())
 
 
-def describe(leaf: Any, without_layout: bool = False) -> Any:
-    if not isinstance(leaf, torch.Tensor):
+def describe_tensor(x: torch.Tensor) -> tuple[Any, ...]:
+    return x.stride(), x.shape, x.dtype, x.device, x.requires_grad, x.is_conj(), x.is_neg()
+
+
+def describe_call(
+    leaves: Sequence[Any], spec: Any, without_layouts: bool = False
+) -> tuple[Any, ...]:
+    """All that a trace depends on."""
+
+    def describe(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor):
+            return (
+                (leaf.ndim, *describe_tensor(leaf)[2:])
+                if without_layouts
+                else describe_tensor(leaf)
+            )
+        if not isinstance(leaf, Hashable):
+            raise ArgumentError(
+                f"an argument is a {type(leaf).__name__}, and not a tensor or a constant"
+            )
         # 1 and True, or 0.0 and -0.0, are equal, and trace differently.
         return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf
-    layout = leaf.ndim if without_layout else (leaf.shape, leaf.stride())
-    return layout, leaf.dtype, leaf.device, leaf.requires_grad, leaf.is_conj(), leaf.is_neg()
+
+    casts = (torch.is_autocast_enabled(x) and torch.get_autocast_dtype(x) for x in ("cpu", "cuda"))
+    return (spec, *casts, *map(describe, leaves))
 
 
 def write_whole(plan: Plan) -> str:

@@ -14,8 +14,16 @@ aten = torch.ops.aten
 # Their schemas do not say that they give views.
 HIDDEN_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes)
 # These see where in its storage a tensor lies.
-SEEING_STORAGE = (aten.as_strided, aten.as_strided_scatter, aten.as_strided_copy, aten.set_)
-SEEING_STORAGE += (aten.sym_storage_offset, aten.set, aten.resize, aten.resize_)
+SEEING_STORAGE = (
+    aten.as_strided,
+    aten.as_strided_scatter,
+    aten.as_strided_copy,
+    aten.set_,
+    aten.sym_storage_offset,
+    aten.set,
+    aten.resize,
+    aten.resize_,
+)
 NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 
 

@@ -29,8 +29,16 @@ VIEWS = {
     aten.select_scatter.default: aten.select.int,
     aten.diagonal_scatter.default: aten.diagonal.default,
 }
-SPARSE_WRITES = (aten.index_put, aten.index_copy, aten.index_add, aten.index_fill)
-SPARSE_WRITES += (aten.scatter, aten.scatter_add, aten.scatter_reduce, aten.put)
+SPARSE_WRITES = (
+    aten.index_put,
+    aten.index_copy,
+    aten.index_add,
+    aten.index_fill,
+    aten.scatter,
+    aten.scatter_add,
+    aten.scatter_reduce,
+    aten.put,
+)
 # The mark of a node that this file has made, or kept, to update a tensor.
 WRITE = "td_write"
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,7 +15,7 @@ from .._arrays import DEVICE_TYPES
 from .._compiler import Function, compile
 from .._errors import ArgumentError, Error, RunError
 from ._dtypes import ELEMENTS
-from ._graph import find_root, is_free, reach
+from ._graph import reach
 from ._options import Options
 from ._plan import Call
 from ._region import Result
@@ -28,8 +29,10 @@ FUNCTIONS: "WeakValueDictionary[tuple[str, str, Options], Function]" = WeakValue
 
 @cache
 def share_threads() -> None:
-    if "TD_THREADS" not in os.environ and torch.backends.openmp.is_available():
-        _native.share_threads(torch._C.__file__)
+    if "TD_THREADS" not in os.environ:
+        # A PyTorch without OpenMP has no threads that spin.
+        with suppress(Error):
+            _native.share_threads(torch._C.__file__)
 
 
 def load(text: str, target: str, options: Options) -> Function:
@@ -105,9 +108,11 @@ def compile_call(call: Call, options: Options) -> Callable[..., tuple[Any, ...]]
     return region
 
 
-@cache
-def combine_errors(kind: type[Exception]) -> type[Exception]:
-    return type(kind.__name__, (RunError, kind), {"__module__": "tensor_dialect"})
+# Each is caught as ours and as PyTorch's.
+ERRORS: dict[type[Exception], type[Exception]] = {
+    kind: type(kind.__name__, (RunError, kind), {"__module__": "tensor_dialect"})
+    for kind in (IndexError, ValueError, RuntimeError)
+}
 
 
 class Replay:
@@ -123,14 +128,12 @@ class Replay:
         if self.call.region.device.type == "cpu":
             try:
                 self.run(dict(zip(self.call.inputs, arguments, strict=True)))
-            except (IndexError, RuntimeError, ValueError) as eager:
-                kind = next(
-                    k for k in (IndexError, RuntimeError, ValueError) if isinstance(eager, k)
-                )
+            except tuple(ERRORS) as eager:
+                kind = next(k for k in ERRORS if isinstance(eager, k))
                 message = f"{eager}\n{error}"
             except LookupError:
                 pass
-        return combine_errors(kind)(message)
+        return ERRORS[kind](message)
 
     def run(self, values: dict[Node, Any]) -> None:
         nodes = reach(self.call.region.nodes, lambda x: () if x in values else x.all_input_nodes)
@@ -154,7 +157,7 @@ class Replay:
 
 def true_size(result: torch.Tensor, dim: int = 0) -> torch.Tensor:
     """A size of a result of bounded mode, as a tensor on its device. Nothing waits for it."""
-    sizes, places = getattr(result, TRUE_SIZES, (None, [-1] * result.ndim))
+    sizes, places = getattr(result, TRUE_SIZES, ((), [-1] * result.ndim))
     if not -result.ndim <= dim < result.ndim:
         raise ArgumentError(f"a tensor of rank {result.ndim} has no dimension {dim}")
     if places[dim] < 0:

@@ -12,7 +12,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-import sympy
 import torch
 from torch.fx import Graph, Node
 
@@ -184,8 +183,8 @@ class Partition:
             return node in members or (node in self.ours and is_view(node))
 
         found = reach(nodes, lambda x: x.all_input_nodes if is_within(x) else ())
-        inputs = [x for x in found if not is_within(x) and not is_size(x)]
+        inputs = {x for x in found if not is_within(x) and not is_size(x)}
         converted = self.sort(filter(is_within, found))
         # In the order of their uses, so that the regions of a model's layers read the same.
         order = dict.fromkeys(x for node in converted for x in node.all_input_nodes)
-        return [x for x in order if x in set(inputs)], converted
+        return [x for x in order if x in inputs], converted

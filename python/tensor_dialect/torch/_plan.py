@@ -1,6 +1,5 @@
 """From a graph of ATen ops to regions of MLIR, and the nodes that PyTorch runs between them."""
 
-import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,6 @@ from ._graph import (
     find_readers,
     find_root,
     get_name,
-    get_packet,
     get_tensors,
     get_value,
     has_effects,
@@ -61,7 +59,7 @@ class Plan:
         """The outputs of other graphs include what the backward pass has saved."""
         self.module, self.graph, self.options = module, module.graph, options
         mode = find_fake_mode(self.graph)
-        self.shape_env = mode.shape_env if mode else None
+        self.shape_env: Any = mode.shape_env if mode else None
         self.obstacles: dict[Node, str | None] = {}
         self.sources: dict[Any, Node] = {}
         self.copies_removed = 0
@@ -178,13 +176,7 @@ class Plan:
                 except Unsupported as error:
                     return dict.fromkeys(step.nodes, str(error))
             self.steps.append(step)
-            inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
-            needed.update(
-                reach(
-                    inputs,
-                    lambda x: x.all_input_nodes if x not in needed and self.is_repeated(x) else (),
-                )
-            )
+            needed.update(self.find_origins(step))
         self.steps.reverse()
         return {}
 
@@ -198,6 +190,11 @@ class Plan:
     def is_repeated(self, node: Node) -> bool:
         """Whether PyTorch computes it where it is needed."""
         return is_free(node) and not self.is_size_of_ours(node)
+
+    def find_origins(self, step: Node | Call) -> list[Node]:
+        """What a step takes, and what PyTorch makes that from."""
+        inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
+        return reach(inputs, lambda x: x.all_input_nodes if self.is_repeated(x) else ())
 
     def find_outputs(self, region: Region) -> list[Node]:
         sizes = (x for node in region.nodes for x in find_readers(node) if self.is_size_of_ours(x))
@@ -263,24 +260,18 @@ class Plan:
         if not self.options.fallback and (fallbacks := self.fallbacks):
             listed = "".join(f"\n  {fallback}" for fallback in fallbacks)
             raise CompileError(f"fallback is off, but these ops would be left to PyTorch:{listed}")
-        for call in self.calls if self.options.bounded else ():
-            for node in call.outputs:
-                self.check_padding(node)
+        if self.options.bounded:
+            self.check_padding()
 
-    def check_padding(self, node: Node) -> None:
-        value = get_value(node)
-        if not self.is_counted(value):
-            return
+    def check_padding(self) -> None:
+        """A padded tensor can only be returned, and a count cannot even be that."""
+        counted = {x for call in self.calls for x in call.outputs if self.is_counted(get_value(x))}
         for step in self.steps:
-            inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
-            is_returned = (
-                isinstance(step, Node) and step.op == "output" and isinstance(value, torch.Tensor)
-            )
-            if is_returned:
-                inputs = [x for x in inputs if x is not node]
-            if node in reach(inputs, lambda x: x.all_input_nodes if self.is_repeated(x) else ()):
-                user = "a later region" if isinstance(step, Call) else get_name(step)
-                raise CompileError(
-                    f"in bounded mode the host has no count, but {user} needs that of "
-                    f"{get_name(find_root(node.args[0]) if is_free(node) else node)}"
-                )
+            is_output = isinstance(step, Node) and step.op == "output"
+            for node in counted.intersection(self.find_origins(step)):
+                if not (is_output and get_tensors(get_value(node))):
+                    user = "a later region" if isinstance(step, Call) else get_name(step)
+                    selection = get_name(find_root(node.args[0]) if is_free(node) else node)
+                    raise CompileError(
+                        f"bounded mode has no counts, but {user} needs that of {selection}"
+                    )

@@ -153,7 +153,7 @@ class FunctionWriter:
         return b.conform(value, shape)
 
     def give(self, value: Any, fake: Any, is_row_major: bool = False) -> None:
-        """Adds a result. A tensor gets storage of its own, with the layout of `fake` if that is dense."""
+        """A tensor gets storage of its own, with the layout of `fake` if that is dense."""
         b = self.b
         if not isinstance(value, Tensor):
             is_scalar = isinstance(value, Scalar)

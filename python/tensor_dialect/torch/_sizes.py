@@ -123,7 +123,9 @@ def learn_from_view(before: Sequence[Any], after: Sequence[Any]) -> None:
 
 def solve(size: Size) -> tuple[Any, int] | None:
     """The symbol that a size is a multiple of, and the factor."""
-    factor, symbol = size.as_coeff_Mul() if isinstance(size, sympy.Expr) else (0, None)
+    if not isinstance(size, sympy.Expr):
+        return None
+    factor, symbol = size.as_coeff_Mul()
     return (symbol, int(factor)) if factor > 0 and factor % 1 == 0 and symbol.is_Symbol else None
 
 

@@ -230,7 +230,7 @@ def compute_truth(formula: Formula, b: Builder, *operands: Any) -> Tensor:
     return b.map(lambda *given: formula(*(x.to(torch.bool) for x in given)), *operands)
 
 
-def test(formula: Formula, b: Builder, *operands: Any) -> Tensor:
+def compare(formula: Formula, b: Builder, *operands: Any) -> Tensor:
     return compute(b, formula, *operands, dtype=find_common_dtype(*operands))
 
 
@@ -260,46 +260,53 @@ def sigmoid(x: Scalar) -> Scalar:
 
 FUNCTIONS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "erf", "atan2")
 CURVES = ("sin", "cos", "tan", "tanh", "atan")
-FORMULAS: dict[Callable[..., Tensor], dict[str, Formula]] = {
-    compute_on_floats: {
-        **{name: call(name) for name in FUNCTIONS + CURVES},
-        "reciprocal": POWERS[-1],
-        "rsqrt": POWERS[-0.5],
-        "sigmoid": sigmoid,
-        "silu": lambda x: x / ((-x).apply("math.exp") + 1),
-        "sigmoid_backward": lambda gradient, y: gradient * (y.like(1) - y) * y,
-        "tanh_backward": lambda gradient, y: gradient * (y.like(1) - y * y),
-    },
-    compute_on_numbers: {
-        **{name: round_by(name) for name in ("floor", "ceil", "trunc")},
-        "round": round_by("roundeven"),
-        "neg": operator.neg,
-        "abs": absolute,
-        "sign": lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype),
-        "relu": lambda x: (x < 0).choose(x.like(0), x),
-        "threshold_backward": lambda gradient, x, limit: (x <= limit).choose(x.like(0), gradient),
-    },
-    compute_on_any: {
-        "maximum": Scalar.maximum,
-        "minimum": Scalar.minimum,
-        "clamp_max": Scalar.minimum,
-        "bitwise_and": operator.and_,
-        "bitwise_or": operator.or_,
-        "bitwise_xor": operator.xor,
-        "bitwise_not": operator.invert,
-    },
-    compute_truth: {
-        "logical_and": operator.and_,
-        "logical_or": operator.or_,
-        "logical_xor": operator.xor,
-        "logical_not": operator.invert,
-    },
-    test: {
-        **{name: relate(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
-        "isnan": lambda x: x.compare("ne", x),
-        "isinf": is_infinite,
-    },
-}
-for convert, formulas in FORMULAS.items():
+
+
+def register(convert: Callable[..., Tensor], **formulas: Formula) -> None:
     for name, formula in formulas.items():
         converter(getattr(aten, name))(partial(convert, formula))
+
+
+register(
+    compute_on_floats,
+    **{name: call(name) for name in FUNCTIONS + CURVES},
+    reciprocal=POWERS[-1],
+    rsqrt=POWERS[-0.5],
+    sigmoid=sigmoid,
+    silu=lambda x: x / ((-x).apply("math.exp") + 1),
+    sigmoid_backward=lambda gradient, y: gradient * (y.like(1) - y) * y,
+    tanh_backward=lambda gradient, y: gradient * (y.like(1) - y * y),
+)
+register(
+    compute_on_numbers,
+    **{name: round_by(name) for name in ("floor", "ceil", "trunc")},
+    round=round_by("roundeven"),
+    neg=operator.neg,
+    abs=absolute,
+    sign=lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype),
+    relu=lambda x: (x < 0).choose(x.like(0), x),
+    threshold_backward=lambda gradient, x, limit: (x <= limit).choose(x.like(0), gradient),
+)
+register(
+    compute_on_any,
+    maximum=Scalar.maximum,
+    minimum=Scalar.minimum,
+    clamp_max=Scalar.minimum,
+    bitwise_and=operator.and_,
+    bitwise_or=operator.or_,
+    bitwise_xor=operator.xor,
+    bitwise_not=operator.invert,
+)
+register(
+    compute_truth,
+    logical_and=operator.and_,
+    logical_or=operator.or_,
+    logical_xor=operator.xor,
+    logical_not=operator.invert,
+)
+register(
+    compare,
+    **{name: relate(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    isnan=lambda x: x.compare("ne", x),
+    isinf=is_infinite,
+)

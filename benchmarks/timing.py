@@ -1,0 +1,55 @@
+"""How every benchmark takes its times."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+Arguments = Sequence[Any]
+# A batch of calls takes at least this long, so that the clock and the waits do not count.
+BATCH_SECONDS = 2e-3
+
+
+def time_batch(function: Callable[..., Any], inputs: Sequence[Arguments], device: str) -> float:
+    wait = torch.get_device_module(device).synchronize
+    wait()
+    start = time.perf_counter()
+    for arguments in inputs:
+        function(*arguments)
+    wait()
+    return (time.perf_counter() - start) / len(inputs)
+
+
+def time_in_turns(
+    functions: Mapping[str, Callable[..., Any]],
+    inputs: Sequence[Arguments],
+    device: str,
+    rounds: int = 7,
+    seconds: float = 0,
+) -> dict[str, list[float]]:
+    """The seconds of a call, by the wall clock, in each round.
+
+    Taking turns spreads the machine's noise over all of them. The inputs rotate, so that no cache
+    serves them.
+    """
+    calls = {}
+    for name, function in functions.items():
+        function(*inputs[0])
+        calls[name] = 1 + int(BATCH_SECONDS / time_batch(function, inputs[:1], device))
+    times: dict[str, list[float]] = {name: [] for name in functions}
+    end, turn = time.perf_counter() + seconds, 0
+    while min(map(len, times.values())) < rounds or time.perf_counter() < end:
+        for name, function in functions.items():
+            batch = [inputs[(turn + call) % len(inputs)] for call in range(calls[name])]
+            times[name].append(time_batch(function, batch, device))
+            turn += len(batch)
+    return times
+
+
+def time_device(function: Callable[..., Any], inputs: Sequence[Arguments]) -> float:
+    """The seconds for which a call keeps a GPU busy."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        time_batch(function, inputs, "cuda")
+    events = (x for x in profile.events() if x.device_type == torch.autograd.DeviceType.CUDA)
+    return float(sum(event.device_time for event in events)) * 1e-6 / len(inputs)
