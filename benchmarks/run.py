@@ -1,34 +1,27 @@
-"""Times the workloads beside a plain copy, eager PyTorch and Inductor, and checks each result."""
+"""Times the workloads beside a plain copy and the peers, and checks each result."""
 
 import argparse
+import dataclasses
 import json
 import os
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import report
+import sweeps
 import tensor_dialect as td
 import torch
-from timing import time_device, time_in_turns
-from workloads import WORKLOADS, Function, Tensors, Workload, as_tuple, nbytes
+from contenders import CONTENDERS
+from timing import find_peak_bytes, time_device, time_in_turns
+from workloads import WORKLOADS, Tensors, Workload, as_tuple, nbytes
 
 # More than any cache holds.
 ROTATED_BYTES = 400_000_000
-OURS = {"fallback": False, "cache": False, "specialize_after": 0}
-CONTENDERS: dict[str, Callable[[Function, Tensors], Any]] = {
-    "eager": lambda f, x: f,
-    "inductor": lambda f, x: torch.compile(f, fullgraph=True, dynamic=False),
-    "ours": lambda f, x: td.torch.export(f, x, options=OURS),
-    "dynamic": lambda f, x: td.torch.export(f, x, dynamic=True, options=OURS),
-    "compile": lambda f, x: torch.compile(
-        f, backend="tensor_dialect", fullgraph=True, dynamic=False, options=OURS
-    ),
-}
-Row = dict[str, Any]
+ONLY_ON_GPU = ("xla", "cub", "replay")
 
 
 def measure_copy(device: str) -> float:
@@ -38,102 +31,117 @@ def measure_copy(device: str) -> float:
     return 2 * nbytes(source) / statistics.median(times["copy"])
 
 
-def check(results: Tensors, expected: Tensors) -> None:
+def check(contender: str, results: Tensors, expected: Tensors) -> None:
     for result, wanted in zip(results, expected, strict=True):
-        if not torch.equal(result, wanted):
+        result = td.torch.trim(result) if contender == "replay" else torch.from_dlpack(result)
+        if torch.equal(result, wanted):
+            continue
+        # These two round a chain of ops only once, and ours differs in exp alone.
+        if contender in ("inductor", "xla"):
+            torch.testing.assert_close(result.float(), wanted.float(), rtol=0.05, atol=0.1)
+        else:
             torch.testing.assert_close(result, wanted, rtol=1e-5, atol=1e-3)
 
 
-def measure(name: str, work: Workload, contenders: list[str], device: str) -> Row:
+def measure_from_mlir(row: report.Row, text: str, inputs: Tensors, device: str) -> None:
+    start = time.perf_counter()
+    function = td.compile(text, device, cache=False)
+    row.from_mlir = time.perf_counter() - start
+    results = as_tuple(function(*inputs))
+    row.extra_bytes["ours"] = function.statistics.peak_bytes - nbytes(*results)
+
+
+def measure(
+    name: str, work: Workload, contenders: list[str], device: str, bandwidth: float
+) -> report.Row:
     torch.manual_seed(0)
     torch.compiler.reset()
     with torch.device(device):
         inputs = [work.make(True)]
         inputs += [work.make(True) for _ in range(min(7, ROTATED_BYTES // nbytes(*inputs[0])))]
     expected = as_tuple(work.fn(*inputs[0]))
-    row: Row = {"name": name, "group": work.group, "bytes": work.min_bytes(inputs[0], expected)}
-    functions, row["first_call"] = {}, {}
+    floor = work.min_bytes(inputs[0], expected) / bandwidth
+    row = report.Row(name, work.group, floor, nbytes(*inputs[0]))
+    functions: dict[str, Any] = {}
     for contender in contenders:
         print(f"{name}: {contender}", file=sys.stderr)
         start = time.perf_counter()
-        functions[contender] = CONTENDERS[contender](work.fn, inputs[0])
-        results = as_tuple(functions[contender](*inputs[0]))
-        row["first_call"][contender] = time.perf_counter() - start
-        # Inductor rounds otherwise.
-        if contender != "inductor":
-            check(results, expected)
+        if not (function := CONTENDERS[contender](work, inputs[0])):
+            continue
+        results = as_tuple(function(*inputs[0]))
+        row.first_call[contender] = time.perf_counter() - start
+        check(contender, results, expected)
+        functions[contender] = function
         del results
+        if contender in ("eager", "inductor"):
+            row.extra_bytes[contender] = find_peak_bytes(function, inputs[0]) - nbytes(*expected)
     del expected
+    measure_from_mlir(row, functions["ours"].mlir, inputs[0], device)
+
     times = time_in_turns(functions, inputs, device, seconds=0.5)
-    row["seconds"] = {contender: statistics.median(x) for contender, x in times.items()}
+    row.wall = {contender: statistics.median(x) for contender, x in times.items()}
     if device != "cpu":
-        row["device_seconds"] = {
-            contender: time_device(f, inputs) for contender, f in functions.items()
-        }
+        row.device = {contender: time_device(f, inputs) for contender, f in functions.items()}
     return row
 
 
-def find_speedup(row: Row) -> float:
-    """Over the faster of PyTorch's two modes."""
-    seconds: dict[str, float] = row["seconds"]
-    return min(seconds[peer] for peer in ("eager", "inductor") if peer in seconds) / seconds["ours"]
-
-
-def spell_row(row: Row, bandwidth: float) -> str:
-    cells = [row["name"], f"{row['bytes'] / bandwidth * 1e3:.3g}"]
-    for contender, seconds in row["seconds"].items():
-        busy = row.get("device_seconds", {}).get(contender)
-        cells.append(f"{seconds * 1e3:.3g}" + (f" ({busy * 1e3:.3g})" if busy else ""))
-    return f"| {' | '.join(cells)} | {find_speedup(row):.1f} |"
-
-
-def summarize(rows: list[Row], bandwidth: float) -> None:
-    mean = statistics.geometric_mean
-    for group in dict.fromkeys(row["group"] for row in rows):
-        members = [row for row in rows if row["group"] == group]
-        share = mean(row["bytes"] / bandwidth / row["seconds"]["ours"] for row in members)
-        speedups = list(map(find_speedup, members))
-        print(
-            f"{group}: {mean(speedups):.2f} times PyTorch, at least {min(speedups):.2f}; {share:.0%} of the copy"
-        )
-    if "dynamic" in rows[0]["seconds"]:
-        print(
-            f"dynamic over static: {mean(x['seconds']['dynamic'] / x['seconds']['ours'] for x in rows):.2f}"
-        )
-    for contender in rows[0]["first_call"].keys() - {"eager"}:
-        print(f"first call, {contender}: {mean(x['first_call'][contender] for x in rows):.2f} s")
-
-
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="by default, every workload")
+    parser.add_argument("--sweep", action="store_true", help="sizes and keep rates instead")
+    parser.add_argument("--layouts", nargs="+", type=int, help="the random layouts of these seeds")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument(
-        "--without", nargs="+", default=[], choices=["inductor", "dynamic", "compile"]
-    )
+    optional = [name for name in CONTENDERS if name not in ("eager", "ours")]
+    parser.add_argument("--without", nargs="*", default=[], choices=optional)
+    parser.add_argument("--xla", action="store_true", help="on the CPU too")
     parser.add_argument("--json", type=Path, help="where to write every figure")
+    parser.add_argument("--plot", type=Path, help="where to draw them, as .svg or .png")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - WORKLOADS.keys():
         parser.error(f"there is no workload {unknown.pop()}")
-    contenders = [name for name in CONTENDERS if name not in arguments.without]
+    if arguments.device == "cpu":
+        arguments.without += [x for x in ONLY_ON_GPU if not (x == "xla" and arguments.xla)]
+    return arguments
+
+
+def warm_up(contenders: list[str], device: str) -> None:
+    """Imports and the compilers' own start count towards no workload."""
+    work = Workload("", lambda x: x.flip(0) + 1, lambda _: (torch.ones(99),), lambda *_: 1)
+    measure("warming up", work, contenders, device, 1)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    device, contenders = arguments.device, [x for x in CONTENDERS if x not in arguments.without]
+    works = {name: WORKLOADS[name] for name in arguments.names or WORKLOADS}
+    if arguments.sweep:
+        works = sweeps.make_sweeps()
+    elif arguments.layouts:
+        works = dict(map(sweeps.make_layout, arguments.layouts))
 
     torch.set_grad_enabled(False)
-    bandwidth = measure_copy(arguments.device)
-    print(f"PyTorch {torch.__version__}, {arguments.device}, {torch.get_num_threads()} threads")
-    print(f"A copy moves {bandwidth / 1e9:.1f} GB/s. Times are in milliseconds.\n")
-    print(
-        f"| workload | floor | {' | '.join(contenders)} | speed-up |\n{'|---' * (len(contenders) + 3)}|"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    bandwidth = measure_copy(device)
+    place = (
+        f"{torch.get_num_threads()} CPU threads"
+        if device == "cpu"
+        else torch.cuda.get_device_name()
     )
+    title = f"{place}, PyTorch {torch.__version__}, copy at {bandwidth / 1e9:.1f} GB/s"
+    print(f"{title}. Times are in milliseconds.\n\n{report.spell_header(contenders)}")
     rows = []
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-        for name in arguments.names or WORKLOADS:
-            rows.append(measure(name, WORKLOADS[name], contenders, arguments.device))
-            print(spell_row(rows[-1], bandwidth), flush=True)
-    print()
-    summarize(rows, bandwidth)
+        warm_up(contenders, device)
+        for name, work in works.items():
+            rows.append(measure(name, work, contenders, device, bandwidth))
+            print(report.spell_row(rows[-1], contenders), flush=True)
+    print("", *report.summarize(rows), sep="\n")
     if arguments.json:
-        arguments.json.write_text(json.dumps({"bandwidth": bandwidth, "rows": rows}, indent=1))
+        figures = {"title": title, "rows": list(map(dataclasses.asdict, rows))}
+        arguments.json.write_text(json.dumps(figures, indent=1))
+    if arguments.plot:
+        report.plot(rows, title, arguments.plot)
 
 
 if __name__ == "__main__":

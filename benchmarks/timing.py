@@ -1,5 +1,6 @@
 """How every benchmark takes its times."""
 
+import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -15,9 +16,10 @@ def time_batch(function: Callable[..., Any], inputs: Sequence[Arguments], device
     wait = torch.get_device_module(device).synchronize
     wait()
     start = time.perf_counter()
-    for arguments in inputs:
+    for arguments in inputs[:-1]:
         function(*arguments)
-    wait()
+    # JAX may not even have launched its work yet.
+    getattr(function(*inputs[-1]), "block_until_ready", wait)()
     return (time.perf_counter() - start) / len(inputs)
 
 
@@ -53,3 +55,13 @@ def time_device(function: Callable[..., Any], inputs: Sequence[Arguments]) -> fl
         time_batch(function, inputs, "cuda")
     events = (x for x in profile.events() if x.device_type == torch.autograd.DeviceType.CUDA)
     return float(sum(event.device_time for event in events)) * 1e-6 / len(inputs)
+
+
+def find_peak_bytes(function: Callable[..., Any], inputs: Arguments) -> int:
+    """The most that a call takes from PyTorch's allocator at a time."""
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    with torch.profiler.profile(activities=activities, profile_memory=True) as profile:
+        function(*inputs)
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    changes = (event.nbytes() for event in events if event.name() == "[memory]")
+    return max(itertools.accumulate(changes, initial=0))

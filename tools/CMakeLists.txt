@@ -4,6 +4,7 @@ td_add_library(TDTools
   tensor-compile/tensor-compile.cpp
   tensor-opt/tensor-opt.cpp
   tensor-run/Npy.cpp
+  tensor-run/Profile.cpp
   tensor-run/Text.cpp
   tensor-run/Transfers.cpp
   tensor-run/tensor-run.cpp

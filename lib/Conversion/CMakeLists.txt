@@ -20,9 +20,11 @@ td_add_library(TDSchedule
   Schedule/Body.cpp
   Schedule/BodyInRow.cpp
   Schedule/Code.cpp
+  Schedule/Job.cpp
   Schedule/Kernel.cpp
   Schedule/LoopNest.cpp
   Schedule/Operand.cpp
+  Schedule/Pixels.cpp
   Schedule/Scheduler.cpp
   Schedule/Selection.cpp
   LINK TDDialect)
@@ -46,6 +48,7 @@ td_add_library(TDToGPU
   LinalgToGPU/DeviceBuffers.cpp
   LinalgToGPU/DeviceValues.cpp
   LinalgToGPU/GpuKernel.cpp
+  LinalgToGPU/Interleaved.cpp
   LinalgToGPU/LateWait.cpp
   LinalgToGPU/LinalgToGPU.cpp
   LinalgToGPU/Reduce.cpp

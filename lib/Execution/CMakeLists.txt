@@ -18,6 +18,7 @@ td_add_library(TDSimulator
   Simulator/IntegerOps.cpp
   Simulator/Memory.cpp
   Simulator/Parser.cpp
+  Simulator/Profiler.cpp
   Simulator/Streams.cpp
   Simulator/WarpOps.cpp
   LINK TDRuntime)

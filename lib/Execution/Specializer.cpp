@@ -18,6 +18,9 @@ using namespace mlir::td;
 using runtime::Guard;
 using runtime::Status;
 
+/// Arguments of this size count as one call towards `specializesAfter`.
+static constexpr int64_t kBytesPerCall = int64_t{128} << 10;
+
 Status td::withParsedModule(StringRef source, StringRef name,
                             function_ref<LogicalResult(ModuleOp)> use) {
   DialectRegistry registry;
@@ -127,6 +130,14 @@ private:
     /// or does without what was in the way.
     std::shared_ptr<runtime::Function> function;
     bool isStatic = false;
+    /// Whether it knows sizes that another variant leaves open.
+    bool isNarrowed = false;
+  };
+  /// The large calls of one variant.
+  struct Profile {
+    /// Their sizes, where all agree.
+    std::vector<Guard> guards;
+    int64_t units = 0;
   };
   struct Counter {
     std::atomic<uint64_t> hash = 0;
@@ -187,17 +198,17 @@ private:
 
   /// The most special variant that takes `values`. It needs no lock.
   const Variant *find(std::span<const TdTensor> values, TdDevice place) const {
-    for (size_t index = numVariants.load(std::memory_order_acquire);
-         index-- > 0;)
-      if (variants[index].isStatic && complies(values, variants[index], place))
-        return &variants[index];
-    if (complies(values, declared, place))
-      return &declared;
-    for (size_t index = numVariants.load(std::memory_order_acquire);
-         index-- > 0;)
-      if (complies(values, variants[index], place))
-        return &variants[index];
-    return nullptr;
+    size_t count = numVariants.load(std::memory_order_acquire);
+    auto findLatest = [&](bool Variant::*kind) -> const Variant * {
+      for (size_t index = count; index-- > 0;)
+        if ((!kind || variants[index].*kind) && complies(values, variants[index], place))
+          return &variants[index];
+      return nullptr;
+    };
+    for (bool Variant::*kind : {&Variant::isStatic, &Variant::isNarrowed})
+      if (const Variant *found = findLatest(kind))
+        return found;
+    return complies(values, declared, place) ? &declared : findLatest(nullptr);
   }
 
   /// Threads that collide here lose a few calls of their count.
@@ -220,6 +231,10 @@ private:
       guard.strides = seen.strides;
       guard.order = seen.order;
     }
+    add(std::move(variant), values, given);
+  }
+
+  void add(Variant variant, std::span<const TdTensor> values, const TdCallOptions &given) {
     if (!compile(variant.guards, variant.function).failed() &&
         !variant.function->takes(values, given))
       variant.function = nullptr;
@@ -227,15 +242,43 @@ private:
     ++numVariants;
   }
 
+  /// A large call repays a compilation sooner, and even if some sizes change with
+  /// each call. Returns whether it has added a variant for those that do not.
+  bool narrow(const Variant &wide, std::span<const TdTensor> values, const TdCallOptions &given) {
+    int64_t units = 0;
+    for (const TdTensor &value : values)
+      units += std::ssize(runtime::getSpan(value)) / kBytesPerCall;
+    std::unique_lock lock(mutex, std::defer_lock);
+    if (units == 0 || options.specializesAfter <= 0 || !lock.try_lock())
+      return false;
+    auto [entry, isNew] = profiles.try_emplace(&wide, Profile{wide.guards});
+    Profile &profile = entry->second;
+    bool knowsMore = false;
+    for (auto [guard, open, value] : llvm::zip_equal(profile.guards, wide.guards, values)) {
+      for (auto [size, any, seen] : llvm::zip(guard.sizes, open.sizes, value.sizes))
+        size = isNew || size == seen ? seen : any;
+      knowsMore |= guard.sizes != open.sizes;
+    }
+    profile.units += units;
+    if (!knowsMore || profile.units < options.specializesAfter || !hasRoomForSizes())
+      return false;
+    profile.units = 0;
+    add({profile.guards, nullptr, llvm::all_of(profile.guards, std::mem_fn(&Guard::isStatic)), /*isNarrowed=*/true}, values, given);
+    return true;
+  }
+
+  /// Half of the room is kept for layouts.
+  bool hasRoomForSizes() const { return 2 * numVariants < variants.size(); }
+
   Status choose(std::span<const TdTensor> values, const TdCallOptions &given,
                 runtime::Function *&function) {
     TdDevice place = given.isOnHost ? TdDevice{TD_CPU, 0} : device.getId();
     const Variant *variant = find(values, place);
-    // Half of the room is kept for layouts. A new variant would need new
-    // graphs.
-    bool isHot = variant && !variant->isStatic &&
-                 2 * numVariants < variants.size() && !given.usesGraphs &&
-                 hasBecomeHot(values);
+    // A new variant would need new graphs.
+    bool isOpen = variant && !variant->isStatic && hasRoomForSizes() && !given.usesGraphs;
+    bool isHot = isOpen && hasBecomeHot(values);
+    if (isOpen && !isHot && !variant->isNarrowed && narrow(*variant, values, given))
+      variant = find(values, place);
     if (variant && variant->function && !isHot) {
       function = variant->function.get();
       return {};
@@ -275,6 +318,7 @@ private:
   std::atomic<size_t> numVariants = 0;
   std::atomic<runtime::Function *> last = nullptr;
   std::array<Counter, 64> counters;
+  std::map<const Variant *, Profile> profiles;
   /// Held to compile.
   mutable std::mutex mutex;
   int64_t cacheHits = 0;

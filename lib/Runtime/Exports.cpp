@@ -44,16 +44,19 @@ static void *getWorkspace(Call &call) {
 
 static void checkFaults(Call &call) { record(call, call.fault.getStatus()); }
 
-static void *keep(Call &call, Status status, Storage storage) {
+static void *keep(Call &call, Status status, Storage storage, uint64_t bytes) {
   record(call, std::move(status));
-  return storage ? call.allocations.emplace_back(std::move(storage)).get()
-                 : nullptr;
+  if (!storage)
+    return nullptr;
+  call.heldBytes += call.sizes.emplace_back(bytes);
+  call.peakBytes = std::max(call.peakBytes, call.heldBytes);
+  return call.allocations.emplace_back(std::move(storage)).get();
 }
 
 static void *allocate(Call &call, uint64_t bytes) {
   Storage storage;
   Status status = call.device.allocate(bytes, storage);
-  return keep(call, std::move(status), std::move(storage));
+  return keep(call, std::move(status), std::move(storage), bytes);
 }
 
 static void setProvisional(Call &call, int64_t isProvisional) {
@@ -68,20 +71,24 @@ static void *allocateResult(Call &call, uint64_t bytes, int64_t result,
   if (!std::exchange(call.isProvisional, false) && call.outputs &&
       bytes >> 63 == 0)
     status = call.outputs->allocate(result, bytes, sizes, storage);
-  return storage || status.failed() ? keep(call, status, storage)
+  return storage || status.failed() ? keep(call, status, storage, bytes)
                                     : allocate(call, bytes);
 }
 
 static void *getConstant(Call &call, uint64_t bytes, const void *data) {
   Storage storage;
   Status status = call.function.getConstant(data, bytes, storage);
-  return keep(call, status, storage);
+  return keep(call, status, storage, bytes);
 }
 
 static void release(Call &call, void *memory) {
-  if (Storage *found = call.find(memory))
-    call.allocations.erase(call.allocations.begin() +
-                           (found - call.allocations.data()));
+  Storage *found = call.find(memory);
+  if (!found)
+    return;
+  ptrdiff_t index = found - call.allocations.data();
+  call.heldBytes -= call.sizes[index];
+  call.sizes.erase(call.sizes.begin() + index);
+  call.allocations.erase(call.allocations.begin() + index);
 }
 
 template <Status (Device::*Move)(void *, const void *, uint64_t)>

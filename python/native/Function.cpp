@@ -67,6 +67,7 @@ TdStatistics Function::getStatistics() const {
   TdStatistics total{};
   for (const Compiled &known : compiled) {
     TdStatistics own = tdFunctionStatistics(known.function.get());
+    total.peakBytes = std::max(total.peakBytes, own.peakBytes);
     for (auto field : {&TdStatistics::variants, &TdStatistics::cacheHits,
                        &TdStatistics::graphsBuilt, &TdStatistics::graphLaunches,
                        &TdStatistics::graphUpdates})

@@ -20,6 +20,7 @@ class Statistics(NamedTuple):
     graphs_built: int
     graph_launches: int
     graph_updates: int
+    peak_bytes: int
 
 
 class Function(_native.Function):

@@ -191,7 +191,8 @@ def test_polynomials_over_every_exponent(name, reference, tmp_path):
     )
     source = tmp_path / "f.mlir"
     source.write_text(
-        f"!t = tensor<?xf32>\nfunc.func @main(%x: !t) -> !t {{\n%r = math.{name} %x : !t\nreturn %r : !t }}"
+        "!t = tensor<?xf32>\nfunc.func @main(%x: !t) -> !t {\n"
+        f"%r = math.{name} %x : !t\nreturn %r : !t }}"
     )
     (result,), _ = harness.execute(source, [x], 1, tmp_path, "cpu")
     with np.errstate(over="ignore", invalid="ignore"):

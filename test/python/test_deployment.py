@@ -48,7 +48,7 @@ def build(folder, target, runtime):
 
 
 def test_readme_example(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     assert succeed(tmp_path, sys.executable, "-c", example) == "[3. 1. 3. 1.]\n"
     assert "site-packages" in td.__file__
 

@@ -6,6 +6,7 @@
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
 
+#include "tensor-run/Profile.h"
 #include "tensor-run/Text.h"
 #include "tensor-run/Transfers.h"
 #include "llvm/Support/Format.h"
@@ -67,6 +68,7 @@ struct Options {
   cl::opt<unsigned> batch{
       "batch", cl::desc("The calls in each run of --time (default: 1)"),
       cl::init(1)};
+  cl::opt<bool> profile{"profile", cl::desc("Run on gpu-sim, and print each kernel's sectors, bank conflicts, instructions and registers")};
   cl::opt<unsigned> threads{"threads",
                             cl::desc("For cpu (default: one for each core)")};
   cl::opt<uint64_t> seed{
@@ -75,13 +77,17 @@ struct Options {
 } // namespace
 
 /// Null for the CPU.
-static FailureOr<std::unique_ptr<Device>> openGpu(const Options &options) {
+static FailureOr<std::unique_ptr<Device>> openGpu(const Options &options, std::vector<LaunchProfile> &launches) {
+  if (options.profile && options.target != Target::Auto && options.target != Target::GpuSim)
+ return reportError("--profile needs --target=gpu-sim");
   std::unique_ptr<Device> device;
   if (options.target == Target::Cpu)
     return device;
   runtime::CudaDriver driver;
   runtime::Status status;
-  if (options.target == Target::GpuSim)
+  if (options.profile)
+    driver = createSimulatedDriver(options.seed, [&](const LaunchProfile &launch) { launches.push_back(launch); });
+  else if (options.target == Target::GpuSim)
     driver = createSimulatedDriver(options.seed);
   else
     status = runtime::CudaDriver::load(driver);
@@ -244,7 +250,8 @@ static LogicalResult run(const Options &options) {
   if (failed(program.load(options.file)))
     return failure();
   std::unique_ptr<Device> host = runtime::createCpuDevice(options.threads);
-  FailureOr<std::unique_ptr<Device>> gpu = openGpu(options);
+  std::vector<LaunchProfile> launches;
+  FailureOr<std::unique_ptr<Device>> gpu = openGpu(options, launches);
   if (failed(gpu))
     return failure();
   Device &device = *gpu ? **gpu : *host;
@@ -277,6 +284,8 @@ static LogicalResult run(const Options &options) {
     return failure();
   if (options.printLayout)
     printLayouts(inputs, *results);
+  if (options.profile && failed(printProfile(launches, device.getChip())))
+    return failure();
   double bytes = countBytes(inputs, *results);
   results->clear();
   if (options.time &&

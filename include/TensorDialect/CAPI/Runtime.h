@@ -135,7 +135,9 @@ typedef struct TdStatistics {
   /// The variants that are compiled, and how many of them came from the disk.
   int64_t variants, cacheHits;
   int64_t graphsBuilt, graphLaunches, graphUpdates;
-  int64_t reserved[8];
+  /// The most memory that one call has held at a time, its results included.
+  int64_t peakBytes;
+  int64_t reserved[7];
 } TdStatistics;
 
 /// What a library from `tensor-compile --emit=shared` exports.

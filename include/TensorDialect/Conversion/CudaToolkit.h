@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_CONVERSION_CUDATOOLKIT_H
 #define TENSORDIALECT_CONVERSION_CUDATOOLKIT_H
 
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/Error.h"
 
 #include <string>
@@ -18,6 +19,13 @@ llvm::Expected<std::string> findLibdevice();
 /// Runs `ptxas`, and returns the cubin.
 llvm::Expected<std::string> assemblePtx(llvm::StringRef ptx,
                                         llvm::StringRef chip);
+
+struct KernelResources {
+  /// For each thread, and for each block.
+  uint64_t registers = 0, spilledBytes = 0, sharedBytes = 0;
+};
+/// What `ptxas` gives each kernel.
+llvm::Expected<llvm::StringMap<KernelResources>> findResources(llvm::StringRef ptx, llvm::StringRef chip);
 
 } // namespace mlir::td
 

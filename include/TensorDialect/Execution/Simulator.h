@@ -7,11 +7,29 @@
 
 namespace mlir::td {
 
+/// What one launch did. The counts do not depend on the seed.
+struct LaunchProfile {
+  std::string kernel;
+  /// Of the kernel's module.
+  std::shared_ptr<const std::string> ptx;
+  uint64_t blocks = 0, threadsPerBlock = 0;
+  /// Sectors of global memory have 32 bytes. Each instruction of a warp
+  /// requests those that it touches. The launch needs each that it reads once,
+  /// and each that it writes once.
+  uint64_t requestedSectors = 0, neededSectors = 0;
+  /// The most words that one bank of shared memory had to serve in turn.
+  unsigned worstConflict = 0;
+  /// PTX instructions, once for each warp.
+  uint64_t instructions = 0;
+};
+inline constexpr uint64_t kSectorBytes = 32;
+using LaunchObserver = std::function<void(const LaunchProfile &)>;
+
 /// A CUDA driver whose GPU is an interpreter of PTX. A launch fails on an
 /// access that is out of bounds or misaligned, a race in shared memory, a
 /// divergent barrier, or an illegal size. Fresh memory is poisoned, and `seed`
 /// decides the order of blocks and warps.
-runtime::CudaDriver createSimulatedDriver(uint64_t seed = 0);
+runtime::CudaDriver createSimulatedDriver(uint64_t seed = 0, LaunchObserver observe = nullptr);
 
 } // namespace mlir::td
 

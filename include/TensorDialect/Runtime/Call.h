@@ -42,6 +42,9 @@ struct Call {
   Outputs *outputs = nullptr;
 
   std::vector<Storage> allocations = {};
+  /// The size of each, their sum, and the highest sum so far.
+  std::vector<uint64_t> sizes = {};
+  uint64_t heldBytes = 0, peakBytes = 0;
   /// Whether the next result's sizes are only bounds.
   bool isProvisional = false;
   /// The first failure.

@@ -72,6 +72,7 @@ private:
   std::map<std::string, std::unique_ptr<KernelLibrary>, std::less<>> libraries;
   std::map<const char *, void *> kernels;
   GraphStore graphs;
+  std::atomic<uint64_t> peakBytes = 0;
 };
 
 /// A hash of the sizes and the strides.

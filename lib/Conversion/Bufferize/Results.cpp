@@ -47,6 +47,9 @@ static void markAllocation(Host &host, OpOperand &result,
       allocation->hasAttr(kResult))
     return;
   Exprs own = host.getBuffer(allocation).layout.sizes;
+  // An allocator is asked for no more than the result's own bytes.
+  if (isProved(isLess(productOf(sizes), productOf(own))))
+    return;
   SmallVector<int64_t> mark = {result.getOperandNumber()};
   for (Expr size : sizes) {
     int64_t dim = llvm::find(own, size) - own.begin();

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Conversion/CudaToolkit.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -40,8 +41,9 @@ Expected<std::string> td::findLibdevice() {
   return findInToolkit("nvvm/libdevice/libdevice.10.bc");
 }
 
-Expected<std::string> td::assemblePtx(StringRef ptx, StringRef chip) {
-  Expected<std::string> ptxas = findPtxas();
+/// Returns the cubin, or with `wantsLog`, what `ptxas` says of each kernel.
+static Expected<std::string> runPtxas(StringRef ptx, StringRef chip, bool wantsLog) {
+  Expected<std::string> ptxas = td::findPtxas();
   if (!ptxas)
     return ptxas.takeError();
   SmallString<128> input, output, log;
@@ -62,14 +64,36 @@ Expected<std::string> td::assemblePtx(StringRef ptx, StringRef chip) {
 
   std::string message;
   int status = sys::ExecuteAndWait(
-      *ptxas, {*ptxas, "--gpu-name", chip, "--output-file", output, input},
+      *ptxas, {*ptxas, "--verbose", "--gpu-name", chip, "--output-file", output, input},
       std::nullopt, {std::nullopt, log.str(), log.str()}, 0, 0, &message);
   ErrorOr<std::unique_ptr<MemoryBuffer>> result =
-      MemoryBuffer::getFile(status == 0 ? output : log);
+      MemoryBuffer::getFile(status == 0 && !wantsLog ? output : log);
   if (status == 0 && result)
     return (*result)->getBuffer().str();
   return createStringError(*ptxas + " failed: " +
                            (result ? (*result)->getBuffer().trim().str()
                                    : result.getError().message()) +
                            message);
+}
+
+Expected<std::string> td::assemblePtx(StringRef ptx, StringRef chip) {
+  return runPtxas(ptx, chip, /*wantsLog=*/false);
+}
+
+/// The number that stands before `unit`, or 0.
+static uint64_t findAmount(StringRef text, StringRef unit) {
+  uint64_t amount = 0;
+  if (size_t end = text.find(unit); end != StringRef::npos)
+    (void)text.take_front(end).rsplit(' ').second.getAsInteger(10, amount);
+  return amount;
+}
+
+Expected<StringMap<td::KernelResources>> td::findResources(StringRef ptx, StringRef chip) {
+  Expected<std::string> log = runPtxas(ptx, chip, /*wantsLog=*/true);
+  if (!log)
+    return log.takeError();
+  StringMap<KernelResources> found;
+  for (StringRef part : drop_begin(split(*log, "Compiling entry function '")))
+    found[part.split('\'').first] = {findAmount(part, " registers"), findAmount(part, " bytes spill stores"), findAmount(part, " bytes smem")};
+  return found;
 }

@@ -56,17 +56,32 @@ Value GpuKernel::addParameter(Value hostValue) {
                                          hostValue.getType(), getLoc());
 }
 
-Ptr GpuKernel::allocateShared(int64_t bytes) {
-  auto type = MemRefType::get(
-      {llvm::divideCeilSigned(bytes, kVectorBytes)}, getLanesType(4, 4),
+static MemRefType getSharedType(Code &code, int64_t bytes) {
+  return MemRefType::get(
+      {llvm::divideCeilSigned(bytes, kVectorBytes)}, code.getLanesType(4, 4),
       AffineMap(),
-      getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
-  Value memory = function.addWorkgroupAttribution(type, getLoc());
+      code.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+}
+
+Ptr GpuKernel::allocateShared(int64_t bytes) {
+  Value memory = function.addWorkgroupAttribution(getSharedType(*this, bytes), getLoc());
   function.setWorkgroupAttributionAttr(
       function.getNumWorkgroupAttributions() - 1,
       LLVM::LLVMDialect::getAlignAttrName(), getI64IntegerAttr(kVectorBytes));
   Value address = memref::ExtractAlignedPointerAsIndexOp::create(*this, memory);
   return Ptr::fromAddress(*this, fromIndex(address), kSharedSpace);
+}
+
+Ptr GpuKernel::borrowShared(int64_t bytes) {
+  if (!borrowed) {
+    InsertionGuard guard(*this);
+    setInsertionPointToStart(&function.front());
+    borrowed = allocateShared(bytes);
+    borrowedMemory = function.getWorkgroupAttributions().back();
+  }
+  if (bytes > cast<MemRefType>(borrowedMemory.getType()).getNumElements() * kVectorBytes)
+    borrowedMemory.setType(getSharedType(*this, bytes));
+  return *borrowed;
 }
 
 void GpuKernel::barrier() { gpu::BarrierOp::create(*this); }
@@ -75,6 +90,10 @@ Int GpuKernel::ballot(Int condition) {
   return wrap(NVVM::VoteSyncOp::create(*this, getI32Type(), Value(i32(-1)),
                                        Value(condition),
                                        NVVM::VoteSyncKind::ballot));
+}
+
+Int GpuKernel::shuffleDown(Int word) {
+  return wrap(gpu::ShuffleOp::create(*this, Value(word), 1, kWarpSize, gpu::ShuffleMode::DOWN).getShuffleResult());
 }
 
 Int GpuKernel::shuffleUp(Int value, int64_t distance) {
@@ -229,7 +248,7 @@ Int GpuKernel::loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
 void GpuKernel::storeConsecutive(Ptr first, Int values, const Buffer &buffer,
                                  Value) {
   int64_t bytes = buffer.elementBytes;
-  int64_t lanes = cast<VectorType>(values.getType()).getNumElements();
+  int64_t lanes = values.getLanes();
   int64_t alignment = std::min(kVectorBytes, lanes * bytes);
   when((first.getAddress() % alignment).equals(0),
        [&] { first.store(values, alignment); },

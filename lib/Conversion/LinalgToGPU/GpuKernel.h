@@ -29,9 +29,13 @@ public:
 
   /// Shared memory, aligned for vectors.
   Ptr allocateShared(int64_t bytes);
+  /// The same for a part or a variant. No block runs two, so all get one memory.
+  Ptr borrowShared(int64_t bytes);
   void barrier();
   /// The conditions of the warp's lanes, as 32 bits.
   Int ballot(Int condition);
+  /// The next lane's `word` of 32 bits.
+  Int shuffleDown(Int word);
 
   struct Scan {
     Int before, total;
@@ -78,7 +82,8 @@ private:
   Int shuffleUp(Int value, int64_t distance);
 
   gpu::GPUFuncOp function;
-  std::optional<Ptr> mailbox;
+  std::optional<Ptr> mailbox, borrowed;
+  BlockArgument borrowedMemory;
   SmallVector<Value> hostValues;
 };
 

@@ -60,19 +60,12 @@ private:
   }
 
   static void launchTogether(GpuKernel &kernel, ArrayRef<const Job *> jobs) {
-    int64_t sharedBytes = 0;
-    for (const Job *job : jobs)
-      if (std::optional<Transposition> found = findStaging(job->nest))
-        sharedBytes = std::max(
-            sharedBytes,
-            getStagedSharedBytes(job->nest.inputs[found->input].getBytes()));
-    Ptr shared = sharedBytes == 0 ? Ptr() : kernel.allocateShared(sharedBytes);
-
     SmallVector<Variant> parts;
     for (const auto &[nest, body] : llvm::make_pointee_range(jobs)) {
       SmallVector<Variant> variants;
       if (std::optional<Transposition> found = findStaging(nest))
-        addStagedVariants(kernel, nest, body, *found, shared, variants);
+        addStagedVariants(kernel, nest, body, *found, variants);
+ variants.push_back(getInterleavedVariant(kernel, nest, body));
       addStreamVariants(kernel, nest, body, variants);
       Variant &part = parts.emplace_back(kernel.chooseFirst(variants));
       part.blocks = choose(isEqual(nest.getCount(), 0), Expr(0), part.blocks);

@@ -76,3 +76,26 @@ Ints RowAccess::locate(Kernel &kernel, Int index, const Exprs &space) const {
   coordinates.back() = coordinates.back().to(64) * lanes;
   return coordinates;
 }
+
+Ints RowAccess::loadWithin(GpuKernel &k, const Operand &input, ArrayRef<Int> addresses, int64_t length) const {
+  int64_t bytes = input.getBytes(), size = lanes * bytes;
+  auto [lowest, highest] = input.getEnds();
+  Int low = k.get(lowest), high = k.get(highest + (length - 1) * bytes);
+  Int first = (low + (size - 1)) & -size, last = (high + (bytes - size)) & -size;
+  // All the loads are in flight before the first branch.
+  Type type = k.getLanesType(lanes, bytes);
+  Ints vectors;
+  for (Int address : addresses)
+    vectors.push_back(k.toPointer(address.max(first).min(last)).load(type));
+
+  for (auto [address, vector] : llvm::zip_equal(addresses, vectors)) {
+    auto shiftIn = [&](Int lane, Ints sofar) -> Ints {
+      Int element = k.toPointer((address + lane * bytes).max(low).min(high))
+                        .load(k.getIntegerType(8 * bytes), input.buffer.getAlignment());
+      return {k.shuffle(sofar[0], k.splat(element, lanes), llvm::to_vector(llvm::seq<int64_t>(1, lanes + 1)))};
+    };
+    Int sticksOut = (address < first) | (address > last);
+    vector = k.loop(k.i64(0), sticksOut.select(k.i64(lanes), k.i64(0)), 1, vector, shiftIn)[0];
+  }
+  return vectors;
+}

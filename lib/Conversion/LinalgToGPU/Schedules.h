@@ -37,6 +37,10 @@ struct RowAccess {
   Exprs getSpace(Exprs extents) const;
   /// The coordinates of the first lane of vector `index` in `space`.
   Ints locate(Kernel &kernel, Int index, const Exprs &space) const;
+
+  /// Loads aligned vectors that may stick out of `input`, whose last element counts as
+  /// `length` neighbours. Those lanes are arbitrary. One vector must fit inside it.
+  Ints loadWithin(GpuKernel &kernel, const Operand &input, ArrayRef<Int> addresses, int64_t length = 1) const;
 };
 
 /// The last of these variants always applies.
@@ -44,10 +48,13 @@ void addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
                        const Body &body, SmallVectorImpl<Variant> &variants);
 
 int64_t getStagedBlockSize(int64_t elementBytes);
-int64_t getStagedSharedBytes(int64_t elementBytes);
+
 void addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
                        const Body &body, const Transposition &transposition,
-                       Ptr shared, SmallVectorImpl<Variant> &variants);
+                       SmallVectorImpl<Variant> &variants);
+
+/// For short rows; its condition is refuted if `nest` has none.
+Variant getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest, const Body &body);
 
 /// Each part of a kernel has parameters of its own.
 inline constexpr size_t kMaxParts = 16;

@@ -7,6 +7,8 @@
 
 #include "Conversion/LinalgToGPU/Schedules.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cuda;
@@ -15,6 +17,25 @@ using namespace mlir::td::cuda;
 static constexpr int64_t kVectorBanks = 8;
 /// The narrow variant's loads in flight.
 static constexpr int64_t kBatch = 4;
+static constexpr int64_t kWords = kVectorBytes / 4;
+
+static Ints toWords(Code &code, Int vector) {
+  Int words = code.bitcast(vector, code.getLanesType(kWords, 4));
+  return llvm::map_to_vector(llvm::seq(kWords), [&](int64_t word) { return code.lane(words, word); });
+}
+
+/// The vector that starts `shift` bytes into the `words` of two.
+static Int cutVector(Code &code, Ints words, Int shift) {
+  for (size_t step : {2, 1}) {
+    Int moves = (shift & static_cast<int64_t>(4 * step)).differs(0);
+    for (size_t word : llvm::seq(words.size() - step))
+      words[word] = moves.select(words[word + step], words[word]);
+    words.pop_back_n(step);
+  }
+  for (int64_t word : llvm::seq(kWords))
+    words[word] = code.wrap(LLVM::FshrOp::create(code, Value(words[word + 1]), Value(words[word]), Value(shift * 8)));
+  return code.pack(ArrayRef(words).drop_back());
+}
 
 namespace {
 /// A thread turns one square of 16 bytes a side. Squares of narrow elements
@@ -26,7 +47,26 @@ struct WideTile {
       : side(kVectorBytes / bytes), squaresAcross(bytes <= 2 ? 8 : 16),
         squaresAlong(bytes == 1 ? 8 : 16) {}
   int64_t getThreads() const { return squaresAcross * squaresAlong; }
-  int64_t getBytes() const { return getThreads() * side * kVectorBytes; }
+  
+  /// Vector `column` of a row lies at `column ^ square`: the threads that
+  /// write together differ in the square, and those that read, in the column.
+  Ptr getSlot(GpuKernel &k, Int row, Int column) const {
+    Int swizzled = column ^ (row / side % kVectorBanks);
+    return k.borrowShared(getThreads() * side * kVectorBytes) + (row * squaresAlong + swizzled) * kVectorBytes;
+  }
+  /// Stores the square whose `rows` start at `across`, turned.
+  void turn(GpuKernel &k, const Ints &rows, Int across, Int column) const {
+    for (auto [row, vector] : llvm::enumerate(k.transpose(rows)))
+      getSlot(k, across + static_cast<int64_t>(row), column).store(vector);
+  }
+};
+
+/// For rows at any alignment. Each vector is cut from two aligned ones, so tiles
+/// overlap by a square, and are larger to make up for it.
+struct SkewedTile : WideTile {
+  explicit SkewedTile(int64_t bytes) : WideTile(bytes) { squaresAcross = 16; }
+  int64_t getAcross() const { return (squaresAcross - 1) * side; }
+  int64_t getAlong() const { return (squaresAlong - 1) * side; }
 };
 
 /// The extra word in each row puts a column's elements in different banks.
@@ -45,7 +85,6 @@ struct StagedSchedule {
   LoopNest nest;
   const Body &body;
   size_t input;
-  Ptr shared;
 
   const Operand &getTransposed() const { return nest.inputs[input]; }
   Expr getAcross() const { return nest.extents[nest.rank() - 2]; }
@@ -98,12 +137,6 @@ struct StagedSchedule {
 
   void emitWide(const WideTile &shape) const {
     RowAccess access{shape.side};
-    // Vector `column` of a row lies at `column ^ square`: the threads that
-    // write together differ in the square, and those that read, in the column.
-    auto slot = [&](Int row, Int column) {
-      Int swizzled = column ^ (row / shape.side % kVectorBanks);
-      return shared + (row * shape.squaresAlong + swizzled) * kVectorBytes;
-    };
     Tile tile = enterTile(shape.squaresAcross * shape.side,
                           shape.squaresAlong * shape.side);
 
@@ -116,9 +149,8 @@ struct StagedSchedule {
       for (int64_t row : llvm::seq(shape.side))
         rows.push_back(
             access.load(k, getTurned(), source.advance(k, offset, k.i64(row))));
-      for (auto [row, vector] : llvm::enumerate(k.transpose(rows)))
-        slot(across + static_cast<int64_t>(row), column).store(vector);
-    });
+      shape.turn(k, rows, across, column);
+});
     k.barrier();
 
     column = k.thread % shape.squaresAlong;
@@ -129,7 +161,7 @@ struct StagedSchedule {
         for (auto [index, operand] : llvm::enumerate(nest.inputs))
           values.push_back(
               index == input
-                  ? slot(row, column)
+                  ? shape.getSlot(k, row, column)
                         .load(k.getLanesType(shape.side, operand.getBytes()))
                   : access.load(k, operand, operand.getOffset(k, at)));
         access.store(k, nest, at, body.emitRow(k, values, shape.side));
@@ -137,7 +169,94 @@ struct StagedSchedule {
     }
   }
 
+  /// The columns of a skewed tile start a square early.
+  Exprs getTiles(const SkewedTile &shape) const {
+    Exprs space = getTiles(shape.getAcross(), 1);
+    space.back() = divideUp(getAlong() + shape.side, shape.getAlong());
+    return space;
+  }
+
+  void loadSkewed(const SkewedTile &shape, const Ints &corner, Int square) const {
+    const Operand &source = getTransposed();
+    Int across = square % shape.squaresAcross * shape.side, column = square / shape.squaresAcross;
+    Ints at = corner;
+    at.end()[-2] = at.end()[-2] + across.to(64);
+    Int first = at.back() + column.to(64) * shape.side;
+    Ints addresses, shifts;
+    for (int64_t row : llvm::seq(shape.side)) {
+      at.back() = (first + row).min(k.get(getAlong() - 1));
+      Int address = source.getPointer(k, source.getOffset(k, at)).getAddress();
+      addresses.push_back(address & -kVectorBytes);
+      shifts.push_back(address.to(32) % kVectorBytes);
+    }
+    Int isNeeded = (first > -1) & (first < k.get(getAlong())) & (at.end()[-2] < k.get(getAcross() + shape.side - 1));
+    Ints rows = k.chooseAll(isNeeded, [&] { return RowAccess{shape.side}.loadWithin(k, source, addresses); },
+        [&] { return Ints(shape.side, k.constant(k.getLanesType(shape.side, source.getBytes()), 0)); });
+    for (auto [row, shift] : llvm::zip_equal(rows, shifts)) {
+      Ints words = toWords(k, row);
+      for (int64_t word : llvm::seq(kWords))
+        words.push_back(k.shuffleDown(words[word]));
+      row = k.bitcast(cutVector(k, words, shift), row.getType());
+    }
+    shape.turn(k, rows, across, column);
+  }
+
+  void storeSkewed(const SkewedTile &shape, Ints at, Int row, Int column) const {
+    const Operand &output = nest.outputs[0];
+    at.end()[-2] = at.end()[-2] + row.to(64);
+    Int first = std::exchange(at.back(), k.i64(0));
+    Ptr start = output.getPointer(k, output.getOffset(k, at));
+    Int skew = (k.i64(0) - start.getAddress() / output.getBytes()) % shape.side;
+    first = first + column.to(64) * shape.side + skew;
+
+    Ints values;
+    for (auto [index, operand] : llvm::enumerate(nest.inputs)) {
+      Ints lanes;
+      if (index == input) {
+        for (Int slot : {column, column + 1})
+          lanes.append(toWords(k, shape.getSlot(k, row, slot).load(k.getLanesType(kWords, 4))));
+        values.push_back(k.bitcast(cutVector(k, lanes, skew.to(32) * operand.getBytes()), k.getLanesType(shape.side, operand.getBytes())));
+        continue;
+      }
+      for (int64_t lane : llvm::seq(shape.side)) {
+        at.back() = (first + lane).max(0).min(k.get(getAlong() - 1));
+        lanes.push_back(operand.load(k, operand.getOffset(k, at)));
+      }
+      values.push_back(k.pack(lanes));
+    }
+    Int result = body.emit(k, values, shape.side)[0], length = k.get(getAlong());
+    Ptr target = start + first * output.getBytes();
+    k.when((first > -1) & (first + (shape.side - 1) < length), [&] { target.store(result, std::min(kVectorBytes, shape.side * output.getBytes())); },
+        [&] {
+          for (int64_t lane : llvm::seq(shape.side))
+            k.when((first + lane > -1) & (first + lane < length), [&] { (target + lane * output.getBytes()).store(k.lane(result, lane)); });
+        });
+  }
+
+  void emitSkewed(const SkewedTile &shape) const {
+    Ints corner = k.delinearize(k.block, getTiles(shape));
+    corner.end()[-2] = corner.end()[-2].to(64) * shape.getAcross();
+    corner.back() = corner.back().to(64) * shape.getAlong() - shape.side;
+    k.loop(k.thread, k.i32(shape.getThreads()), k.blockSize, [&](Int square) { loadSkewed(shape, corner, square); });
+    k.barrier();
+
+    Int column = k.thread % shape.squaresAlong;
+    Int rows = (k.get(getAcross()) - corner.end()[-2]).min(shape.getAcross()).to(32);
+    k.when(column < shape.squaresAlong - 1, [&] {
+      k.loop(k.thread / shape.squaresAlong, rows, k.blockSize / shape.squaresAlong, [&](Int row) { storeSkewed(shape, corner, row, column); });
+    });
+  }
+
+  /// Wider elements make wide enough accesses one by one.
+  Expr isWorthSkewing(const SkewedTile &shape) const {
+    if (getTransposed().getBytes() > 2 || nest.outputs.size() != 1 || !body.isVectorizable())
+      return 0;
+    return both(isEqual(nest.outputs[0].getInnerStride(), 1),
+                both(isAtMost(shape.getAcross(), getAcross()), isAtMost(shape.getAlong(), getAlong())));
+  }
+
   void emitNarrow(const NarrowTile &shape) const {
+    Ptr shared = k.borrowShared(shape.getBytes());
     const Operand &source = getTransposed();
     Tile tile = enterTile(shape.side, shape.side);
     auto slot = [&](Int across, Int along) {
@@ -191,19 +310,14 @@ int64_t cuda::getStagedBlockSize(int64_t elementBytes) {
   return WideTile(elementBytes).getThreads();
 }
 
-int64_t cuda::getStagedSharedBytes(int64_t elementBytes) {
-  return std::max(WideTile(elementBytes).getBytes(),
-                  NarrowTile(elementBytes).getBytes());
-}
-
 void cuda::addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
                              const Body &body,
-                             const Transposition &transposition, Ptr shared,
+                             const Transposition &transposition,
                              SmallVectorImpl<Variant> &variants) {
   int64_t bytes = nest.inputs[transposition.input].getBytes();
   WideTile wide(bytes);
   NarrowTile narrow(bytes);
-  StagedSchedule schedule{kernel, nest, body, transposition.input, shared};
+  StagedSchedule schedule{kernel, nest, body, transposition.input};
   schedule.nest.moveNextToInnermost(transposition.loop);
 
   variants.push_back(
@@ -211,6 +325,8 @@ void cuda::addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
        productOf(schedule.getTiles(wide.squaresAcross * wide.side,
                                    wide.squaresAlong * wide.side)),
        [=] { schedule.emitWide(wide); }});
+  SkewedTile skewed(bytes);
+  variants.push_back({schedule.isWorthSkewing(skewed), productOf(schedule.getTiles(skewed)), [=] { schedule.emitSkewed(skewed); }});
   variants.push_back({transposition.isWorthStaging,
                       productOf(schedule.getTiles(narrow.side, narrow.side)),
                       [=] { schedule.emitNarrow(narrow); }});

@@ -108,6 +108,46 @@ struct StreamSchedule {
             getBlocks(vectors, 1), emit};
   }
 
+  /// Some inputs stay the same along a loop, as a bias does. A thread takes several
+  /// steps of that loop, and loads those once.
+  Variant reusing() const {
+    auto isReused = [&](size_t loop) {
+      return llvm::any_of(nest.inputs, [&](const Operand &input) {
+        return input.isMemory && input.getInnerStride() != 0 && input.getStrides()[loop] == 0;
+      }) && !nest.isRepeat(loop) && !isProved(isLess(nest.extents[loop], kLoadsPerThread));
+    };
+    auto loops = llvm::make_filter_range(llvm::reverse(llvm::seq(nest.rank() - 1)), isReused);
+    if (loops.empty() || !body.isVectorizable() || std::ssize(nest.inputs) > kLoadsPerThread)
+      return {};
+    size_t loop = *loops.begin();
+    Exprs space = access.getSpace(nest.extents);
+    Expr distance = space[loop] = divideUp(space[loop], kLoadsPerThread);
+    Expr vectors = productOf(space);
+    IndexWidth width = IndexWidth::get(vectors);
+
+    auto emit = [=, *this] {
+      SmallVector<Ints> places, loaded;
+      Int count = k.get(nest.extents[loop]);
+      auto load = [&](Int index) {
+        Ints first = access.locate(k, index, space);
+        for (int64_t step : llvm::seq(kLoadsPerThread)) {
+          Ints at = first;
+          at[loop] = at[loop].to(64) + k.get(distance * step);
+          places.push_back(at);
+          at[loop] = at[loop].min(count - 1);
+          loaded.push_back(access.load(k, nest, at));
+        }
+        return Ints();
+      };
+      forEachItem(vectors, width.bits, 1, load, [&](Int, const Ints &) {
+        for (auto [at, values] : llvm::zip_equal(places, loaded))
+          k.when(at[loop] < count, [&] { access.store(k, nest, at, body.emitRow(k, values, access.lanes)); });
+      });
+    };
+    Expr pays = both(isAtMost(kMinDistinctVectors / kLoadsPerThread, vectors), isAtMost(kLoadsPerThread, nest.extents[loop]));
+    return {both(both(pays, width.suffices), access.canAccess(nest)), getBlocks(vectors, 1), emit};
+  }
+
   /// Every vector lies within a row.
   Variant rows() const {
     Exprs space = access.getSpace(nest.extents);
@@ -205,6 +245,6 @@ void cuda::addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
   StreamSchedule schedule{kernel, nest, body};
   if (body.contains<memref::AtomicRMWOp>())
     return variants.push_back(schedule.scalar());
-  variants.append({schedule.repeating(), schedule.rows(), schedule.flat(),
+  variants.append({schedule.repeating(), schedule.reusing(), schedule.rows(), schedule.flat(),
                    schedule.scalar()});
 }

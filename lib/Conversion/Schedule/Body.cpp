@@ -89,6 +89,18 @@ Body Body::whole(linalg::LinalgOp op) {
           /*withEffects=*/true};
 }
 
+void Body::append(const Body &other, ArrayRef<size_t> places) {
+  for (auto [input, place] : llvm::zip_equal(other.inputs, places)) {
+    if (place == inputs.size())
+      inputs.push_back(input);
+    else
+      twins[input] = place;
+  }
+  ops.append(other.ops);
+  results.append(other.results);
+  captures.append(other.captures);
+}
+
 bool Body::isPure() const { return llvm::all_of(ops, isMemoryEffectFree); }
 
 bool td::isLanewise(Operation *op) {
@@ -160,24 +172,26 @@ Ints Body::emitOps(Kernel &kernel, ArrayRef<Int> rawInputs, int64_t lanes,
   auto widen = [&](Value scalar) -> Value {
     return lanes == 0 ? scalar : kernel.splat(scalar, lanes);
   };
-  DenseMap<Value, Int> raw;
+  llvm::MapVector<Value, Int> raw;
   for (auto [input, value] : llvm::zip_equal(inputs, rawInputs))
     raw[input] = value;
+  for (auto [input, place] : twins)
+    raw[input] = rawInputs[place];
   for (Value value : captures)
     if (!isa<MemRefType>(value.getType()))
       raw[value] =
           kernel.wrap(widen(kernel.capture(toRaw(kernel.host, value))));
 
   IRMapping mapping;
-  for (Value value : llvm::concat<const Value>(inputs, captures)) {
+  for (auto [value, bits] : raw) {
     bool isComputedOn =
         keepConditions || llvm::any_of(ops, [&](Operation *op) {
           return llvm::any_of(value.getUsers(), [&](Operation *user) {
             return op->isAncestor(user);
           });
         });
-    if (isComputedOn && raw.contains(value))
-      mapping.map(value, fromRaw(kernel, raw[value], value.getType()));
+    if (isComputedOn)
+      mapping.map(value, fromRaw(kernel, bits, value.getType()));
   }
   for (Operation *op : ops) {
     cloneIntoKernel(kernel, op, mapping);

@@ -10,6 +10,7 @@
 
 #include "Conversion/Schedule/Kernel.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::td {
 
@@ -36,10 +37,14 @@ public:
   Body(linalg::LinalgOp op, ValueRange results, bool withEffects);
   /// All that the op does.
   static Body whole(linalg::LinalgOp op);
+  /// Adds the ops and results of `other`; both must be vectorizable. `places` says
+  /// which input each of its own is, or becomes.
+  void append(const Body &other, ArrayRef<size_t> places);
 
   /// The block arguments and `linalg.index` results that the ops use.
   ArrayRef<Value> getInputs() const { return inputs; }
   ArrayRef<Value> getResults() const { return results; }
+  int64_t getNumOps() const { return std::ssize(ops); }
   bool isPure() const;
   /// Whether the ops work on whole vectors, and on lanes that hold no element.
   bool isVectorizable() const;
@@ -72,6 +77,8 @@ private:
 
   SmallVector<Operation *> ops;
   SmallVector<Value> inputs, results, captures;
+  /// Inputs of appended bodies that were there already.
+  llvm::MapVector<Value, size_t> twins;
   /// Set if `setSteps` has made a difference. Missing values are uniform.
   std::optional<DenseMap<Value, LaneKind>> kinds;
 };

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -269,10 +270,49 @@ Int Code::shuffle(Int a, Int b, ArrayRef<int64_t> picks) {
   return wrap(vector::ShuffleOp::create(*this, Value(a), Value(b), picks));
 }
 
+Int Code::pick(ArrayRef<Lane> lanes) {
+  llvm::MapVector<Value, int64_t> numbers;
+  int64_t length = 0;
+  for (const Lane &lane : lanes) {
+    numbers.try_emplace(lane.vector, numbers.size());
+    length = std::max(length, lane.vector.getLanes());
+  }
+  SmallVector<int64_t> picks;
+  for (const Lane &lane : lanes)
+    picks.push_back(numbers[lane.vector] * length + lane.index);
+
+  // Both operands of LLVM's shuffle have one type.
+  Ints vectors;
+  for (Value vector : llvm::make_first_range(numbers))
+    vectors.push_back(slice(wrap(vector), 0, length));
+  vectors.resize(llvm::PowerOf2Ceil(vectors.size()), vectors.front());
+  for (length *= 2; vectors.size() > 2; length *= 2) {
+    for (size_t i : llvm::seq(vectors.size() / 2))
+      vectors[i] = shuffle(vectors[2 * i], vectors[2 * i + 1], llvm::to_vector(llvm::seq(length)));
+    vectors.truncate(vectors.size() / 2);
+  }
+  return shuffle(vectors.front(), vectors.back(), picks);
+}
+
+Int Code::slice(Int vector, int64_t first, int64_t count) {
+  if (first == 0 && count == vector.getLanes())
+    return vector;
+  SmallVector<int64_t> picks;
+  for (int64_t lane : llvm::seq(first, first + count))
+    picks.push_back(std::min(lane, vector.getLanes() - 1));
+  return shuffle(vector, vector, picks);
+}
+
+Int Code::concatenate(ArrayRef<Int> vectors) {
+  SmallVector<Lane> lanes;
+  for (Int vector : vectors)
+    for (int64_t index : llvm::seq(vector.getLanes()))
+      lanes.push_back({vector, index});
+  return pick(lanes);
+}
+
 Int Code::reverse(Int vector) {
-  int64_t lanes = cast<VectorType>(vector.getType()).getNumElements();
-  return shuffle(vector, vector,
-                 llvm::to_vector(llvm::reverse(llvm::seq(lanes))));
+  return shuffle(vector, vector, llvm::to_vector(llvm::reverse(llvm::seq(vector.getLanes()))));
 }
 
 Int Code::bitcast(Int value, Type type) {
@@ -281,7 +321,7 @@ Int Code::bitcast(Int value, Type type) {
 
 Ints Code::transpose(Ints rows) {
   int64_t side = std::ssize(rows), half = side / 2;
-  int64_t lanes = cast<VectorType>(rows.front().getType()).getNumElements();
+  int64_t lanes = rows.front().getLanes();
   auto interleave = [&](Int a, Int b, int64_t first) {
     SmallVector<int64_t> picks;
     for (int64_t lane : llvm::seq(lanes))

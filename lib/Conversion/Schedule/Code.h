@@ -23,6 +23,8 @@ public:
 
   operator Value() const { return value; }
   Type getType() const { return value.getType(); }
+  /// Of a vector.
+  int64_t getLanes() const { return cast<VectorType>(getType()).getNumElements(); }
   /// A constant of the same type.
   Int like(int64_t constant) const;
   /// Zero-extends or truncates.
@@ -61,6 +63,12 @@ private:
 };
 
 using Ints = SmallVector<Int>;
+
+/// One lane of a vector.
+struct Lane {
+  Int vector;
+  int64_t index = 0;
+};
 
 /// A pointer of the generated code. Offsets are in bytes.
 class Ptr {
@@ -135,6 +143,11 @@ public:
   Int lane(Int vector, int64_t index);
   /// Picks lanes from `a` followed by `b`.
   Int shuffle(Int a, Int b, ArrayRef<int64_t> picks);
+  /// The same from any vectors of one element type.
+  Int pick(ArrayRef<Lane> lanes);
+  /// Past its end, the last lane is repeated.
+  Int slice(Int vector, int64_t first, int64_t count);
+  Int concatenate(ArrayRef<Int> vectors);
   Int reverse(Int vector);
   Int bitcast(Int value, Type type);
   /// Transposes squares of `rows.size()` lanes, which lie side by side if the

@@ -158,13 +158,13 @@ Int Kernel::get(Expr expr, unsigned bits) {
 Int Kernel::test(Expr condition) { return get(condition).differs(0); }
 
 Ptr Kernel::getPointer(const Buffer &buffer) {
-  return Ptr::fromAddress(*this, get(buffer.getAddress()), addressSpace);
+  return toPointer(get(buffer.getAddress()));
 }
 
 Ptr Kernel::getWorkspace() {
   if (!workspace)
     workspace = host.wrap(host.call("tdrt_workspace", {}, getI64Type()));
-  return Ptr::fromAddress(*this, capture(*workspace), addressSpace);
+  return toPointer(capture(*workspace));
 }
 
 void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
@@ -181,9 +181,7 @@ void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
   Int wasClaimed =
       (shared + offsetof(Workspace, isClaimed)).compareAndSwap(i32(0), i32(1));
   when(wasClaimed.equals(0), [&] {
-    Ptr fault = Ptr::fromAddress(
-        *this, (shared + offsetof(Workspace, fault)).load(getI64Type()),
-        addressSpace);
+    Ptr fault = toPointer((shared + offsetof(Workspace, fault)).load(getI64Type()));
     Ptr slot = fault + offsetof(Fault, values);
     for (Int value : values.take_front(Fault().values.size()))
       std::exchange(slot, slot + 8).store(value);

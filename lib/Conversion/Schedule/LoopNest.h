@@ -73,6 +73,10 @@ struct LoopNest {
 struct Job {
   LoopNest nest;
   Body body;
+
+  /// Takes over `other`, which is independent of it, if they then share a load,
+  /// or fill the gaps in each other's output.
+  LogicalResult absorb(const Job &other);
 };
 
 /// Reports an error if the schedules cannot take `op`. Else emits the checks

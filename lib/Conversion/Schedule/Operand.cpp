@@ -5,6 +5,23 @@
 using namespace mlir;
 using namespace mlir::td;
 
+std::optional<int64_t> Operand::getDistanceFrom(const Operand &other) const {
+  auto getScalar = [](const Operand &operand) { return operand.scalar ? Value(*operand.scalar) : Value(); };
+  if (isMemory != other.isMemory || getScalar(*this) != getScalar(other) || getBytes() != other.getBytes() ||
+      buffer.base != other.buffer.base || getStrides() != other.getStrides())
+    return std::nullopt;
+  return (buffer.layout.offset - other.buffer.layout.offset).getConstant();
+}
+
+std::pair<Expr, Expr> Operand::getEnds() const {
+  Expr low = buffer.getAddress(), high = low;
+  for (auto [size, stride] : llvm::zip_equal(buffer.layout.sizes, getStrides())) {
+    low = low + (size - 1) * minimum(stride, Expr(0)) * getBytes();
+    high = high + (size - 1) * maximum(stride, Expr(0)) * getBytes();
+  }
+  return {low, high};
+}
+
 Int Operand::load(Kernel &kernel, Int offset) const {
   if (scalar)
     return kernel.capture(*scalar);

@@ -11,6 +11,9 @@ using namespace mlir;
 using namespace mlir::td;
 using linalg::LinalgOp;
 
+/// The time for a batch stays linear.
+static constexpr size_t kJobsToCompare = 8;
+
 void Scheduler::classify(ArrayRef<LinalgOp> ops) {
   for (LinalgOp op : ops) {
     std::optional<Count> found = Count::match(op);
@@ -93,7 +96,9 @@ void Scheduler::scheduleBatch(SmallVector<LinalgOp> ops) {
       scheduleInOrder(host, job);
     } else {
       job.body.setSteps(job.nest.getInnerSteps(), host);
-      jobs.push_back(job);
+      auto absorbs = [&](Job &earlier) { return succeeded(earlier.absorb(job)); };
+      if (llvm::none_of(MutableArrayRef(jobs).take_back(kJobsToCompare), absorbs))
+        jobs.push_back(job);
     }
   }
   if (!jobs.empty())

@@ -189,7 +189,7 @@ void OpLowering::lowerFused(Operation *op) {
   Type element = getElementTypeOrSelf(result);
   auto scatter = dyn_cast<ScatterOp>(op);
   bool needsWords =
-      scatter && scatter.getAccumulate() && getElementBytes(element) < 4;
+      scatter && scatter.getAccumulate() && !isProved(isMultipleOf(layout.numElements() * getElementBytes(element), 4));
   Value storage = b.allocate(
       element, needsWords ? SymbolicLayout::rowMajor({layout.numElements() + 3})
                           : layout);

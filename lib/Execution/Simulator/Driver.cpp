@@ -19,7 +19,7 @@ namespace {
 /// Work is done when it is asked for, so a fault is reported by its own launch.
 class Simulator : public Streams {
 public:
-  explicit Simulator(uint64_t seed) : random(seed) {}
+  Simulator(uint64_t seed, LaunchObserver observe) : random(seed), observe(std::move(observe)) {}
 
   Result getErrorString(Result, const char **text) {
     // Another thread may fail before this one has read it.
@@ -95,6 +95,11 @@ public:
     if (!module)
       return fail(CudaDriver::kInvalidPtx, toString(module.takeError()));
     loaded->module = std::move(*module);
+    auto text = std::make_shared<std::string>(static_cast<const char *>(image));
+    for (auto &[name, kernel] : loaded->module.kernels) {
+      kernel.name = name;
+      kernel.text = text;
+    }
     *handle = loaded.get();
     modules[*handle] = std::move(loaded);
     return CudaDriver::kSuccess;
@@ -157,12 +162,19 @@ private:
       pointers.reserve(values.size());
       for (std::string &value : values)
         pointers.push_back(value.data());
-      std::string error = Grid::run(*kernel, {grid[0], grid[1], grid[2]},
-                                    {block[0], block[1], block[2]},
-                                    pointers.data(), memory, random);
-      return error.empty() ? CudaDriver::kSuccess
-                           : fail(CudaDriver::kLaunchFailed, error);
+      return run(*kernel, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, pointers.data());
     };
+  }
+
+  Result run(const Kernel &kernel, Dim3 grid, Dim3 block, void **parameters) {
+    LaunchProfile profile{kernel.name, kernel.text, getVolume(grid), getVolume(block)};
+    Profiler profiler(profile);
+    std::string error = Grid::run(kernel, grid, block, parameters, memory, random, observe ? &profiler : nullptr);
+    if (!error.empty())
+      return fail(CudaDriver::kLaunchFailed, error);
+    if (observe)
+      observe(profile);
+    return CudaDriver::kSuccess;
   }
 
   Result move(void *to, const void *from, size_t bytes) {
@@ -176,12 +188,13 @@ private:
   std::map<void *, Address> mapped;
   std::map<Handle, std::unique_ptr<Loaded>> modules;
   std::mt19937_64 random;
+  LaunchObserver observe;
 };
 
 } // namespace
 
-CudaDriver mlir::td::createSimulatedDriver(uint64_t seed) {
-  auto simulator = std::make_shared<Simulator>(seed);
+CudaDriver mlir::td::createSimulatedDriver(uint64_t seed, LaunchObserver observe) {
+  auto simulator = std::make_shared<Simulator>(seed, std::move(observe));
   auto bind = [&](auto method) {
     return [simulator, method](auto... arguments) {
       std::scoped_lock lock(simulator->mutex);

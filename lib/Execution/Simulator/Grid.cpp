@@ -2,6 +2,7 @@
 
 #include "Execution/Simulator/Grid.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <numeric>
@@ -11,7 +12,7 @@ using namespace llvm;
 // LLVM has a Type, a Module and an Instruction too; in here, ours are meant.
 namespace mlir::td::sim {
 
-static uint64_t getVolume(Dim3 size) { return size[0] * size[1] * size[2]; }
+
 
 static Dim3 getCoordinates(uint64_t index, Dim3 size) {
   return {index % size[0], index / size[0] % size[1],
@@ -39,12 +40,12 @@ static std::string checkLaunch(const Kernel &kernel, Dim3 grid, Dim3 block) {
 }
 
 std::string Grid::run(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize,
-                      void **parameters, GlobalMemory &global,
-                      std::mt19937_64 &random) {
+                      void **parameters, GlobalMemory &global, std::mt19937_64 &random, Profiler *profiler) {
   if (std::string error = checkLaunch(kernel, gridSize, blockSize);
       !error.empty())
     return error;
   Grid grid(kernel, gridSize, blockSize, parameters, global);
+  grid.profiler = profiler;
   // A step that has no factor in common with the count visits every block.
   uint64_t count = getVolume(gridSize), index = random() % count;
   uint64_t step = random() % count;
@@ -185,6 +186,10 @@ void Grid::runPath(Warp &warp, Path path) {
           active &= ~(Mask{1} << lane);
       });
     }
+    llvm::scope_exit count([&] {
+      if (profiler)
+        profiler->finishInstruction();
+    });
     if (active == 0)
       continue;
     switch (instruction.effect) {
@@ -288,6 +293,8 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
   if ((address & (bytes - 1)) != 0)
     return reject("misaligned");
   if (space == Space::Global) {
+    if (profiler)
+ profiler->access(space, thread % kWarpSize, address, bytes, isStore);
     std::byte *memory = global.find(address, bytes);
     return memory ? memory : reject("out-of-bounds");
   }
@@ -303,6 +310,8 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
   if (space != Space::Shared)
     return space == Space::Local ? &local[thread * variables.bytes + offset]
                                  : &parameters[offset];
+  if (profiler)
+ profiler->access(space, thread % kWarpSize, offset, bytes, isStore);
   if (std::optional<unsigned> other =
           races.access(offset, bytes, thread, isStore))
     return reject("racing",

@@ -4,21 +4,23 @@
 #define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
 
 #include "Execution/Simulator/Memory.h"
+#include "Execution/Simulator/Profiler.h"
 
 #include <random>
 
 namespace mlir::td::sim {
 
 using Dim3 = std::array<uint64_t, 3>;
+inline uint64_t getVolume(Dim3 size) { return size[0] * size[1] * size[2]; }
 
 /// One launch. Blocks run one after the other, and each warp runs until it has
 /// to wait; the order of both is random.
 class Grid {
 public:
-  /// Returns what went wrong, or nothing.
+  /// Returns what went wrong, or nothing. `profiler` may be null.
   static std::string run(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize,
                          void **parameters, GlobalMemory &global,
-                         std::mt19937_64 &random);
+                         std::mt19937_64 &random, Profiler *profiler);
 
 private:
   /// Lanes of a warp that are at the same instruction.
@@ -60,6 +62,7 @@ private:
   std::vector<Warp> warps;
   std::vector<std::byte> parameters, shared, local;
   RaceDetector races;
+  Profiler *profiler = nullptr;
   uint64_t block = 0;
   std::string error;
 };

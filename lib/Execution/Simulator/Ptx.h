@@ -134,6 +134,9 @@ struct Variables {
 };
 
 struct Kernel {
+  std::string name;
+  /// Of the whole module.
+  std::shared_ptr<const std::string> text;
   std::vector<Instruction> code;
   uint32_t numRegisters = kNumFixedRegisters;
   std::vector<std::pair<uint32_t, uint64_t>> constants;

@@ -1,0 +1,16 @@
+//===- Profile.h - The table of --profile -----------------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_TOOLS_TENSOR_RUN_PROFILE_H
+#define TENSORDIALECT_TOOLS_TENSOR_RUN_PROFILE_H
+
+#include "TensorDialect/Execution/Simulator.h"
+#include "mlir/Support/LLVM.h"
+
+namespace mlir::td {
+
+/// The simulator's counts, beside what `ptxas` says for `chip`.
+LogicalResult printProfile(ArrayRef<LaunchProfile> launches, StringRef chip);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_TOOLS_TENSOR_RUN_PROFILE_H
