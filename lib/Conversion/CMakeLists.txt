@@ -31,15 +31,16 @@ td_add_library(TDSchedule
 
 td_add_library(TDToCPU
   LinalgToCPU/Accumulate.cpp
+  LinalgToCPU/Count.cpp
   LinalgToCPU/ExpandMath.cpp
   LinalgToCPU/Interleaved.cpp
   LinalgToCPU/LinalgToCPU.cpp
   LinalgToCPU/Row.cpp
-  LinalgToCPU/Select.cpp
   LinalgToCPU/Staged.cpp
   LinalgToCPU/Stream.cpp
   LinalgToCPU/Task.cpp
   LinalgToCPU/WidenFloats.cpp
+  LinalgToCPU/Write.cpp
   LINK TDSchedule)
 
 td_add_library(TDToGPU

@@ -2,6 +2,7 @@
 
 #include "Runtime/BlockCache.h"
 
+#include <algorithm>
 #include <bit>
 
 using namespace mlir::td::runtime;
@@ -16,17 +17,20 @@ static uint64_t getSizeClass(uint64_t bytes) {
 void BlockCache::trim(uint64_t bytes) {
   std::scoped_lock lock(mutex);
   while (idleBytes > bytes) {
-    auto largest = idle.extract(std::prev(idle.end()));
-    idleBytes -= largest.key();
-    release(largest.mapped(), largest.key());
+    auto oldest = idle.extract(std::ranges::min_element(
+        idle, {}, [](const auto &entry) { return entry.first.second; }));
+    idleBytes -= oldest.key().first;
+    release(oldest.mapped(), oldest.key().first);
   }
 }
 
 void *BlockCache::take(uint64_t size) {
   std::scoped_lock lock(mutex);
   void *block = nullptr;
-  if (auto found = idle.extract(size)) {
-    block = found.mapped();
+  // The latest of that size is the likeliest to be in a cache.
+  auto after = idle.lower_bound({size + 1, 0});
+  if (after != idle.begin() && std::prev(after)->first.first == size) {
+    block = idle.extract(std::prev(after)).mapped();
     idleBytes -= size;
   } else if (block = acquire(size); !block) {
     trim(0);
@@ -44,8 +48,8 @@ void BlockCache::giveBack(void *block, uint64_t size) {
   usedBytes -= size;
   if (!isEnabled)
     return release(block, size);
-  trim(peakBytes - size);
-  idle.emplace(size, block);
+  trim(2 * peakBytes - usedBytes - size);
+  idle.emplace(std::pair(size, ++clock), block);
   idleBytes += size;
 }
 

@@ -12,8 +12,9 @@
 namespace mlir::td::runtime {
 
 /// Fresh pages cost more than the copy into them, and a GPU's allocator waits
-/// for the device, so both kinds of memory are reused. The cache never holds
-/// more than was once in use at the same time.
+/// for the device, so both kinds of memory are reused. A call may need
+/// different blocks at different times, so the cache holds up to twice what was
+/// once in use together.
 class BlockCache {
 public:
   /// Null if there is no memory.
@@ -27,7 +28,8 @@ public:
   ~BlockCache() { trim(0); }
 
   Status allocate(uint64_t bytes, Storage &storage);
-  /// Releases idle blocks until they hold at most `bytes`.
+  /// Releases the blocks that have been idle longest until they hold at most
+  /// `bytes`.
   void trim(uint64_t bytes);
 
 private:
@@ -38,7 +40,9 @@ private:
   Release release;
   bool isEnabled;
   std::recursive_mutex mutex;
-  std::multimap<uint64_t, void *> idle;
+  /// By size, and by when they were given back.
+  std::map<std::pair<uint64_t, uint64_t>, void *> idle;
+  uint64_t clock = 0;
   uint64_t idleBytes = 0, usedBytes = 0, peakBytes = 0;
 };
 

@@ -14,6 +14,7 @@ add_library(TDRuntime STATIC
   Function.cpp
   Guard.cpp
   Outputs.cpp
+  Routines.cpp
   ThreadPool.cpp
   Workspace.cpp)
 target_compile_options(TDRuntime PRIVATE -fno-exceptions)

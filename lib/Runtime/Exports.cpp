@@ -8,6 +8,7 @@
 #include "TensorDialect/Runtime/Call.h"
 
 #include "Runtime/Outputs.h"
+#include "TensorDialect/Runtime/Routines.h"
 
 using namespace mlir::td::runtime;
 
@@ -118,6 +119,8 @@ static void parallelFor(Call &call, Device::Task task, void *environment,
   call.device.parallelFor(task, environment, items, grain);
 }
 
+static const Routines *findRoutines(Call &) { return &getRoutines().back(); }
+
 template <typename... Functions>
 static std::array<void *, kExportNames.size()>
 tabulate(Functions *...functions) {
@@ -130,6 +133,6 @@ void *const *mlir::td::runtime::getExports() {
       tabulate(hasFailed, reportValue, fail, getWorkspace, checkFaults,
                allocate, allocateResult, getConstant, setProvisional, release,
                &move<&Device::upload>, &move<&Device::download>,
-               &move<&Device::copy>, launch, parallelFor);
+               &move<&Device::copy>, launch, parallelFor, findRoutines);
   return exports.data();
 }

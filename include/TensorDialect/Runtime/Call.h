@@ -12,7 +12,7 @@ class Outputs;
 
 /// The functions that compiled code calls, in the order of `Call::exports`. The
 /// order is part of the ABI: a new one goes to the end.
-inline constexpr std::array<std::string_view, 15> kExportNames = {
+inline constexpr std::array<std::string_view, 16> kExportNames = {
     "tdrt_has_failed",
     "tdrt_report_value",
     "tdrt_fail",
@@ -27,7 +27,8 @@ inline constexpr std::array<std::string_view, 15> kExportNames = {
     "tdrt_download",
     "tdrt_copy",
     "tdrt_launch",
-    "tdrt_parallel_for"};
+    "tdrt_parallel_for",
+    "tdrt_routines"};
 
 void *const *getExports();
 

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Task.h"
+#include "Conversion/LinalgToCPU/Schedules.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

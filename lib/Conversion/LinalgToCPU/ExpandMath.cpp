@@ -37,7 +37,9 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
     return constant(b.getI32IntegerAttr(value));
   };
   auto multiplyAdd = [&](Value x, Value y, Value z) -> Value {
-    return arith::AddFOp::create(b, arith::MulFOp::create(b, x, y), z);
+    auto mayFuse = arith::FastMathFlags::contract;
+    return arith::AddFOp::create(b, arith::MulFOp::create(b, x, y, mayFuse), z,
+                                 mayFuse);
   };
   // Beyond these bounds the result is 0 or infinite. A NaN passes.
   auto clamp = [&](Value x, arith::CmpFPredicate exceeds,

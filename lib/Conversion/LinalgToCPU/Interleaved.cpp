@@ -1,96 +1,69 @@
-//===- Interleaved.cpp - Rows too short for a vector ----------------------===//
-//
-// Where planes become pixels, the innermost loops are a few elements long, and
-// the inputs are contiguous along the loop around them. That loop is
-// vectorized: the body runs once for each place in a pixel, and one shuffle
-// interleaves.
-//
-//===----------------------------------------------------------------------===//
+//===- Interleaved.cpp - A row of pixels ----------------------------------===//
 
-#include "Conversion/LinalgToCPU/Task.h"
+#include "Conversion/LinalgToCPU/Schedules.h"
 
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
 
-/// A vector for each place must stay in registers.
-static constexpr int64_t kMaxPixel = 16;
+static constexpr int64_t kPixelVectorBytes = 32;
 
-std::optional<Interleaving> Interleaving::find(const LoopNest &nest,
-                                               const Body &body) {
-  if (nest.outputs.size() != 1 || !body.isVectorizable() ||
-      isProved(hasConsecutiveRows(nest, body)))
-    return std::nullopt;
-  Interleaving found{nest, {nest.inputs}};
-  while (found.nest.rank() > 1) {
-    LoopNest &loops = found.nest;
-    int64_t extent = loops.extents.back().getConstant().value_or(kMaxInt);
-    int64_t pixel = std::ssize(found.places);
-    if (extent > kMaxPixel / pixel ||
-        loops.outputs[0].getInnerStride() != pixel)
-      return std::nullopt;
+/// As few as let each output be stored in small vectors, since the shuffles
+/// take registers; but enough to fill a vector with the widest operand.
+static int64_t chooseLanes(const LoopNest &nest) {
+  int64_t lanes = 1;
+  for (const Operand &output : nest.outputs)
+    lanes =
+        std::max(lanes, kSmallVectorBytes / std::gcd(kSmallVectorBytes,
+                                                     Pixels::getWidth(output) *
+                                                         output.getBytes()));
+  // Planes are written a line at a time, so that no line waits for the others.
+  int64_t bytes = nest.outputs.size() > 1 ? kVectorBytes : kPixelVectorBytes;
+  return std::max(lanes, bytes / nest.getMaxBytes());
+}
 
-    // Unroll the innermost loop, around the places that there are already.
-    auto outer =
-        llvm::to_vector(llvm::seq<int64_t>(std::ssize(loops.extents) - 1));
-    SmallVector<SmallVector<Operand>, 0> places;
-    for (int64_t step : llvm::seq(extent)) {
-      for (SmallVector<Operand> inputs : found.places) {
-        for (Operand &input : inputs) {
-          if (!input.isMemory && !input.scalar)
-            return std::nullopt;
-          SymbolicLayout &layout = input.buffer.layout;
-          layout.offset = layout.offset + input.getInnerStride() * step;
-          layout = layout.permuted(outer);
-        }
-        places.push_back(inputs);
+void cpu::emitPixels(Task &task, const Pixels &pixels, const Body &body,
+                     ArrayRef<Int> offsets, Int count, Expr isLarge) {
+  const LoopNest &nest = pixels.nest;
+  auto emit = [&](Int at, int64_t lanes, bool bypassCache) {
+    Ints loaded;
+    for (auto [input, length, start] :
+         llvm::zip(nest.inputs, pixels.lengths, offsets)) {
+      Int offset = input.advance(task, start, at);
+      int64_t width = Pixels::getWidth(input);
+
+      loaded.push_back(
+          width == 1 ? input.loadLanes(task, offset, lanes, 1)
+                     : input.getPointer(task, offset)
+                           .load(task.getLanesType((lanes - 1) * width + length,
+                                                   input.getBytes()),
+                                 1));
+    }
+    for (auto [output, start, values] :
+         llvm::zip_equal(nest.outputs, offsets.drop_front(nest.inputs.size()),
+                         pixels.emit(task, body, loaded, lanes))) {
+      Ptr target = output.getPointer(task, output.advance(task, start, at));
+      // LLVM takes a vector whose length is no power of two apart, lane by
+      // lane.
+      for (int64_t first = 0; first < values.getLanes();) {
+        int64_t part = std::min(
+            llvm::bit_floor<uint64_t>(values.getLanes() - first),
+            static_cast<uint64_t>(kPixelVectorBytes / output.getBytes()));
+        (target + first * output.getBytes())
+            .store(task.slice(values, first, part),
+                   bypassCache ? kSmallVectorBytes : 1, bypassCache);
+        first += part;
       }
     }
-    found.places = places;
-    loops.reorder(outer);
-    auto isConsecutive = [](const Operand &input) {
-      return isProved(input.isConsecutive());
-    };
-    if (loops.outputs[0].getInnerStride() == pixel * extent &&
-        llvm::all_of(loops.inputs, isConsecutive))
-      return found;
-  }
-  return std::nullopt;
-}
-
-/// Lane `i` of vector `p` goes to `i * vectors.size() + p`.
-static Int toPixels(Code &code, Ints vectors, int64_t lanes) {
-  SmallVector<int64_t> picks;
-  for (int64_t lane : llvm::seq(lanes))
-    for (int64_t place : llvm::seq(std::ssize(vectors)))
-      picks.push_back(place * lanes + lane);
-  vectors.resize(llvm::PowerOf2Ceil(vectors.size()), vectors.front());
-  for (int64_t width = 2 * lanes; vectors.size() > 1; width *= 2) {
-    for (size_t i : llvm::seq(vectors.size() / 2))
-      vectors[i] = code.shuffle(vectors[2 * i], vectors[2 * i + 1],
-                                llvm::to_vector(llvm::seq(width)));
-    vectors.truncate(vectors.size() / 2);
-  }
-  return code.shuffle(vectors[0], vectors[0], picks);
-}
-
-void Interleaving::emitRow(Task &task, const Body &body, ArrayRef<Int> offsets,
-                           Int count) const {
-  const Operand &output = nest.outputs[0];
-  auto emitPixels = [&](Int at, int64_t lanes) {
-    Ints results;
-    for (const SmallVector<Operand> &inputs : places) {
-      Ints values;
-      for (auto [input, offset] : llvm::zip(inputs, offsets))
-        values.push_back(
-            input.loadLanes(task, input.advance(task, offset, at), lanes, 1));
-      results.push_back(body.emit(task, values, lanes).front());
-    }
-    output.getPointer(task, output.advance(task, offsets.back(), at))
-        .store(toPixels(task, results, lanes), 1);
   };
-  int64_t lanes = kVectorBytes / nest.getMaxBytes();
+  int64_t lanes = chooseLanes(nest);
   Int last = count - count % lanes;
-  task.loop(task.i64(0), last, lanes, [&](Int at) { emitPixels(at, lanes); });
-  task.loop(last, count, 1, [&](Int at) { emitPixels(at, 1); });
+  auto emitVectors = [&](bool bypassCache) {
+    task.loop(task.i64(0), last, lanes,
+              [&](Int at) { emit(at, lanes, bypassCache); });
+  };
+  task.when(
+      task.test(Bypass::get(nest, isLarge, nest.extents.back(), 0).always),
+      [&] { emitVectors(true); }, [&] { emitVectors(false); });
+  task.loop(last, count, 1, [&](Int at) { emit(at, 1, false); });
 }

@@ -2,7 +2,7 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
-#include "Conversion/LinalgToCPU/Task.h"
+#include "Conversion/LinalgToCPU/Schedules.h"
 #include "Conversion/Schedule/KernelDialects.h"
 #include "Conversion/Schedule/Scheduler.h"
 
@@ -18,19 +18,22 @@ using namespace mlir::td::cpu;
 namespace {
 class CpuScheduler final : public Scheduler {
   void scheduleElementwise(Host &host, ArrayRef<Job> jobs) override {
+    Expr bytes = 0;
     for (const Job &job : jobs)
-      schedule(host, job.nest, job.body);
+      for (const Operand &output : job.nest.outputs)
+        bytes = bytes + job.nest.getCount() * output.getBytes();
+    for (const Job &job : jobs)
+      schedule(host, job, isLess(kCachedBytes, bytes));
   }
 
-  void schedule(Host &host, const LoopNest &nest, const Body &body) {
-    auto stream = [&] { scheduleStream(host, nest, body); };
-    std::optional<Transposition> found = nest.findTransposition();
+  static void schedule(Host &host, const Job &job, Expr isLarge) {
+    auto stream = [&] { scheduleStream(host, job, isLarge); };
+    std::optional<Transposition> found = job.nest.findTransposition();
     if (!found)
       return stream();
     host.when(
         host.test(found->isWorthStaging),
-        [&] { scheduleStaged(host, nest, body, found->input, found->loop); },
-        stream);
+        [&] { scheduleStaged(host, job, *found, isLarge); }, stream);
   }
 
   void scheduleInOrder(Host &host, const Job &job) override {

@@ -1,6 +1,6 @@
 //===- Stream.cpp - Rows, one after the other -----------------------------===//
 
-#include "Conversion/LinalgToCPU/Task.h"
+#include "Conversion/LinalgToCPU/Schedules.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -8,86 +8,157 @@ using namespace mlir::td::cpu;
 
 /// A longer row is cut into pieces, so that threads can share it.
 static constexpr int64_t kPieceBytes = int64_t{64} << 10;
-/// Rows of this length can be written in any order at full speed.
-static constexpr int64_t kLongRowBytes = 1024;
+/// Runs of this length can be written in any order at full speed. The rows that
+/// make one up come from as many places, which the hardware must be able to
+/// follow.
+static constexpr int64_t kRunBytes = 1024, kMaxRowsInRun = 32;
+/// The loops around a strided piece come back to its lines, which must still be
+/// in the cache.
+static constexpr int64_t kStridedPieceBytes = 4096;
+/// A shorter row costs more to start than to run.
+static constexpr int64_t kMinRowLength = 12;
+static constexpr size_t kMaxShortLoops = 3;
 
-/// An item is one piece of one row. Only a change in the outer loops costs a
-/// division: the rows of the second innermost loop are walked by adding.
-static void
-emitStream(Host &host, const LoopNest &nest,
-           function_ref<void(Task &, ArrayRef<Int>, Int)> emitPiece) {
-  Expr length = nest.extents.back();
-  int64_t pieceLength = kPieceBytes / nest.getMaxBytes();
-  Exprs space = {divideUp(length, pieceLength)};
-  llvm::append_range(space, ArrayRef(nest.extents).drop_back());
-  if (nest.rank() == 1)
-    space.push_back(1);
-
-  Task task(host, "stream");
-  task.loopWhile(
-      task.begin, [&](Ints item) { return item[0] < task.end; },
-      [&](Ints item) -> Ints {
-        Ints at = task.delinearize(item[0], space);
-        Int column = space[0] == 1 ? task.i64(0) : at[0] * pieceLength;
-        Int count = (task.get(length) - column).min(pieceLength);
-        Int rows = (task.get(space.back()) - at.back()).min(task.end - item[0]);
-        task.loop(at.back(), at.back() + rows, 1, [&](Int row) {
-          Ints coordinates(at.begin() + 1, at.end() - 1), offsets;
-          if (nest.rank() > 1)
-            coordinates.push_back(row);
-          coordinates.push_back(column);
-          for (const Operand &operand : nest.getOperands())
-            offsets.push_back(operand.getOffset(task, coordinates));
-          emitPiece(task, offsets, count);
-        });
-        return {item[0] + rows};
-      });
-  task.run(productOf(space),
-           minimum(length, Expr(pieceLength)) * nest.getMaxBytes());
-}
-
-/// The same loops, with the repeats just outside the innermost one: each row is
-/// then read from memory once, and from the nearest cache after that.
-static std::optional<LoopNest> moveRepeatsInwards(LoopNest nest) {
+/// The outer loops in the order of an input that reads no element twice, but
+/// for repeats. Those come last, so that the nearest cache serves them.
+static SmallVector<int64_t> getReadingOrder(const LoopNest &nest) {
   auto order =
       llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents) - 1));
-  std::ranges::sort(order, {}, [&](int64_t loop) {
-    return std::pair(nest.isRepeat(loop), loop);
+  const Operand *full = llvm::find_if(nest.inputs, [&](const Operand &input) {
+    return input.isMemory && llvm::all_of(order, [&](int64_t loop) {
+             return input.getStrides()[loop] != 0 || nest.isRepeat(loop);
+           });
   });
-  if (std::ranges::is_sorted(order))
-    return std::nullopt;
-  order.push_back(std::ssize(order));
-  nest.reorder(order);
+  if (full != nest.inputs.end())
+    full->sortByStride(order);
+  return order;
+}
+
+/// An item is one piece of a row, or several rows that follow each other in the
+/// output. If those make a long run, the items follow the input.
+static void
+emitStream(Host &host, const LoopNest &nest, int64_t pieceBytes,
+           function_ref<void(Task &, ArrayRef<Int>, Int)> emitPiece) {
+  int64_t bytes = nest.getMaxBytes();
+  for (const Operand &output : nest.outputs)
+    bytes = std::max(bytes, output.getBytes() * Pixels::getWidth(output));
+  int64_t pieceLength = std::max<int64_t>(
+      llvm::bit_floor<uint64_t>(pieceBytes / bytes), kVectorBytes);
+  Expr length = nest.extents.back(),
+       rowBytes = minimum(maximum(length, Expr(1)), Expr(pieceLength)) * bytes;
+  Expr rows = nest.rank() == 1 ? 1 : nest.extents.end()[-2];
+
+  SmallVector<int64_t> order = getReadingOrder(nest);
+  Expr rowsInRun = minimum(divideUp(kRunBytes, rowBytes), Expr(kMaxRowsInRun));
+  Expr followsInput =
+      std::ranges::is_sorted(order)
+          ? 0
+          : isAtMost(kRunBytes / 4, minimum(rowsInRun, rows) * rowBytes);
+  Expr rowsInItem =
+      choose(followsInput, rowsInRun, divideUp(kPieceBytes / 8, rowBytes));
+  Exprs space = nest.extents;
+  space.back() = divideUp(length, pieceLength);
+  if (nest.rank() > 1)
+    space.end()[-2] = divideUp(rows, rowsInItem);
+
+  Task task(host, "stream");
+  task.loop(task.begin, task.end, 1, [&](Int item) {
+    auto locate = [&](SmallVector<int64_t> loops) {
+      loops.insert(loops.begin(), std::ssize(loops));
+      Ints at(nest.rank());
+      for (auto [loop, coordinate] : llvm::zip_equal(
+               loops,
+               task.delinearize(
+                   item, SymbolicLayout{space, space}.permuted(loops).sizes)))
+        at[loop] = space[loop] == 1 ? task.i64(0) : coordinate;
+      return at;
+    };
+    Ints at = task.chooseAll(
+        task.test(followsInput), [&] { return locate(order); },
+        [&] { return locate(llvm::to_vector(llvm::seq(std::ssize(order)))); });
+    at.back() = space.back() == 1 ? task.i64(0) : at.back() * pieceLength;
+    Int count = (task.get(length) - at.back()).min(pieceLength);
+    Int first =
+        nest.rank() == 1 ? task.i64(0) : at.end()[-2] * task.get(rowsInItem);
+    task.loop(first, (first + task.get(rowsInItem)).min(task.get(rows)), 1,
+              [&](Int row) {
+                if (nest.rank() > 1)
+                  at.end()[-2] = row;
+                Ints offsets;
+                for (const Operand &operand : nest.getOperands())
+                  offsets.push_back(operand.getOffset(task, at));
+                emitPiece(task, offsets, count);
+              });
+  });
+  task.run(productOf(space), minimum(rowsInItem, rows) * rowBytes);
+}
+
+/// One task serves both orders of the same loops, and the host decides.
+static LoopNest chooseOrder(Expr condition, const LoopNest &ifTrue,
+                            LoopNest nest) {
+  auto merge = [&](Exprs &list, const Exprs &first) {
+    for (auto [second, wanted] : llvm::zip_equal(list, first))
+      second = choose(condition, wanted, second);
+  };
+  merge(nest.extents, ifTrue.extents);
+  for (auto [operand, first] :
+       llvm::zip(nest.getOperands(), ifTrue.getOperands())) {
+    merge(operand.buffer.layout.strides, first.getStrides());
+    operand.buffer.layout.sizes = nest.extents;
+  }
   return nest;
 }
 
-void cpu::scheduleStream(Host &host, LoopNest nest, const Body &body) {
-  if (std::optional<Interleaving> pixels = Interleaving::find(nest, body))
-    return emitStream(host, pixels->nest,
+/// The innermost loop that is long changes places with a short row.
+static LoopNest moveLongLoopInwards(const LoopNest &nest) {
+  LoopNest chosen = nest;
+  for (size_t loop = nest.rank() - std::min(nest.rank(), kMaxShortLoops + 1);
+       loop < nest.rank(); ++loop) {
+    auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
+    std::swap(order[loop], order.back());
+    LoopNest swapped = nest;
+    swapped.reorder(order);
+    chosen = chooseOrder(isAtMost(kMinRowLength, nest.extents[loop]), swapped,
+                         chosen);
+  }
+  return chosen;
+}
+
+void cpu::scheduleStream(Host &host, const Job &job, Expr isLarge) {
+  const auto &[nest, body] = job;
+  if (std::optional<Pixels> pixels = Pixels::find(nest, body))
+    return emitStream(host, pixels->nest, kPieceBytes,
                       [&](Task &task, ArrayRef<Int> offsets, Int count) {
-                        pixels->emitRow(task, body, offsets, count);
+                        emitPixels(task, *pixels, body, offsets, count,
+                                   isLarge);
                       });
 
-  auto emitRows = [&](const LoopNest &loops, bool isConsecutive) {
-    RowOptions options{isConsecutive,
-                       shouldBypassCache(loops, loops.extents.back())};
-    emitStream(host, loops, [&](Task &task, ArrayRef<Int> offsets, Int count) {
-      emitRow(task, loops, body, offsets, count, options);
-    });
+  auto emitConsecutive = [&] {
+    Bypass bypass = Bypass::get(nest, isLarge, nest.extents.back(),
+                                nest.outputs.size() == 1
+                                    ? nest.outputs[0].buffer.layout.isRowMajor()
+                                    : 0);
+    emitStream(host, nest, kPieceBytes,
+               [&](Task &task, ArrayRef<Int> offsets, Int count) {
+                 emitRow(task, nest, body, offsets, count, bypass);
+               });
   };
-  auto emit = [&](const LoopNest &loops) {
-    host.when(
-        host.test(hasConsecutiveRows(loops, body)),
-        [&] { emitRows(loops, /*isConsecutive=*/true); },
-        [&] { emitRows(loops, /*isConsecutive=*/false); });
+  auto emitStrided = [&] {
+    LoopNest loops = moveLongLoopInwards(nest);
+    emitStream(host, loops, kStridedPieceBytes,
+               [&](Task &task, ArrayRef<Int> offsets, Int count) {
+                 emitStridedRow(task, loops, body, offsets, count);
+               });
   };
-  std::optional<LoopNest> reusing = moveRepeatsInwards(nest);
-  if (!reusing)
-    return emit(nest);
-  host.when(
-      host.test(
-          isAtMost(kLongRowBytes, nest.extents.back() * nest.getMaxBytes())),
-      [&] { emit(*reusing); }, [&] { emit(nest); });
+  // A row of a known length is one vector, however short.
+  Expr length = nest.extents.back();
+  Expr fillsVectors = length.isConstant() || nest.rank() == 1
+                          ? 1
+                          : either(isAtMost(kMinRowLength, length),
+                                   isMultipleOf(length * nest.getMaxBytes(),
+                                                kSmallVectorBytes));
+  host.when(host.test(both(hasConsecutiveRows(nest, body), fillsVectors)),
+            emitConsecutive, emitStrided);
 }
 
 /// An item is one piece of all the rows that may fall on each other.
@@ -113,8 +184,10 @@ void cpu::scheduleScatteredRows(Host &host, LoopNest nest, Body body) {
       at.push_back(column);
       for (const Operand &input : nest.inputs)
         offsets.push_back(input.getOffset(task, at));
-      emitRow(task, nest, body, offsets, count,
-              {isProved(hasConsecutiveRows(nest, body))});
+      if (isProved(hasConsecutiveRows(nest, body)))
+        emitRow(task, nest, body, offsets, count);
+      else
+        emitStridedRow(task, nest, body, offsets, count);
     });
   });
   task.run(productOf(space),

@@ -3,6 +3,7 @@
 #include "Conversion/LinalgToCPU/Task.h"
 
 #include "Conversion/RuntimeCalls.h"
+#include "Conversion/Schedule/Body.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -71,6 +72,52 @@ void Task::accumulate(Ptr place, Value value, const Buffer &buffer,
                   ? Value(arith::AddFOp::create(*this, old, value))
                   : arith::AddIOp::create(*this, old, value);
   storeConsecutive(place, toRaw(*this, sum), buffer, mask);
+}
+
+Int Task::loadStrided(const Operand &input, Int offset, int64_t lanes) {
+  constexpr int64_t kMaxShuffledStride = 8;
+  int64_t stride = input.getInnerStride().getConstant().value_or(0);
+  if (!input.isMemory || stride < 2 || stride > kMaxShuffledStride)
+    return choose(
+        test(input.isConsecutive()),
+        [&] { return input.loadLanes(*this, offset, lanes, 1); },
+        [&] { return input.gather(*this, offset, lanes); });
+  // The second load ends with the last element, and overlaps the first.
+  int64_t half = lanes * stride / 2, second = half - (stride - 1);
+  Type type = getLanesType(half, input.getBytes());
+  Ptr first = input.getPointer(*this, offset);
+  SmallVector<int64_t> picks;
+  for (int64_t place = 0; place < 2 * half; place += stride)
+    picks.push_back(place < half ? place : place - second + half);
+  return shuffle(first.load(type, 1),
+                 (first + second * input.getBytes()).load(type, 1), picks);
+}
+
+void Task::storeStrided(const Operand &output, Int offset, Int values) {
+  when(
+      test(isEqual(output.getInnerStride(), 1)),
+      [&] { output.getPointer(*this, offset).store(values, 1); },
+      [&] {
+        for (int64_t index : llvm::seq(values.getLanes()))
+          output.store(*this, output.advance(*this, offset, i64(index)),
+                       lane(values, index));
+      });
+}
+
+Int Task::firstLanes(int64_t lanes, Int count) {
+  return iota(lanes).to(8) < splat(count.min(lanes).to(8), lanes);
+}
+
+void Task::callRoutine(int64_t offset, ArrayRef<Value> arguments) {
+  if (!routines)
+    routines = host.wrap(host.call("tdrt_routines", {}, getI64Type()));
+  SmallVector<Value> operands = {
+      toPointer((toPointer(capture(*routines)) + offset).load(getI64Type()))};
+  operands.append(arguments.begin(), arguments.end());
+  auto type = LLVM::LLVMFunctionType::get(
+      getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(ValueRange(arguments).getTypes()));
+  LLVM::CallOp::create(*this, type, operands);
 }
 
 Ints Task::forEachRun(ArrayRef<Expr> extents, Int first, Int last, Ints carried,

@@ -3,14 +3,15 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_LINALGTOCPU_TASK_H
 #define TENSORDIALECT_LIB_CONVERSION_LINALGTOCPU_TASK_H
 
-#include "Conversion/Schedule/Accumulation.h"
-#include "Conversion/Schedule/Selection.h"
+#include "Conversion/Schedule/Operand.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::td::cpu {
 
 /// A cache line, and the widest vector. LLVM splits it for narrower machines.
 inline constexpr int64_t kVectorBytes = 64;
+/// Every machine has vectors this wide, and can store them around the caches.
+inline constexpr int64_t kSmallVectorBytes = 16;
 
 /// Handles the items from `begin` up to `end`. The host's values reach it
 /// through a block of memory.
@@ -36,6 +37,14 @@ public:
   void accumulate(Ptr place, Value value, const Buffer &buffer,
                   Value mask) override;
 
+  /// Neighbours in the innermost loop, at any stride.
+  Int loadStrided(const Operand &input, Int offset, int64_t lanes);
+  void storeStrided(const Operand &output, Int offset, Int values);
+  /// A mask of `lanes` whose first `count` are on.
+  Int firstLanes(int64_t lanes, Int count);
+  /// Calls the member of `runtime::Routines` at `offset`.
+  void callRoutine(int64_t offset, ArrayRef<Value> arguments);
+
   /// Cuts the positions from `first` up to `last` in `extents` at the ends of
   /// the rows. `body` gets the coordinates and the position of a run's start,
   /// its end, and the carried values.
@@ -49,53 +58,8 @@ private:
 
   LLVM::LLVMFuncOp function;
   SmallVector<Value> hostValues;
+  std::optional<Int> routines;
 };
-
-/// A mask of `lanes` whose first `count` are on.
-Int firstLanes(Code &code, int64_t lanes, Int count);
-
-/// Whether `emitRow` can use vectors.
-Expr hasConsecutiveRows(const LoopNest &nest, const Body &body);
-
-struct RowOptions {
-  /// `hasConsecutiveRows` holds.
-  bool isConsecutive = false;
-  /// Whether to write around the caches.
-  Expr bypassCache = 0;
-};
-
-/// Runs `body` for `count` elements of the innermost loop. `offsets` has the
-/// first one's place in each input and output.
-void emitRow(Task &task, const LoopNest &nest, const Body &body,
-             ArrayRef<Int> offsets, Int count, const RowOptions &options);
-
-/// A nest whose short innermost loops are unrolled into the places of a pixel.
-struct Interleaving {
-  /// Without those loops.
-  LoopNest nest;
-  /// The inputs for each place.
-  SmallVector<SmallVector<Operand>, 0> places;
-
-  static std::optional<Interleaving> find(const LoopNest &nest,
-                                          const Body &body);
-  /// As `cpu::emitRow`, for `count` pixels.
-  void emitRow(Task &task, const Body &body, ArrayRef<Int> offsets,
-               Int count) const;
-};
-
-/// Whether the results are too large to be worth keeping in the caches, and are
-/// written in runs of `runLength` elements that fill whole lines.
-Expr shouldBypassCache(const LoopNest &nest, Expr runLength);
-
-void scheduleStream(Host &host, LoopNest nest, const Body &body);
-/// `input` is contiguous along `loop`.
-void scheduleStaged(Host &host, LoopNest nest, const Body &body, size_t input,
-                    size_t loop);
-void scheduleCount(Host &host, Count &count);
-void scheduleWriter(Host &host, const Writer &writer);
-void scheduleAccumulation(Host &host, const Accumulation &sums);
-/// The last parallel loop of `nest` is the op's innermost.
-void scheduleScatteredRows(Host &host, LoopNest nest, Body body);
 
 } // namespace mlir::td::cpu
 

@@ -2,8 +2,10 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Conversion/Schedule/Body.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::td {
@@ -50,8 +52,46 @@ static void widen(Operation *op) {
   }
 }
 
+/// Rounds within 32 bits, where the next op wants the value again.
+static void expandRounding(arith::TruncFOp op) {
+  Value wide = op.getIn();
+  if (!getElementTypeOrSelf(op).isBF16() ||
+      !getElementTypeOrSelf(wide).isF32() || isa<TensorType>(wide.getType()) ||
+      op.getRoundingmode())
+    return;
+  td::Code code(op.getLoc());
+  code.setInsertionPoint(op);
+  td::Int bits = td::toRaw(code, wide),
+          rounded = bits + 0x7fff + ((bits >> 16) & 1);
+  // A NaN from arithmetic on bf16 has no low bits that could carry.
+  auto wasNarrow = [](Value value) {
+    auto widened = value.getDefiningOp<arith::ExtFOp>();
+    return widened && getElementTypeOrSelf(widened.getIn()).isBF16();
+  };
+  Operation *source = wide.getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                       arith::DivFOp>(source) ||
+      !llvm::all_of(source->getOperands(), wasNarrow))
+    rounded = code.wrap(arith::CmpFOp::create(code, arith::CmpFPredicate::UNO,
+                                              wide, wide))
+                  .select(bits.like(0x7fc00000), rounded);
+
+  for (Operation *user : llvm::make_early_inc_range(op->getUsers()))
+    if (isa<arith::ExtFOp>(user) &&
+        user->getResult(0).getType() == wide.getType())
+      user->getResult(0).replaceAllUsesWith(
+          td::fromRaw(code, rounded & -0x10000, code.getF32Type()));
+  op.replaceAllUsesWith(
+      td::fromRaw(code, (rounded >> 16).to(16), code.getBF16Type()));
+  op.erase();
+}
+
 namespace {
 struct WidenFloats : td::impl::WidenFloatsPassBase<WidenFloats> {
-  void runOnOperation() override { getOperation()->walk(widen); }
+  void runOnOperation() override {
+    getOperation()->walk(widen);
+    // Backwards, each op still sees how its operands were made.
+    getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(expandRounding);
+  }
 };
 } // namespace

@@ -66,7 +66,8 @@ std::optional<LateWait> LateWait::find(Host &host, gpu::LaunchFuncOp count,
     if (Value root = buffer.base.getAtom()->value; onDevice.contains(root))
       wait.outputs.insert(root.getDefiningOp());
   };
-  llvm::for_each(llvm::make_second_range(writer.columns), addOutput);
+  for (const auto &[dim, column] : writer.columns)
+    addOutput(column.buffer);
   for (const Writer::Consumer &consumer : writer.consumers)
     for (const Operand &output : consumer.nest.outputs)
       addOutput(output.buffer);

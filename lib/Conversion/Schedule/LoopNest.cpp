@@ -127,14 +127,6 @@ static void simplify(LoopNest &nest) {
   }
 }
 
-/// Orders strides by size. A symbol is taken to be larger than any constant.
-static std::pair<size_t, uint64_t> getMagnitude(Expr stride) {
-  SmallVector<Term, 2> terms = getTerms(stride);
-  if (terms.empty())
-    return {0, 0};
-  return {terms[0].factors.size(), llvm::AbsoluteValue(terms[0].coefficient)};
-}
-
 static LoopNest collect(LinalgOp op, ArrayRef<Value> values, Host &host) {
   LoopNest nest;
   nest.extents = getExtents(op, host);
@@ -166,15 +158,10 @@ LoopNest LoopNest::get(LinalgOp op, ArrayRef<Value> values, Host &host,
                       llvm::all_of(nest.outputs, movesAlong);
     (isParallel ? parallel : serial).push_back(static_cast<int64_t>(loop));
   }
-  auto sortBy = [](MutableArrayRef<int64_t> loops, const Operand &operand) {
-    std::ranges::sort(loops, std::greater(), [&](int64_t loop) {
-      return std::pair(getMagnitude(operand.getStrides()[loop]), -loop);
-    });
-  };
   if (!nest.outputs.empty())
-    sortBy(parallel, nest.outputs[0]);
+    nest.outputs[0].sortByStride(parallel);
   if (!keepsOrder && !nest.inputs.empty())
-    sortBy(serial, nest.inputs[0]);
+    nest.inputs[0].sortByStride(serial);
   nest.numReductions = serial.size();
   nest.reorder(llvm::to_vector(llvm::concat<int64_t>(parallel, serial)));
   simplify(nest);

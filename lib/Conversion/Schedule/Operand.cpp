@@ -6,16 +6,34 @@ using namespace mlir;
 using namespace mlir::td;
 
 std::optional<int64_t> Operand::getDistanceFrom(const Operand &other) const {
-  auto getScalar = [](const Operand &operand) { return operand.scalar ? Value(*operand.scalar) : Value(); };
-  if (isMemory != other.isMemory || getScalar(*this) != getScalar(other) || getBytes() != other.getBytes() ||
-      buffer.base != other.buffer.base || getStrides() != other.getStrides())
+  auto getScalar = [](const Operand &operand) {
+    return operand.scalar ? Value(*operand.scalar) : Value();
+  };
+  if (isMemory != other.isMemory || getScalar(*this) != getScalar(other) ||
+      getBytes() != other.getBytes() || buffer.base != other.buffer.base ||
+      getStrides() != other.getStrides())
     return std::nullopt;
   return (buffer.layout.offset - other.buffer.layout.offset).getConstant();
 }
 
+/// Orders strides by size. A symbol is taken to be larger than any constant.
+static std::pair<size_t, uint64_t> getMagnitude(Expr stride) {
+  SmallVector<Term, 2> terms = getTerms(stride);
+  if (terms.empty())
+    return {0, 0};
+  return {terms[0].factors.size(), llvm::AbsoluteValue(terms[0].coefficient)};
+}
+
+void Operand::sortByStride(MutableArrayRef<int64_t> loops) const {
+  std::ranges::sort(loops, std::greater(), [&](int64_t loop) {
+    return std::pair(getMagnitude(getStrides()[loop]), -loop);
+  });
+}
+
 std::pair<Expr, Expr> Operand::getEnds() const {
   Expr low = buffer.getAddress(), high = low;
-  for (auto [size, stride] : llvm::zip_equal(buffer.layout.sizes, getStrides())) {
+  for (auto [size, stride] :
+       llvm::zip_equal(buffer.layout.sizes, getStrides())) {
     low = low + (size - 1) * minimum(stride, Expr(0)) * getBytes();
     high = high + (size - 1) * maximum(stride, Expr(0)) * getBytes();
   }

@@ -23,10 +23,13 @@ struct Operand {
   int64_t getBytes() const { return buffer.elementBytes; }
   /// How far an offset moves for a stride of 1.
   int64_t getScale() const { return isMemory ? getBytes() : 1; }
-  /// How many elements it lies after `other` at every point, if that is a constant.
+  /// How many elements it lies after `other` at every point, if that is a
+  /// constant.
   std::optional<int64_t> getDistanceFrom(const Operand &other) const;
   /// The addresses of its lowest element, and of its highest.
   std::pair<Expr, Expr> getEnds() const;
+  /// Puts `loops` in the order of its memory, from the outermost.
+  void sortByStride(MutableArrayRef<int64_t> loops) const;
 
   /// Where the element at `coordinates` is: bytes from the first element, or
   /// for a number, its value.

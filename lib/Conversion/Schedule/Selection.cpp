@@ -153,7 +153,7 @@ Writer Writer::get(Host &host, Count &count, Compaction &compaction,
       return inKernel.contains(user) || compaction.op->isAncestor(user);
     };
     if (!llvm::all_of(getAccesses(getRootBuffer(column)), isInKernel))
-      writer.columns.emplace_back(dim, columns[dim]);
+      writer.columns.emplace_back(dim, Operand{columns[dim]});
   }
   return writer;
 }
@@ -170,7 +170,8 @@ Int Writer::limit(Kernel &kernel, Int first, Int found) const {
 void Writer::storeColumns(Kernel &kernel, ArrayRef<Int> coordinates,
                           Int rank) const {
   for (const auto &[dim, column] : columns)
-    kernel.getElement(column, rank).store(coordinates[dim].to(64));
+    column.store(kernel, column.getOffset(kernel, rank),
+                 coordinates[dim].to(64));
 }
 
 void Writer::consume(Kernel &kernel, const Consumer &consumer,

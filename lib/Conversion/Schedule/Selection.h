@@ -63,7 +63,7 @@ struct Writer {
   Exprs extents;
   std::optional<Expr> capacity;
   /// The columns that must be stored, by dimension.
-  SmallVector<std::pair<size_t, Buffer>, 0> columns;
+  SmallVector<std::pair<size_t, Operand>, 0> columns;
   SmallVector<Consumer, 0> consumers;
 
   /// Takes from `ops` those that can run in the compaction's kernel. They

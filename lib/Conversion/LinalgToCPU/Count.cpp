@@ -1,24 +1,17 @@
-//===- Select.cpp - Counting and compaction on threads --------------------===//
+//===- Count.cpp - The first pass of a selection --------------------------===//
 //
-// One pass turns the input into a bitmap and a count for each segment. After a
-// scan of the counts, a second pass reads only the bitmap, and each segment
-// knows where its output starts.
+// It turns the input into a bitmap and a count for each segment. After a scan
+// of the counts, each segment knows where its output starts.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Conversion/LinalgToCPU/Task.h"
+#include "Conversion/LinalgToCPU/Schedules.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
-
-static constexpr int64_t kWordBits = 64;
-/// Positions within a segment fit in 16 bits, and their list in the cache.
-static constexpr int64_t kSegment = int64_t{1} << 13;
-/// Bits taken from a word between two tests whether any are left.
-static constexpr int64_t kBitsPerRound = 4;
 
 namespace {
 struct CountSchedule {
@@ -35,6 +28,18 @@ struct CountSchedule {
     auto place = [&](size_t index, Int at) {
       return nest.inputs[index].advance(task, offsets[index], at);
     };
+    auto evaluateLanes = [&](Int bit, Ints word) -> Ints {
+      Ints values;
+      for (auto [index, input] : llvm::enumerate(nest.inputs))
+        values.push_back(
+            task.loadStrided(input, place(index, column + bit), 8));
+      Int holds = predicate.emit(task, values, 8, /*keepConditions=*/true)[0];
+      return {word[0] |
+              (task.bitcast(holds, task.getI8Type()).to(kWordBits) << bit)};
+    };
+    if (!isConsecutive && !count && predicate.isVectorizable())
+      return task.loop(task.i64(0), task.i64(kWordBits), 8, task.i64(0),
+                       evaluateLanes)[0];
     if (!isConsecutive) {
       auto addBit = [&](Int bit, Ints word) -> Ints {
         Ints values;
@@ -46,7 +51,7 @@ struct CountSchedule {
       return task.loop(task.i64(0), count ? *count : task.i64(kWordBits), 1,
                        task.i64(0), addBit)[0];
     }
-    Value mask = count ? firstLanes(task, kWordBits, *count) : Value();
+    Value mask = count ? task.firstLanes(kWordBits, *count) : Value();
     Ints values;
     for (auto [index, input] : llvm::enumerate(nest.inputs))
       values.push_back(
@@ -108,16 +113,19 @@ struct CountSchedule {
     task.run(segments, kSegment * nest.getMaxBytes());
   }
 
-  /// Replaces each count by the sum of those before it, and returns the total.
+  /// Replaces each count by the sum of those before it. The total follows the
+  /// last.
   Int scan() {
     Ptr first = Ptr::fromAddress(host, host.get(counts.getAddress()), 0);
-    return host.loop(host.i64(0), host.get(segments), 1, host.i64(0),
-                     [&](Int segment, Ints sum) -> Ints {
-                       Ptr slot = first + segment * 8;
-                       Int count = slot.load(host.getI64Type());
-                       slot.store(sum[0]);
-                       return {sum[0] + count};
-                     })[0];
+    Int sum = host.loop(host.i64(0), host.get(segments), 1, host.i64(0),
+                        [&](Int segment, Ints sum) -> Ints {
+                          Ptr slot = first + segment * 8;
+                          Int count = slot.load(host.getI64Type());
+                          slot.store(sum[0]);
+                          return {sum[0] + count};
+                        })[0];
+    (first + host.get(segments) * 8).store(sum);
+    return sum;
   }
 };
 } // namespace
@@ -125,7 +133,7 @@ struct CountSchedule {
 void cpu::scheduleCount(Host &host, Count &count) {
   LoopNest nest = count.getNest(host);
   CountSchedule schedule{host, nest.getCount()};
-  count.offsets = host.allocate(schedule.segments, 64);
+  count.offsets = host.allocate(schedule.segments + 1, 64);
   schedule.counts = host.getBuffer(count.offsets);
   if (count.flags) {
     count.bitmap = host.allocate(divideUp(schedule.total, kWordBits), 64);
@@ -136,52 +144,4 @@ void cpu::scheduleCount(Host &host, Count &count) {
       [&] { schedule.count(nest, count.predicate, /*isConsecutive=*/true); },
       [&] { schedule.count(nest, count.predicate, /*isConsecutive=*/false); });
   memref::StoreOp::create(host, Value(schedule.scan()), count.getCounter());
-}
-
-/// Appends the positions of the bits of `word` to `list`. A round writes past
-/// the last of them rather than branch on each.
-static void expand(Task &task, Int word, Int base, Ptr list, Int length) {
-  auto round = [&](Ints state) -> Ints {
-    Int bits = state[0];
-    for (int64_t i : llvm::seq(kBitsPerRound)) {
-      (list + (state[1] + i) * 2)
-          .store((base + bits.countTrailingZeros()).to(16));
-      bits = bits & (bits - 1);
-    }
-    return {bits, state[1] + kBitsPerRound};
-  };
-  task.loopWhile(
-      round({word, length}), [](Ints state) { return state[0].differs(0); },
-      round);
-}
-
-void cpu::scheduleWriter(Host &host, const Writer &writer) {
-  Task task(host, "select_write");
-  Ptr list = task.allocateScratch(2 * (kSegment + kBitsPerRound));
-  auto writeSegment = [&](Int start, Int before) {
-    Ptr words = task.getPointer(writer.count->bitmap) + start / 8;
-    Int length = task.loop(
-        task.i64(0), (task.get(writer.getTotal()) - start).min(kSegment),
-        kWordBits, task.i64(0), [&](Int base, Ints length) -> Ints {
-          Int word = (words + base / 8).load(task.getI64Type());
-          expand(task, word, base, list, length[0]);
-          return {length[0] + word.popcount()};
-        })[0];
-
-    task.loop(task.i64(0), writer.limit(task, before, length), 1, [&](Int i) {
-      Int position = start + (list + i * 2).load(task.getI16Type()).to(64);
-      Ints at = task.delinearize(position, writer.extents);
-      writer.storeColumns(task, at, before + i);
-      for (const Writer::Consumer &consumer : writer.consumers)
-        for (int64_t place : llvm::seq(consumer.width))
-          Writer::consume(task, consumer, at, before + i, task.i32(place));
-    });
-  };
-  task.loop(task.begin, task.end, 1, [&](Int segment) {
-    Int before = (task.getPointer(writer.count->offsets) + segment * 8)
-                     .load(task.getI64Type());
-    task.when(writer.limit(task, before, task.i64(1)) > 0,
-              [&] { writeSegment(segment * kSegment, before); });
-  });
-  task.run(divideUp(writer.getTotal(), kSegment), kSegment);
 }

@@ -1,0 +1,139 @@
+//===- Write.cpp - The second pass of a selection -------------------------===//
+//
+// A segment's bits become a list of positions, and the list becomes results.
+// Those that are dense are built on the stack, so that they can leave it in
+// whole lines.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Conversion/LinalgToCPU/Schedules.h"
+
+#include "TensorDialect/Runtime/Routines.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cpu;
+using runtime::Routines;
+
+/// The ranks that are built on the stack at a time.
+static constexpr int64_t kBatchRanks = 512;
+static constexpr int64_t kMaxStagedRowBytes = 128;
+
+namespace {
+/// Outputs that together fill consecutive rows of memory, one for each rank.
+struct DenseRows {
+  SmallVector<Operand *> outputs;
+  Operand first;
+  int64_t rowBytes;
+  Ptr stack = {};
+};
+} // namespace
+
+static SmallVector<DenseRows, 0> findDenseRows(Writer &writer) {
+  SmallVector<Operand *> outputs;
+  for (auto &[dim, column] : writer.columns)
+    outputs.push_back(&column);
+  for (Writer::Consumer &consumer : writer.consumers)
+    llvm::append_range(outputs,
+                       llvm::make_pointer_range(consumer.nest.outputs));
+
+  SmallVector<DenseRows, 0> found;
+  for (const Operand *first : outputs) {
+    int64_t width = first->getStrides()[0].getConstant().value_or(0),
+            filled = 0;
+    DenseRows rows{{}, *first, width * first->getBytes()};
+    for (Operand *output : outputs) {
+      const SymbolicLayout &layout = output->buffer.layout;
+      SymbolicLayout row{ArrayRef(layout.sizes).drop_front(),
+                         ArrayRef(layout.strides).drop_front()};
+      Expr start = layout.offset - first->buffer.layout.offset;
+      if (output->buffer.base == first->buffer.base &&
+          layout.strides[0] == width && isProved(row.isRowMajor()) &&
+          isProved(both(isAtMost(0, start),
+                        isAtMost(start + row.numElements(), width)))) {
+        rows.outputs.push_back(output);
+        filled += row.numElements().getStatic();
+      }
+    }
+    if (width > 0 && filled == width && rows.rowBytes <= kMaxStagedRowBytes)
+      found.push_back(rows);
+  }
+  return found;
+}
+
+namespace {
+struct WriteSchedule {
+  Task &task;
+  Writer writer;
+  SmallVector<DenseRows, 0> dense = findDenseRows(writer);
+  Ptr list = task.allocateScratch(2 * (kSegment + runtime::kListSlack));
+
+  void fillList(Int start, Int found) const {
+    Int bits = (task.get(writer.getTotal()) - start).min(kSegment);
+    task.callRoutine(offsetof(Routines, listBits),
+                     {task.getPointer(writer.count->bitmap) + start / 8,
+                      (bits + (kWordBits - 1)) / kWordBits, found, list});
+  }
+
+  /// The ranks from `first` up to `last`, of a segment whose own begin at
+  /// `before`.
+  void writeRanks(Int start, Int before, Int first, Int last, Int bypassCache) {
+    for (DenseRows &rows : dense)
+      for (Operand *output : rows.outputs)
+        output->scratch =
+            rows.stack + (task.get(output->buffer.getAddress() -
+                                   rows.first.buffer.getAddress()) -
+                          first * rows.rowBytes);
+    task.loop(first, last, 1, [&](Int rank) {
+      Int position =
+          start + (list + (rank - before) * 2).load(task.getI16Type()).to(64);
+      Ints at = task.delinearize(position, writer.extents);
+      writer.storeColumns(task, at, rank);
+      for (const Writer::Consumer &consumer : writer.consumers)
+        for (int64_t place : llvm::seq(consumer.width))
+          Writer::consume(task, consumer, at, rank, task.i32(place));
+    });
+    for (const DenseRows &rows : dense)
+      task.callRoutine(offsetof(Routines, copy),
+                       {rows.first.getPointer(task, first * rows.rowBytes),
+                        rows.stack, (last - first) * rows.rowBytes,
+                        bypassCache.to(64)});
+  }
+
+  void emit() {
+    int64_t rankBytes = 0;
+    for (DenseRows &rows : dense) {
+      rows.stack = task.allocateScratch(kBatchRanks * rows.rowBytes);
+      rankBytes += rows.rowBytes;
+    }
+    Ptr offsets = task.getPointer(writer.count->offsets);
+    auto getOffset = [&](Int segment) {
+      return (offsets + segment * 8).load(task.getI64Type());
+    };
+    Int total = getOffset(task.get(divideUp(writer.getTotal(), kSegment)));
+    Int bypassCache = total * rankBytes > kCachedBytes;
+
+    task.loop(task.begin, task.end, 1, [&](Int segment) {
+      Int before = getOffset(segment), found = getOffset(segment + 1) - before;
+      Int end = before + writer.limit(task, before, found);
+      task.when(before < end, [&] {
+        // The last line is shared with the next segment, and so is stored in
+        // the cache.
+        for (const DenseRows &rows : dense)
+          rows.first.getPointer(task, end * rows.rowBytes).prefetch();
+        fillList(segment * kSegment, found);
+        task.loop(before & -kBatchRanks, end, kBatchRanks, [&](Int batch) {
+          writeRanks(segment * kSegment, before, batch.max(before),
+                     (batch + kBatchRanks).min(end), bypassCache);
+        });
+      });
+    });
+  }
+};
+} // namespace
+
+void cpu::scheduleWriter(Host &host, const Writer &writer) {
+  Task task(host, "select_write");
+  WriteSchedule{task, writer}.emit();
+  task.run(divideUp(writer.getTotal(), kSegment), kSegment);
+}
