@@ -6,6 +6,7 @@ td_add_executable(td-unittests
   Execution/ExecutableTest.cpp
   Execution/SimulatorTest.cpp
   Execution/StreamsTest.cpp
+  Runtime/RoutinesTest.cpp
   Runtime/RuntimeTest.cpp
   Support/StridedLayoutTest.cpp
   LINK TDExecution TDSimulator GTest::gtest_main)

@@ -27,6 +27,7 @@ td_add_library(TDSchedule
   Schedule/Pixels.cpp
   Schedule/Scheduler.cpp
   Schedule/Selection.cpp
+  Schedule/Transposition.cpp
   LINK TDDialect)
 
 td_add_library(TDToCPU

@@ -19,6 +19,7 @@ td_add_library(TDSimulator
   Simulator/Memory.cpp
   Simulator/Parser.cpp
   Simulator/Profiler.cpp
+  Simulator/Ranks.cpp
   Simulator/Streams.cpp
   Simulator/WarpOps.cpp
   LINK TDRuntime)

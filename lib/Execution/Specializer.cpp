@@ -201,7 +201,8 @@ private:
     size_t count = numVariants.load(std::memory_order_acquire);
     auto findLatest = [&](bool Variant::*kind) -> const Variant * {
       for (size_t index = count; index-- > 0;)
-        if ((!kind || variants[index].*kind) && complies(values, variants[index], place))
+        if ((!kind || variants[index].*kind) &&
+            complies(values, variants[index], place))
           return &variants[index];
       return nullptr;
     };
@@ -234,7 +235,8 @@ private:
     add(std::move(variant), values, given);
   }
 
-  void add(Variant variant, std::span<const TdTensor> values, const TdCallOptions &given) {
+  void add(Variant variant, std::span<const TdTensor> values,
+           const TdCallOptions &given) {
     if (!compile(variant.guards, variant.function).failed() &&
         !variant.function->takes(values, given))
       variant.function = nullptr;
@@ -242,9 +244,11 @@ private:
     ++numVariants;
   }
 
-  /// A large call repays a compilation sooner, and even if some sizes change with
-  /// each call. Returns whether it has added a variant for those that do not.
-  bool narrow(const Variant &wide, std::span<const TdTensor> values, const TdCallOptions &given) {
+  /// A large call repays a compilation sooner, and even if some sizes change
+  /// with each call. Returns whether it has added a variant for those that do
+  /// not.
+  bool narrow(const Variant &wide, std::span<const TdTensor> values,
+              const TdCallOptions &given) {
     int64_t units = 0;
     for (const TdTensor &value : values)
       units += std::ssize(runtime::getSpan(value)) / kBytesPerCall;
@@ -254,16 +258,22 @@ private:
     auto [entry, isNew] = profiles.try_emplace(&wide, Profile{wide.guards});
     Profile &profile = entry->second;
     bool knowsMore = false;
-    for (auto [guard, open, value] : llvm::zip_equal(profile.guards, wide.guards, values)) {
-      for (auto [size, any, seen] : llvm::zip(guard.sizes, open.sizes, value.sizes))
+    for (auto [guard, open, value] :
+         llvm::zip_equal(profile.guards, wide.guards, values)) {
+      for (auto [size, any, seen] :
+           llvm::zip(guard.sizes, open.sizes, value.sizes))
         size = isNew || size == seen ? seen : any;
       knowsMore |= guard.sizes != open.sizes;
     }
     profile.units += units;
-    if (!knowsMore || profile.units < options.specializesAfter || !hasRoomForSizes())
+    if (!knowsMore || profile.units < options.specializesAfter ||
+        !hasRoomForSizes())
       return false;
     profile.units = 0;
-    add({profile.guards, nullptr, llvm::all_of(profile.guards, std::mem_fn(&Guard::isStatic)), /*isNarrowed=*/true}, values, given);
+    add({profile.guards, nullptr,
+         llvm::all_of(profile.guards, std::mem_fn(&Guard::isStatic)),
+         /*isNarrowed=*/true},
+        values, given);
     return true;
   }
 
@@ -275,9 +285,11 @@ private:
     TdDevice place = given.isOnHost ? TdDevice{TD_CPU, 0} : device.getId();
     const Variant *variant = find(values, place);
     // A new variant would need new graphs.
-    bool isOpen = variant && !variant->isStatic && hasRoomForSizes() && !given.usesGraphs;
+    bool isOpen =
+        variant && !variant->isStatic && hasRoomForSizes() && !given.usesGraphs;
     bool isHot = isOpen && hasBecomeHot(values);
-    if (isOpen && !isHot && !variant->isNarrowed && narrow(*variant, values, given))
+    if (isOpen && !isHot && !variant->isNarrowed &&
+        narrow(*variant, values, given))
       variant = find(values, place);
     if (variant && variant->function && !isHot) {
       function = variant->function.get();

@@ -66,7 +66,8 @@ void Function::count(TdStatistics &statistics) const {
   statistics.graphsBuilt += graphs.built;
   statistics.graphLaunches += graphs.launches;
   statistics.graphUpdates += graphs.updates;
-  statistics.peakBytes = std::max(statistics.peakBytes, static_cast<int64_t>(peakBytes));
+  statistics.peakBytes =
+      std::max(statistics.peakBytes, static_cast<int64_t>(peakBytes));
 }
 
 Status Function::findKernel(const char *library, const char *name,
@@ -227,8 +228,10 @@ Status Function::run(Device &queue, std::span<const TdTensor> values,
   if (outputs)
     outputs->allocateThrough(call.device);
   entry(&call, slots.data(), slots.data() + arguments.size());
-  for (uint64_t known = peakBytes; known < call.peakBytes && !peakBytes.compare_exchange_weak(known, call.peakBytes);) {
-}
+  for (uint64_t known = peakBytes;
+       known < call.peakBytes &&
+       !peakBytes.compare_exchange_weak(known, call.peakBytes);) {
+  }
   for (size_t index = 0; index < results.size() && !call.status.failed();
        ++index) {
     returned[index].dtype = getResultType(results[index], arguments, values);

@@ -65,7 +65,8 @@ static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion,
 static nb::tuple getStatistics(const Function &function) {
   TdStatistics counts = function.getStatistics();
   return nb::make_tuple(counts.variants, counts.cacheHits, counts.graphsBuilt,
-                        counts.graphLaunches, counts.graphUpdates, counts.peakBytes);
+                        counts.graphLaunches, counts.graphUpdates,
+                        counts.peakBytes);
 }
 
 static std::string runPasses(const nb::bytes &text, const std::string &name,

@@ -1,5 +1,6 @@
-"""Copies of permuted tensors: the staged schedule."""
+"""Copies of permuted tensors: the staged and the interleaved schedules."""
 
+import numpy as np
 import pytest
 from program import ONE_OF_EACH_WIDTH, Program
 
@@ -47,6 +48,45 @@ def test_planes_become_pixels(check, planes):
         p.output(p.contiguous(p.permute(p.random([2, planes, 150], element), [0, 2, 1])))
     backwards = p.slice(p.random([planes, 2, 100], "i32"), 2, -1, -999, -1)
     p.output(p.convert("arith.trunci", p.permute(backwards, [2, 0, 1]), "i8"))
+    check(p)
+
+
+@pytest.mark.parametrize("element", ["i8", "f16"])
+def test_odd_rows_in_wide_accesses(check, element):
+    p = Program()
+    for shape in [[241, 255], [2, 120, 361], [345, 240]]:
+        order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
+        p.output(p.contiguous(p.permute(p.random(shape, element), order)))
+    inner = p.slice(p.slice(p.random([300, 300], "i8"), 0, -1, -999, -1), 1, 3, 290, 1)
+    total = p.elementwise(
+        "arith.addi", np.add, p.permute(inner, [1, 0]), p.random([287, 300], "i8")
+    )
+    p.output(p.convert("arith.extsi", total, "i32"))
+    check(p)
+
+
+@pytest.mark.parametrize("element", ["i8", "f32"])
+def test_several_short_loops_make_a_run(check, element):
+    p = Program()
+    p.output(p.contiguous(p.permute(p.random([3, 20, 70], element), [2, 1, 0])))
+    p.output(p.contiguous(p.permute(p.random([48, 4, 8, 2, 4], element), [4, 3, 2, 1, 0])))
+    p.output(p.tile(p.permute(p.random([11, 300], element), [1, 0]), [1, 5]))
+    for step in [2, 3]:
+        stepped = p.slice(p.random([40, 259 * step + 1], element), 1, 0, 9999, step)
+        p.output(p.contiguous(p.permute(stepped, [1, 0])))
+    check(p)
+
+
+@pytest.mark.parametrize("element", ["i8", "f16", "f64"])
+def test_pixels_become_planes(check, element):
+    p = Program()
+    for shape in [[2, 160, 3], [1, 2051, 4], [3, 77, 2]]:
+        p.output(p.contiguous(p.permute(p.random(shape, element), [0, 2, 1])))
+    # The last pixel ends with the buffer, before its gaps.
+    p.output(p.clone(p.slice(p.random([5 * 255 + 1], element), 0, 0, 9999, 5)))
+    p.output(p.clone(p.slice(p.random([256, 4], element), 1, 1, 4, 1)))
+    columns = [p.random([300, 1], element) for _ in range(3)]
+    p.output(p.concat(columns, 1))
     check(p)
 
 

@@ -63,6 +63,16 @@ def test_sizes_that_keep_coming_get_a_variant():
     assert_array_equal(f(X[:4]), np.tile(X[:4], (2, 1)))
 
 
+def test_large_calls_get_a_variant_for_the_sizes_that_stay():
+    f = td.compile(TILE, specialize_after=20)
+    for rows in range(50_000, 50_012):
+        x = np.arange(rows * 3, dtype=X.dtype).reshape(rows, 3)
+        assert_array_equal(f(x), np.tile(x, (2, 1)))
+        assert f.statistics.variants == (1 if rows < 50_004 else 2)
+    assert_array_equal(f(x.reshape(3, -1)), np.tile(x.reshape(3, -1), (2, 1)))
+    assert f.statistics.peak_bytes == 2 * x.nbytes
+
+
 def profiled(shape, strides, dtype=np.float32):
     steps = [stride * np.dtype(dtype).itemsize for stride in strides]
     return np.lib.stride_tricks.as_strided(np.zeros(999, dtype), shape, steps)

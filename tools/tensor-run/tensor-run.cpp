@@ -68,7 +68,9 @@ struct Options {
   cl::opt<unsigned> batch{
       "batch", cl::desc("The calls in each run of --time (default: 1)"),
       cl::init(1)};
-  cl::opt<bool> profile{"profile", cl::desc("Run on gpu-sim, and print each kernel's sectors, bank conflicts, instructions and registers")};
+  cl::opt<bool> profile{
+      "profile", cl::desc("Run on gpu-sim, and print each kernel's sectors, "
+                          "bank conflicts, instructions and registers")};
   cl::opt<unsigned> threads{"threads",
                             cl::desc("For cpu (default: one for each core)")};
   cl::opt<uint64_t> seed{
@@ -77,16 +79,21 @@ struct Options {
 } // namespace
 
 /// Null for the CPU.
-static FailureOr<std::unique_ptr<Device>> openGpu(const Options &options, std::vector<LaunchProfile> &launches) {
-  if (options.profile && options.target != Target::Auto && options.target != Target::GpuSim)
- return reportError("--profile needs --target=gpu-sim");
+static FailureOr<std::unique_ptr<Device>>
+openGpu(const Options &options, std::vector<LaunchProfile> &launches) {
+  if (options.profile && options.target != Target::Auto &&
+      options.target != Target::GpuSim)
+    return reportError("--profile needs --target=gpu-sim");
   std::unique_ptr<Device> device;
   if (options.target == Target::Cpu)
     return device;
   runtime::CudaDriver driver;
   runtime::Status status;
   if (options.profile)
-    driver = createSimulatedDriver(options.seed, [&](const LaunchProfile &launch) { launches.push_back(launch); });
+    driver =
+        createSimulatedDriver(options.seed, [&](const LaunchProfile &launch) {
+          launches.push_back(launch);
+        });
   else if (options.target == Target::GpuSim)
     driver = createSimulatedDriver(options.seed);
   else

@@ -41,10 +41,18 @@ TEST_F(Cache, ReusesOnlyFreedBlocks) {
   EXPECT_EQ(acquisitions, 2U);
 }
 
-TEST_F(Cache, HoldsNoMoreThanWasInUse) {
+TEST_F(Cache, HoldsNoMoreThanTwiceWhatWasInUse) {
   for (uint64_t bytes = 1 << 16; bytes > 0; bytes -= 1024)
     allocate(bytes);
-  EXPECT_LE(held, 1U << 16);
+  EXPECT_LE(held, 2U << 16);
+}
+
+TEST_F(Cache, KeepsTheBlocksOfACallThatFreesSomeEarly) {
+  for (int call = 0; call < 5; ++call) {
+    allocate(8);
+    allocate(100'000);
+  }
+  EXPECT_EQ(acquisitions, 2U);
 }
 
 TEST_F(Cache, GivesIdleBlocksUpBeforeItFails) {

@@ -25,7 +25,8 @@ struct KernelResources {
   uint64_t registers = 0, spilledBytes = 0, sharedBytes = 0;
 };
 /// What `ptxas` gives each kernel.
-llvm::Expected<llvm::StringMap<KernelResources>> findResources(llvm::StringRef ptx, llvm::StringRef chip);
+llvm::Expected<llvm::StringMap<KernelResources>>
+findResources(llvm::StringRef ptx, llvm::StringRef chip);
 
 } // namespace mlir::td
 

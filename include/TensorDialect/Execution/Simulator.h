@@ -29,7 +29,8 @@ using LaunchObserver = std::function<void(const LaunchProfile &)>;
 /// access that is out of bounds or misaligned, a race in shared memory, a
 /// divergent barrier, or an illegal size. Fresh memory is poisoned, and `seed`
 /// decides the order of blocks and warps.
-runtime::CudaDriver createSimulatedDriver(uint64_t seed = 0, LaunchObserver observe = nullptr);
+runtime::CudaDriver createSimulatedDriver(uint64_t seed = 0,
+                                          LaunchObserver observe = nullptr);
 
 } // namespace mlir::td
 

@@ -42,7 +42,8 @@ Expected<std::string> td::findLibdevice() {
 }
 
 /// Returns the cubin, or with `wantsLog`, what `ptxas` says of each kernel.
-static Expected<std::string> runPtxas(StringRef ptx, StringRef chip, bool wantsLog) {
+static Expected<std::string> runPtxas(StringRef ptx, StringRef chip,
+                                      bool wantsLog) {
   Expected<std::string> ptxas = td::findPtxas();
   if (!ptxas)
     return ptxas.takeError();
@@ -64,7 +65,8 @@ static Expected<std::string> runPtxas(StringRef ptx, StringRef chip, bool wantsL
 
   std::string message;
   int status = sys::ExecuteAndWait(
-      *ptxas, {*ptxas, "--verbose", "--gpu-name", chip, "--output-file", output, input},
+      *ptxas,
+      {*ptxas, "--verbose", "--gpu-name", chip, "--output-file", output, input},
       std::nullopt, {std::nullopt, log.str(), log.str()}, 0, 0, &message);
   ErrorOr<std::unique_ptr<MemoryBuffer>> result =
       MemoryBuffer::getFile(status == 0 && !wantsLog ? output : log);
@@ -88,12 +90,15 @@ static uint64_t findAmount(StringRef text, StringRef unit) {
   return amount;
 }
 
-Expected<StringMap<td::KernelResources>> td::findResources(StringRef ptx, StringRef chip) {
+Expected<StringMap<td::KernelResources>> td::findResources(StringRef ptx,
+                                                           StringRef chip) {
   Expected<std::string> log = runPtxas(ptx, chip, /*wantsLog=*/true);
   if (!log)
     return log.takeError();
   StringMap<KernelResources> found;
   for (StringRef part : drop_begin(split(*log, "Compiling entry function '")))
-    found[part.split('\'').first] = {findAmount(part, " registers"), findAmount(part, " bytes spill stores"), findAmount(part, " bytes smem")};
+    found[part.split('\'').first] = {findAmount(part, " registers"),
+                                     findAmount(part, " bytes spill stores"),
+                                     findAmount(part, " bytes smem")};
   return found;
 }

@@ -19,7 +19,10 @@ static int64_t chooseLanes(const LoopNest &nest) {
                                                          output.getBytes()));
   // Planes are written a line at a time, so that no line waits for the others.
   int64_t bytes = nest.outputs.size() > 1 ? kVectorBytes : kPixelVectorBytes;
-  return std::max(lanes, bytes / nest.getMaxBytes());
+  auto length = static_cast<uint64_t>(
+      nest.extents.back().getConstant().value_or(kMaxInt));
+  return std::max(lanes, std::min<int64_t>(bytes / nest.getMaxBytes(),
+                                           llvm::bit_floor(length / 2)));
 }
 
 void cpu::emitPixels(Task &task, const Pixels &pixels, const Body &body,

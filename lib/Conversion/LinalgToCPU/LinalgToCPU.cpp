@@ -28,12 +28,12 @@ class CpuScheduler final : public Scheduler {
 
   static void schedule(Host &host, const Job &job, Expr isLarge) {
     auto stream = [&] { scheduleStream(host, job, isLarge); };
-    std::optional<Transposition> found = job.nest.findTransposition();
+    std::optional<Transposition> found = Transposition::findForStaging(job);
     if (!found)
       return stream();
     host.when(
-        host.test(found->isWorthStaging),
-        [&] { scheduleStaged(host, job, *found, isLarge); }, stream);
+        host.test(found->isWorthStaging()),
+        [&] { scheduleStaged(host, *found, job.body, isLarge); }, stream);
   }
 
   void scheduleInOrder(Host &host, const Job &job) override {

@@ -7,6 +7,7 @@
 #include "Conversion/Schedule/Accumulation.h"
 #include "Conversion/Schedule/Pixels.h"
 #include "Conversion/Schedule/Selection.h"
+#include "Conversion/Schedule/Transposition.h"
 
 namespace mlir::td::cpu {
 
@@ -39,8 +40,8 @@ void emitPixels(Task &task, const Pixels &pixels, const Body &body,
 
 /// `isLarge` tells whether the results of the job's batch exceed the caches.
 void scheduleStream(Host &host, const Job &job, Expr isLarge);
-void scheduleStaged(Host &host, Job job, const Transposition &transposition,
-                    Expr isLarge);
+void scheduleStaged(Host &host, const Transposition &transposition,
+                    const Body &body, Expr isLarge);
 /// The last parallel loop of `nest` is the op's innermost.
 void scheduleScatteredRows(Host &host, LoopNest nest, Body body);
 void scheduleAccumulation(Host &host, const Accumulation &sums);

@@ -1,7 +1,7 @@
 //===- Staged.cpp - Transposition through a block on the stack ------------===//
 //
-// The transposed input is read in long runs along its own fast loop, "across",
-// and turned in registers. The block then gives long runs along the output's.
+// The input is read in long runs across, and turned in registers. The block
+// then gives long runs along.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,126 +11,137 @@ using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
 
-/// The shuffles stay within 16 bytes, where every machine has fast ones.
-static constexpr int64_t kSquareBytes = 16;
 /// The runs on both sides, and a bound that keeps the block in the L2 cache.
 static constexpr int64_t kBlockRunBytes = 512, kMaxRows = 256;
 /// Such runs are too short for the hardware to learn to fetch ahead.
 static constexpr int64_t kPrefetchRows = 8;
 
 namespace {
-struct BlockShape {
-  int64_t across, along;
-  /// Bytes between its rows. The extra line holds the skew, and spreads them
-  /// over the cache's sets.
-  int64_t pitch;
+struct StagedSchedule {
+  Task &task;
+  const Transposition &turned;
+  const Body &body;
+  Expr isLarge;
 
-  explicit BlockShape(int64_t bytes)
-      : across(std::min(kBlockRunBytes / bytes, kMaxRows)),
-        along(kBlockRunBytes / bytes), pitch(along * bytes + kVectorBytes) {}
+  const Operand &source = turned.source;
+  int64_t bytes = source.getBytes();
+  /// The shuffles stay within small vectors, where every machine has fast ones.
+  int64_t side = kSmallVectorBytes / bytes;
+  int64_t blockAcross = std::min(kBlockRunBytes / bytes, kMaxRows),
+          blockAlong = kBlockRunBytes / bytes;
+  /// The extra line holds the skew, and spreads the rows over the cache's sets.
+  int64_t pitch = kBlockRunBytes + kVectorBytes;
+  /// A last square may start before the block does.
+  Ptr block = task.allocateScratch((side + blockAcross) * pitch) + side * pitch;
+
+  /// Fills the block. At its edges the squares overlap, so no access is out of
+  /// bounds.
+  void stage(const Ints &corner, Int numAcross, Int numAlong) const {
+    int64_t step = std::abs(source.getInnerStride().getStatic());
+    int64_t lanes = step == 1 ? kVectorBytes / bytes : side;
+    task.loop(task.i64(0), numAlong, side, [&](Int along) {
+      auto getStart = [&](int64_t row) {
+        Ints point = corner;
+        point.back() =
+            (point.back() + along + row).min(task.get(turned.getAlong() - 1));
+        return turned.getSourceOffset(task, point);
+      };
+      Ints starts, later;
+      for (int64_t row : llvm::seq(side)) {
+        starts.push_back(getStart(row));
+        later.push_back(getStart(row + std::max(side, kPrefetchRows)));
+      }
+      auto turn = [&](Int across, int64_t width) {
+        Ints rows;
+        for (auto [start, next] : llvm::zip_equal(starts, later)) {
+          rows.push_back(task.loadStrided(
+              source, source.advance(task, start, across), width));
+          source.getPointer(task, source.advance(task, next, across))
+              .prefetch();
+        }
+        Ptr place = block + (across * pitch + along * bytes);
+        for (auto [row, squares] : llvm::enumerate(task.transpose(rows)))
+          for (int64_t first = 0; first < width; first += side)
+            (place + (first + static_cast<int64_t>(row)) * pitch)
+                .store(task.slice(squares, first, side));
+      };
+      Int last = lanes == side ? task.i64(0) : numAcross - numAcross % lanes;
+      if (lanes != side)
+        task.loop(task.i64(0), last, lanes,
+                  [&](Int across) { turn(across, lanes); });
+      task.loop(last, numAcross, side,
+                [&](Int across) { turn(across.min(numAcross - side), side); });
+    });
+  }
+
+  const Operand &getOutput() const {
+    return turned.nest.outputs.empty() ? source : turned.nest.outputs[0];
+  }
+  Bypass bypass = Bypass::get(
+      turned.nest, isLarge, turned.getAlong(),
+      isEqual(getOutput().getStrides().end()[-2], turned.getAlong()));
+  /// Where rows start anywhere in a line, each moves the ends of its runs on to
+  /// the next line, and the block holds that much more.
+  Expr skew =
+      getOutput().getBytes() < bytes
+          ? 0
+          : choose(bypass.withinLines,
+                   Expr(kVectorBytes / getOutput().getBytes()), Expr(0));
+
+  void writeRow(Ints point, Int row, Int numAlong) const {
+    LoopNest nest = turned.nest;
+    nest.inputs[turned.input].scratch = block;
+    point.end()[-2] = point.end()[-2] + row;
+    Ints at = turned.locate(task, point), offsets;
+    Int first = task.i64(0), last = numAlong;
+    if (skew != 0) {
+      const Operand &output = getOutput();
+      Int address =
+          output.getPointer(task, output.getOffset(task, at)).getAddress();
+      Int gap = ((first - address) % kVectorBytes / output.getBytes())
+                    .min(task.get(skew));
+      last = (gap + blockAlong).min(numAlong);
+      first = at.back().equals(0).select(first, gap.min(last));
+    }
+    at.back() = at.back() + first;
+    for (const Operand &operand : nest.getOperands())
+      offsets.push_back(operand.scratch ? row * pitch + first * bytes
+                                        : operand.getOffset(task, at));
+    if (isProved(hasConsecutiveRows(nest, body)))
+      emitRow(task, nest, body, offsets, last - first, bypass);
+    else
+      emitStridedRow(task, nest, body, offsets, last - first);
+  }
+
+  void run() const {
+    // The next block continues the rows of the input.
+    Exprs blocks = turned.space;
+    blocks.end()[-2] = divideUp(turned.getAlong(), blockAlong);
+    blocks.back() = divideUp(turned.getAcross(), blockAcross);
+    task.loop(task.begin, task.end, 1, [&](Int item) {
+      Ints corner = task.delinearize(item, blocks);
+      Int along =
+          blocks.end()[-2] == 1 ? task.i64(0) : corner.end()[-2] * blockAlong;
+      Int across =
+          blocks.back() == 1 ? task.i64(0) : corner.back() * blockAcross;
+      corner.end()[-2] = across;
+      corner.back() = along;
+      Int numAcross = (task.get(turned.getAcross()) - across).min(blockAcross);
+      Int numAlong = (task.get(turned.getAlong()) - along)
+                         .min(task.get(skew + blockAlong));
+      stage(corner, numAcross, numAlong);
+      task.loop(task.i64(0), numAcross, 1,
+                [&](Int row) { writeRow(corner, row, numAlong); });
+    });
+    task.run(productOf(blocks),
+             minimum(turned.getAcross(), Expr(blockAcross)) *
+                 minimum(turned.getAlong(), Expr(blockAlong)) * bytes);
+  }
 };
 } // namespace
 
-/// Fills `block` with `numAcross` rows of `numAlong` elements. At the edges,
-/// lanes are masked and rows are read again, so no access is out of bounds.
-static void stage(Task &task, const Operand &input, Int offset, Int numAcross,
-                  Int numAlong, Ptr block, const BlockShape &shape) {
-  int64_t bytes = input.getBytes();
-  int64_t side = kSquareBytes / bytes, lanes = kVectorBytes / bytes;
-  Operand line = input;
-  line.buffer.layout.strides.back() = 1;
-
-  task.loop(task.i64(0), numAlong, side, [&](Int along) {
-    Ints starts;
-    for (int64_t row : llvm::seq(side))
-      starts.push_back(
-          input.advance(task, offset, (along + row).min(numAlong - 1)));
-    auto turn = [&](Int across, Value mask) {
-      Ints rows;
-      for (Int start : starts)
-        rows.push_back(
-            line.loadLanes(task, start + across * bytes, lanes, 1, mask));
-      for (Int start : starts)
-        input
-            .getPointer(task, input.advance(task, start + across * bytes,
-                                            task.i64(kPrefetchRows)))
-            .prefetch();
-      Ptr corner = block + (across * shape.pitch + along * bytes);
-      for (auto [row, squares] : llvm::enumerate(task.transpose(rows)))
-        for (int64_t first = 0; first < lanes; first += side)
-          (corner + (first + static_cast<int64_t>(row)) * shape.pitch)
-              .store(task.slice(squares, first, side));
-    };
-    Int rest = numAcross % lanes, last = numAcross - rest;
-    task.loop(task.i64(0), last, lanes, [&](Int across) { turn(across, {}); });
-    task.when(rest > 0, [&] { turn(last, task.firstLanes(lanes, rest)); });
-  });
-}
-
-void cpu::scheduleStaged(Host &host, Job job,
-                         const Transposition &transposition, Expr isLarge) {
-  auto &[nest, body] = job;
-  nest.moveNextToInnermost(transposition.loop);
-  size_t acrossLoop = nest.rank() - 2, alongLoop = nest.rank() - 1;
-  Operand transposed = nest.inputs[transposition.input];
-  int64_t bytes = transposed.getBytes();
-  BlockShape shape(bytes);
-  Exprs space = nest.extents;
-  space[acrossLoop] = divideUp(space[acrossLoop], shape.across);
-  space[alongLoop] = divideUp(space[alongLoop], shape.along);
-
+void cpu::scheduleStaged(Host &host, const Transposition &transposition,
+                         const Body &body, Expr isLarge) {
   Task task(host, "staged");
-  Ptr block = task.allocateScratch(shape.across * shape.pitch);
-  nest.inputs[transposition.input].scratch = block;
-  nest.inputs[transposition.input].buffer.layout.strides.back() = 1;
-  const Operand &output = nest.outputs.empty() ? transposed : nest.outputs[0];
-  Expr length = nest.extents.back();
-  Bypass bypass = Bypass::get(nest, isLarge, length,
-                              isEqual(output.getStrides()[acrossLoop], length));
-  // Where rows start anywhere in a line, each moves the ends of its runs on to
-  // the next line, and the block holds that much more.
-  int64_t line = kVectorBytes / output.getBytes();
-  Expr skew = output.getBytes() < bytes
-                  ? 0
-                  : choose(bypass.withinLines, Expr(line), Expr(0));
-
-  task.loop(task.begin, task.end, 1, [&](Int item) {
-    // The next block continues the rows of the input.
-    Exprs order = space;
-    std::swap(order[acrossLoop], order[alongLoop]);
-    Ints corner = task.delinearize(item, order);
-    std::swap(corner[acrossLoop], corner[alongLoop]);
-    auto enter = [&](size_t d, int64_t size, Expr more) {
-      corner[d] = space[d] == 1 ? task.i64(0) : corner[d] * size;
-      return (task.get(nest.extents[d]) - corner[d]).min(task.get(more + size));
-    };
-    Int numAcross = enter(acrossLoop, shape.across, 0);
-    Int numAlong = enter(alongLoop, shape.along, skew);
-    stage(task, transposed, transposed.getOffset(task, corner), numAcross,
-          numAlong, block, shape);
-    task.loop(task.i64(0), numAcross, 1, [&](Int row) {
-      Ints at = corner, offsets;
-      at[acrossLoop] = corner[acrossLoop] + row;
-      Int first = task.i64(0), last = numAlong;
-      if (skew != 0) {
-        Int address =
-            output.getPointer(task, output.getOffset(task, at)).getAddress();
-        Int gap = ((first - address) % kVectorBytes / output.getBytes())
-                      .min(task.get(skew));
-        last = (gap + shape.along).min(numAlong);
-        first = corner[alongLoop].equals(0).select(first, gap.min(last));
-      }
-      at[alongLoop] = corner[alongLoop] + first;
-      for (const Operand &operand : nest.getOperands())
-        offsets.push_back(operand.scratch ? row * shape.pitch + first * bytes
-                                          : operand.getOffset(task, at));
-      if (isProved(hasConsecutiveRows(nest, body)))
-        emitRow(task, nest, body, offsets, last - first, bypass);
-      else
-        emitStridedRow(task, nest, body, offsets, last - first);
-    });
-  });
-  task.run(productOf(space),
-           minimum(nest.extents[acrossLoop], Expr(shape.across)) *
-               minimum(length, Expr(shape.along)) * bytes);
+  StagedSchedule{task, transposition, body, isLarge}.run();
 }

@@ -77,7 +77,8 @@ void Task::accumulate(Ptr place, Value value, const Buffer &buffer,
 Int Task::loadStrided(const Operand &input, Int offset, int64_t lanes) {
   constexpr int64_t kMaxShuffledStride = 8;
   int64_t stride = input.getInnerStride().getConstant().value_or(0);
-  if (!input.isMemory || stride < 2 || stride > kMaxShuffledStride)
+  if (!input.isMemory || lanes == 1 || stride < 2 ||
+      stride > kMaxShuffledStride)
     return choose(
         test(input.isConsecutive()),
         [&] { return input.loadLanes(*this, offset, lanes, 1); },

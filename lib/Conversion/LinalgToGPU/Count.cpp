@@ -120,11 +120,8 @@ struct CountSchedule {
   /// This thread's part of the block's segment.
   Int countSegment() const {
     RowAccess access{std::max<int64_t>(kVectorBytes / nest.getMaxBytes(), 8)};
-    // Strided elements are closer together if neighbouring threads take them.
-    Expr isWide = access.canAccess(nest);
-    for (const Operand &input : nest.inputs)
-      isWide = both(isWide, access.isWide(input));
-    Expr wideChunks = td::choose(isWide, divide(segments.total, kChunk), Expr(0));
+    Expr wideChunks = td::choose(access.canAccessWidely(nest),
+                                 divide(segments.total, kChunk), Expr(0));
     auto [first, last] = segments.getChunks(k);
     Int split = k.get(wideChunks).max(first).min(last);
     Int sum = wideChunks == 0 ? k.i64(0) : countWide(access, first, split);

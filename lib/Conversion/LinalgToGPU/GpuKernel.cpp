@@ -64,7 +64,8 @@ static MemRefType getSharedType(Code &code, int64_t bytes) {
 }
 
 Ptr GpuKernel::allocateShared(int64_t bytes) {
-  Value memory = function.addWorkgroupAttribution(getSharedType(*this, bytes), getLoc());
+  Value memory =
+      function.addWorkgroupAttribution(getSharedType(*this, bytes), getLoc());
   function.setWorkgroupAttributionAttr(
       function.getNumWorkgroupAttributions() - 1,
       LLVM::LLVMDialect::getAlignAttrName(), getI64IntegerAttr(kVectorBytes));
@@ -79,7 +80,8 @@ Ptr GpuKernel::borrowShared(int64_t bytes) {
     borrowed = allocateShared(bytes);
     borrowedMemory = function.getWorkgroupAttributions().back();
   }
-  if (bytes > cast<MemRefType>(borrowedMemory.getType()).getNumElements() * kVectorBytes)
+  if (bytes > cast<MemRefType>(borrowedMemory.getType()).getNumElements() *
+                  kVectorBytes)
     borrowedMemory.setType(getSharedType(*this, bytes));
   return *borrowed;
 }
@@ -93,7 +95,9 @@ Int GpuKernel::ballot(Int condition) {
 }
 
 Int GpuKernel::shuffleDown(Int word) {
-  return wrap(gpu::ShuffleOp::create(*this, Value(word), 1, kWarpSize, gpu::ShuffleMode::DOWN).getShuffleResult());
+  return wrap(gpu::ShuffleOp::create(*this, Value(word), 1, kWarpSize,
+                                     gpu::ShuffleMode::DOWN)
+                  .getShuffleResult());
 }
 
 Int GpuKernel::shuffleUp(Int value, int64_t distance) {
@@ -176,20 +180,27 @@ Int GpuKernel::isLastToArrive(Ptr ticket, Int blocks) {
 
 /// Left alone, ptxas spills a little rather than lose some occupancy. This lets
 /// it use 128 registers a thread, or all where many run-time values need them.
-static void allowRegisters(gpu::GPUFuncOp kernel) {
+static void allowRegisters(gpu::GPUFuncOp kernel, bool needsAll) {
+  constexpr int64_t kSharedMemory = 160 << 10;
   constexpr int32_t kRegisterFile = 65536, kRegistersPerThread = 128;
   constexpr unsigned kManyParameters = 32;
   int32_t threads =
       std::max<int32_t>(kernel.getKnownBlockSize()->front(), kWarpSize);
-  int32_t blocks = kernel.getNumArguments() > kManyParameters
+  int32_t blocks = needsAll || kernel.getNumArguments() > kManyParameters
                        ? 1
                        : kRegisterFile / kRegistersPerThread / threads;
+  // No more blocks would fit anyway.
+  for (Value memory : kernel.getWorkgroupAttributions())
+    blocks = std::min<int64_t>(
+        blocks,
+        kSharedMemory / (cast<MemRefType>(memory.getType()).getNumElements() *
+                         kVectorBytes));
   kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                   Builder(kernel).getI32IntegerAttr(blocks));
 }
 
 gpu::LaunchFuncOp GpuKernel::launch(Expr blocks) {
-  allowRegisters(function);
+  allowRegisters(function, needsAllRegisters);
   gpu::LaunchFuncOp op;
   host.when(host.test(isLess(0, blocks)), [&] {
     Value one = host.toIndex(host.i64(1));
@@ -227,6 +238,20 @@ gpu::LaunchFuncOp GpuKernel::launchAll(ArrayRef<Variant> parts) {
   return launch(start);
 }
 
+/// Keeps LLVM from joining the `accesses` into a vector, and that with the
+/// aligned one of another branch: both would then be split again.
+static void keepApart(Code &code, function_ref<void()> accesses) {
+  auto fence = [&] {
+    LLVM::InlineAsmOp::create(
+        code, Type(), ValueRange(), "", "~{memory}", /*has_side_effects=*/true,
+        /*is_align_stack=*/false, LLVM::TailCallKind::None,
+        LLVM::AsmDialectAttr(), ArrayAttr());
+  };
+  fence();
+  accesses();
+  fence();
+}
+
 /// Only the address itself tells whether a wide load is legal.
 Int GpuKernel::loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                                Value) {
@@ -237,10 +262,12 @@ Int GpuKernel::loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                 [&] { return first.load(type, alignment); },
                 [&] {
                   Ints elements;
-                  for (int64_t lane : llvm::seq(lanes))
-                    elements.push_back((first + lane * bytes)
-                                           .load(getIntegerType(8 * bytes),
-                                                 buffer.getAlignment()));
+                  keepApart(*this, [&] {
+                    for (int64_t lane : llvm::seq(lanes))
+                      elements.push_back((first + lane * bytes)
+                                             .load(getIntegerType(8 * bytes),
+                                                   buffer.getAlignment()));
+                  });
                   return pack(elements);
                 });
 }
@@ -253,9 +280,11 @@ void GpuKernel::storeConsecutive(Ptr first, Int values, const Buffer &buffer,
   when((first.getAddress() % alignment).equals(0),
        [&] { first.store(values, alignment); },
        [&] {
-         for (int64_t index : llvm::seq(lanes))
-           (first + index * bytes)
-               .store(lane(values, index), buffer.getAlignment());
+         keepApart(*this, [&] {
+           for (int64_t index : llvm::seq(lanes))
+             (first + index * bytes)
+                 .store(lane(values, index), buffer.getAlignment());
+         });
        });
 }
 

@@ -29,7 +29,8 @@ public:
 
   /// Shared memory, aligned for vectors.
   Ptr allocateShared(int64_t bytes);
-  /// The same for a part or a variant. No block runs two, so all get one memory.
+  /// The same for a part or a variant. No block runs two, so all get one
+  /// memory.
   Ptr borrowShared(int64_t bytes);
   void barrier();
   /// The conditions of the warp's lanes, as 32 bits.
@@ -74,6 +75,8 @@ public:
                   Value mask) override;
 
   const int64_t blockSize;
+  /// A schedule sets it if a thread may need more than 128.
+  bool needsAllRegisters = false;
   /// Both have 32 bits.
   Int thread, block;
 

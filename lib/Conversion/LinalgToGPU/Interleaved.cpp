@@ -1,8 +1,8 @@
 //===- Interleaved.cpp - Pixels, through shared memory --------------------===//
 //
 // A thread takes a vector of pixels. Its part of a packed operand is several
-// accesses long, so the block moves those side by side, and each thread finds its
-// own in shared memory.
+// accesses long, so the block moves those side by side, and each thread finds
+// its own in shared memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -50,33 +50,44 @@ struct InterleavedSchedule {
     int64_t pitch = 0;
     for (const Operand &operand : pixels.nest.getOperands())
       pitch += pieces.emplace_back(operand, access.lanes).getPitch();
-    owners = std::min(k.blockSize, kMaxPixelSharedBytes / std::max<int64_t>(pitch, 1) / kWarpSize * kWarpSize);
+    owners = std::min(k.blockSize, kMaxPixelSharedBytes /
+                                       std::max<int64_t>(pitch, 1) / kWarpSize *
+                                       kWarpSize);
     for (Pieces &part : pieces)
-      part.start = std::exchange(sharedBytes, sharedBytes + owners * part.getPitch());
+      part.start =
+          std::exchange(sharedBytes, sharedBytes + owners * part.getPitch());
   }
 
   Expr applies() const {
     const LoopNest &nest = pixels.nest;
     IndexWidth width = IndexWidth::get(productOf(space));
-    Expr can = both(width.bits == 32 ? width.suffices : 0, isAtMost(2 * access.lanes, nest.extents.back()));
+    Expr can = both(width.bits == 32 ? width.suffices : 0,
+                    isAtMost(2 * access.lanes, nest.extents.back()));
     if (nest.rank() > 1)
       can = both(can, isMultipleOf(nest.extents.back(), access.lanes));
     for (auto [operand, part] : llvm::zip(nest.getOperands(), pieces))
-      can = both(can, Pixels::getWidth(operand) == 1 ? access.isWide(operand)
-                   : both(operand.buffer.isAligned(part.bytes), operand.buffer.layout.hasAlignedRows(part.bytes, operand.getBytes())));
+      can = both(can, Pixels::getWidth(operand) == 1
+                          ? access.isWide(operand)
+                          : both(operand.buffer.isAligned(part.bytes),
+                                 operand.buffer.layout.hasAlignedRows(
+                                     part.bytes, operand.getBytes())));
     return can;
   }
 
   Int getFirst() const { return k.block * owners; }
-  Int countOwners() const { return (k.get(productOf(space), 32) - getFirst()).min(owners); }
+  Int countOwners() const {
+    return (k.get(productOf(space), 32) - getFirst()).min(owners);
+  }
   Int getOffset(const Operand &operand, Int owner) const {
     return operand.getOffset(k, access.locate(k, getFirst() + owner, space));
   }
   Ptr getSlot(const Pieces &part, Int owner, Int piece) const {
-    return k.borrowShared(sharedBytes) + (owner * part.getPitch() + piece * part.bytes + part.start);
+    return k.borrowShared(sharedBytes) +
+           (owner * part.getPitch() + piece * part.bytes + part.start);
   }
 
-  /// This thread's share of the block's pieces. One past the end repeats the last.
+  /// This thread's share of the block's pieces. One past the end repeats the
+  /// last.
   struct Move {
     Int exists;
     Ptr global, shared;
@@ -85,9 +96,12 @@ struct InterleavedSchedule {
     SmallVector<Move> moves;
     Int total = countOwners() * part.count;
     for (int64_t first = 0; first < owners * part.count; first += k.blockSize) {
-      Int item = (k.thread + first).min(total - 1), owner = item / part.count, piece = item % part.count;
+      Int item = (k.thread + first).min(total - 1), owner = item / part.count,
+          piece = item % part.count;
       moves.push_back({k.thread + first < total,
-           operand.getPointer(k, getOffset(operand, owner) + (piece * part.bytes).to(64)), getSlot(part, owner, piece)});
+                       operand.getPointer(k, getOffset(operand, owner) +
+                                                 (piece * part.bytes).to(64)),
+                       getSlot(part, owner, piece)});
     }
     return moves;
   }
@@ -96,8 +110,12 @@ struct InterleavedSchedule {
     const Operand &input = pixels.nest.inputs[index];
     const RowAccess &piece = pieces[index].access;
     if (pixels.lengths[index] < Pixels::getWidth(input))
-      return piece.loadWithin(k, input, llvm::map_to_vector(places, std::mem_fn(&Ptr::getAddress)), pixels.lengths[index]);
-    return llvm::map_to_vector(places, [&](Ptr place) { return place.load(k.getLanesType(piece.lanes, input.getBytes())); });
+      return piece.loadWithin(
+          k, input, llvm::map_to_vector(places, std::mem_fn(&Ptr::getAddress)),
+          pixels.lengths[index]);
+    return llvm::map_to_vector(places, [&](Ptr place) {
+      return place.load(k.getLanesType(piece.lanes, input.getBytes()));
+    });
   }
 
   void fillSharedMemory() const {
@@ -107,7 +125,8 @@ struct InterleavedSchedule {
       if (pieces[index].count == 1)
         continue;
       SmallVector<Move> own = getMoves(input, pieces[index]);
-      values.append(loadPacked(index, llvm::map_to_vector(own, std::mem_fn(&Move::global))));
+      values.append(loadPacked(
+          index, llvm::map_to_vector(own, std::mem_fn(&Move::global))));
       moves.append(own);
     }
     for (auto [move, value] : llvm::zip_equal(moves, values))
@@ -122,38 +141,53 @@ struct InterleavedSchedule {
     if (Pixels::getWidth(input) == 1)
       return access.load(k, input, getOffset(input, k.thread));
     if (part.count == 1)
-      return loadPacked(index, input.getPointer(k, getOffset(input, k.thread)))[0];
+      return loadPacked(index,
+                        input.getPointer(k, getOffset(input, k.thread)))[0];
     Ints parts;
     for (int64_t piece : llvm::seq(part.count))
-      parts.push_back(getSlot(part, k.thread, k.i32(piece)).load(k.getLanesType(part.access.lanes, input.getBytes())));
+      parts.push_back(
+          getSlot(part, k.thread, k.i32(piece))
+              .load(k.getLanesType(part.access.lanes, input.getBytes())));
     return k.concatenate(parts);
   }
 
-  ArrayRef<Pieces> getOutputPieces() const { return ArrayRef(pieces).drop_front(pixels.nest.inputs.size()); }
+  ArrayRef<Pieces> getOutputPieces() const {
+    return ArrayRef(pieces).drop_front(pixels.nest.inputs.size());
+  }
 
   void compute() const {
     Ints loaded;
     for (size_t index : llvm::seq(pixels.nest.inputs.size()))
       loaded.push_back(loadOwn(index));
-    for (auto [output, part, values] : llvm::zip_equal(pixels.nest.outputs, getOutputPieces(), pixels.emit(k, body, loaded, access.lanes))) {
+    for (auto [output, part, values] :
+         llvm::zip_equal(pixels.nest.outputs, getOutputPieces(),
+                         pixels.emit(k, body, loaded, access.lanes))) {
       if (part.count == 1)
         output.getPointer(k, getOffset(output, k.thread)).store(values);
       else
         for (int64_t piece : llvm::seq(part.count))
-          getSlot(part, k.thread, k.i32(piece)).store(k.slice(values, piece * part.access.lanes, part.access.lanes));
+          getSlot(part, k.thread, k.i32(piece))
+              .store(k.slice(values, piece * part.access.lanes,
+                             part.access.lanes));
     }
   }
 
   void drainSharedMemory() const {
-    if (llvm::any_of(getOutputPieces(), [](const Pieces &part) { return part.count > 1; }))
+    if (llvm::any_of(getOutputPieces(),
+                     [](const Pieces &part) { return part.count > 1; }))
       k.barrier();
-    for (auto [output, part] : llvm::zip_equal(pixels.nest.outputs, getOutputPieces()))
+    for (auto [output, part] :
+         llvm::zip_equal(pixels.nest.outputs, getOutputPieces()))
       if (part.count > 1)
         for (const Move &move : getMoves(output, part))
-          k.when(move.exists, [&] { move.global.store(move.shared.load(k.getLanesType(part.access.lanes, output.getBytes()))); });
+          k.when(move.exists, [&] {
+            move.global.store(move.shared.load(
+                k.getLanesType(part.access.lanes, output.getBytes())));
+          });
   }
 
-  /// The pixels after the last whole vector of a single row, an element at a time.
+  /// The pixels after the last whole vector of a single row, an element at a
+  /// time.
   void emitTail() const {
     Expr length = pixels.nest.extents.back();
     if (pixels.nest.rank() > 1 || isProved(isMultipleOf(length, access.lanes)))
@@ -161,14 +195,22 @@ struct InterleavedSchedule {
     Int rest = k.get(length) % access.lanes;
     Exprs extents = original.extents;
     extents.erase(extents.begin() + static_cast<int64_t>(pixels.rowLoop));
-    k.loop(k.thread, k.block.equals(0).select(rest.to(32) * pixels.places, k.i32(0)), k.blockSize, [&](Int item) {
-      Ints at = k.delinearize(item % pixels.places, extents);
-      at.insert(at.begin() + pixels.rowLoop, k.get(length) - rest + (item / pixels.places).to(64));
-      original.emitPoint(k, body, at);
-    });
+    k.loop(k.thread,
+           k.block.equals(0).select(rest.to(32) * pixels.places, k.i32(0)),
+           k.blockSize, [&](Int item) {
+             Ints at = k.delinearize(item % pixels.places, extents);
+             at.insert(at.begin() + pixels.rowLoop,
+                       k.get(length) - rest + (item / pixels.places).to(64));
+             original.emitPoint(k, body, at);
+           });
   }
 
   void emit() const {
+    // Narrow elements take a register each on their way through a shuffle.
+    k.needsAllRegisters |=
+        std::reduce(pixels.lengths.begin(), pixels.lengths.end()) *
+            access.lanes >
+        128;
     fillSharedMemory();
     k.when(k.thread < countOwners(), [&] { compute(); });
     drainSharedMemory();
@@ -177,7 +219,8 @@ struct InterleavedSchedule {
 };
 } // namespace
 
-Variant cuda::getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest, const Body &body) {
+Variant cuda::getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest,
+                                    const Body &body) {
   std::optional<Pixels> pixels = Pixels::find(nest, body);
   if (!pixels)
     return {};
@@ -185,5 +228,7 @@ Variant cuda::getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest, con
   schedule.divideSharedMemory();
   if (schedule.owners == 0)
     return {};
-  return {schedule.applies(), divideUp(productOf(schedule.space), schedule.owners), [schedule] { schedule.emit(); }};
+  return {schedule.applies(),
+          divideUp(productOf(schedule.space), schedule.owners),
+          [schedule] { schedule.emit(); }};
 }

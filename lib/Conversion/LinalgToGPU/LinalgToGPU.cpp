@@ -36,9 +36,8 @@ private:
     llvm::MapVector<int64_t, SmallVector<const Job *>> byBlockSize;
     SmallVector<const Job *> streams;
     for (const Job &job : jobs) {
-      std::optional<Transposition> found = findStaging(job.nest);
-      (found ? byBlockSize[getStagedBlockSize(
-                   job.nest.inputs[found->input].getBytes())]
+      std::optional<Transposition> found = Transposition::findForStaging(job);
+      (found ? byBlockSize[getStagedBlockSize(found->source.getBytes())]
              : streams)
           .push_back(&job);
     }
@@ -54,18 +53,15 @@ private:
     }
   }
 
-  static std::optional<Transposition> findStaging(const LoopNest &nest) {
-    std::optional<Transposition> found = nest.findTransposition();
-    return found && !isRefuted(found->isWorthStaging) ? found : std::nullopt;
-  }
-
   static void launchTogether(GpuKernel &kernel, ArrayRef<const Job *> jobs) {
     SmallVector<Variant> parts;
-    for (const auto &[nest, body] : llvm::make_pointee_range(jobs)) {
+    for (const Job *job : jobs) {
+      const auto &[nest, body] = *job;
       SmallVector<Variant> variants;
-      if (std::optional<Transposition> found = findStaging(nest))
-        addStagedVariants(kernel, nest, body, *found, variants);
- variants.push_back(getInterleavedVariant(kernel, nest, body));
+      if (std::optional<Transposition> found =
+              Transposition::findForStaging(*job))
+        addStagedVariants(kernel, *found, body, variants);
+      variants.push_back(getInterleavedVariant(kernel, nest, body));
       addStreamVariants(kernel, nest, body, variants);
       Variant &part = parts.emplace_back(kernel.chooseFirst(variants));
       part.blocks = choose(isEqual(nest.getCount(), 0), Expr(0), part.blocks);

@@ -2,6 +2,8 @@
 
 #include "Conversion/LinalgToGPU/Schedules.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cuda;
@@ -41,6 +43,13 @@ Expr RowAccess::canAccess(const LoopNest &nest) const {
   return can;
 }
 
+Expr RowAccess::canAccessWidely(const LoopNest &nest) const {
+  Expr can = canAccess(nest);
+  for (const Operand &input : nest.inputs)
+    can = both(can, isWide(input));
+  return can;
+}
+
 Int RowAccess::load(Kernel &kernel, const Operand &input, Int offset) const {
   if (isRefuted(isWide(input)))
     return input.gather(kernel, offset, lanes);
@@ -77,11 +86,13 @@ Ints RowAccess::locate(Kernel &kernel, Int index, const Exprs &space) const {
   return coordinates;
 }
 
-Ints RowAccess::loadWithin(GpuKernel &k, const Operand &input, ArrayRef<Int> addresses, int64_t length) const {
+Ints RowAccess::loadWithin(GpuKernel &k, const Operand &input,
+                           ArrayRef<Int> addresses, int64_t length) const {
   int64_t bytes = input.getBytes(), size = lanes * bytes;
   auto [lowest, highest] = input.getEnds();
   Int low = k.get(lowest), high = k.get(highest + (length - 1) * bytes);
-  Int first = (low + (size - 1)) & -size, last = (high + (bytes - size)) & -size;
+  Int first = (low + (size - 1)) & -size,
+      last = (high + (bytes - size)) & -size;
   // All the loads are in flight before the first branch.
   Type type = k.getLanesType(lanes, bytes);
   Ints vectors;
@@ -90,12 +101,40 @@ Ints RowAccess::loadWithin(GpuKernel &k, const Operand &input, ArrayRef<Int> add
 
   for (auto [address, vector] : llvm::zip_equal(addresses, vectors)) {
     auto shiftIn = [&](Int lane, Ints sofar) -> Ints {
-      Int element = k.toPointer((address + lane * bytes).max(low).min(high))
-                        .load(k.getIntegerType(8 * bytes), input.buffer.getAlignment());
-      return {k.shuffle(sofar[0], k.splat(element, lanes), llvm::to_vector(llvm::seq<int64_t>(1, lanes + 1)))};
+      Int element =
+          k.toPointer((address + lane * bytes).max(low).min(high))
+              .load(k.getIntegerType(8 * bytes), input.buffer.getAlignment());
+      return {k.shuffle(sofar[0], k.splat(element, lanes),
+                        llvm::to_vector(llvm::seq<int64_t>(1, lanes + 1)))};
     };
     Int sticksOut = (address < first) | (address > last);
-    vector = k.loop(k.i64(0), sticksOut.select(k.i64(lanes), k.i64(0)), 1, vector, shiftIn)[0];
+    vector = k.loop(k.i64(0), sticksOut.select(k.i64(lanes), k.i64(0)), 1,
+                    vector, shiftIn)[0];
   }
   return vectors;
+}
+
+Ints cuda::toWords(Code &code, Int vector) {
+  int64_t count =
+      vector.getLanes() *
+      getElementTypeOrSelf(vector.getType()).getIntOrFloatBitWidth() / 32;
+  Int words = code.bitcast(vector, code.getLanesType(count, 4));
+  return llvm::map_to_vector(
+      llvm::seq(count), [&](int64_t word) { return code.lane(words, word); });
+}
+
+Int cuda::cutVector(Code &code, Int low, Int high, Int shift) {
+  Ints words = toWords(code, low);
+  size_t count = words.size();
+  words.append(toWords(code, high));
+  for (size_t step = count / 2; step > 0; step /= 2) {
+    Int moves = (shift & static_cast<int64_t>(4 * step)).differs(0);
+    for (size_t word : llvm::seq(words.size() - step))
+      words[word] = moves.select(words[word + step], words[word]);
+    words.pop_back_n(step);
+  }
+  for (size_t word : llvm::seq(count))
+    words[word] = code.wrap(LLVM::FshrOp::create(
+        code, Value(words[word + 1]), Value(words[word]), Value(shift * 8)));
+  return code.bitcast(code.pack(ArrayRef(words).drop_back()), low.getType());
 }

@@ -6,6 +6,7 @@
 #include "Conversion/LinalgToGPU/GpuKernel.h"
 #include "Conversion/Schedule/Accumulation.h"
 #include "Conversion/Schedule/Selection.h"
+#include "Conversion/Schedule/Transposition.h"
 
 namespace mlir::td::cuda {
 
@@ -23,6 +24,9 @@ struct RowAccess {
   /// Both, for all operands. A single loop may end in a partial vector, which
   /// is the caller's to handle.
   Expr canAccess(const LoopNest &nest) const;
+  /// The same without gathers, whose lanes are far from those of the next
+  /// thread.
+  Expr canAccessWidely(const LoopNest &nest) const;
 
   Int load(Kernel &kernel, const Operand &input, Int offset) const;
   void store(Kernel &kernel, const Operand &output, Int offset,
@@ -38,10 +42,17 @@ struct RowAccess {
   /// The coordinates of the first lane of vector `index` in `space`.
   Ints locate(Kernel &kernel, Int index, const Exprs &space) const;
 
-  /// Loads aligned vectors that may stick out of `input`, whose last element counts as
-  /// `length` neighbours. Those lanes are arbitrary. One vector must fit inside it.
-  Ints loadWithin(GpuKernel &kernel, const Operand &input, ArrayRef<Int> addresses, int64_t length = 1) const;
+  /// Loads aligned vectors that may stick out of `input`, whose last element
+  /// counts as `length` neighbours. Those lanes are arbitrary. One vector must
+  /// fit inside it.
+  Ints loadWithin(GpuKernel &kernel, const Operand &input,
+                  ArrayRef<Int> addresses, int64_t length = 1) const;
 };
+
+/// The words of 32 bits in `vector`.
+Ints toWords(Code &code, Int vector);
+/// The vector that starts `shift` bytes into `low`, and goes on in `high`.
+Int cutVector(Code &code, Int low, Int high, Int shift);
 
 /// The last of these variants always applies.
 void addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
@@ -49,12 +60,12 @@ void addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
 
 int64_t getStagedBlockSize(int64_t elementBytes);
 
-void addStagedVariants(GpuKernel &kernel, const LoopNest &nest,
-                       const Body &body, const Transposition &transposition,
-                       SmallVectorImpl<Variant> &variants);
+void addStagedVariants(GpuKernel &kernel, const Transposition &transposition,
+                       const Body &body, SmallVectorImpl<Variant> &variants);
 
 /// For short rows; its condition is refuted if `nest` has none.
-Variant getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest, const Body &body);
+Variant getInterleavedVariant(GpuKernel &kernel, const LoopNest &nest,
+                              const Body &body);
 
 /// Each part of a kernel has parameters of its own.
 inline constexpr size_t kMaxParts = 16;

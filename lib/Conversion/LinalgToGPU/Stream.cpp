@@ -14,6 +14,8 @@ static constexpr int64_t kLoadsPerThread = 4;
 /// warp's stores still fill whole lines.
 static constexpr int64_t kMinDistinctVectors = int64_t{1} << 16;
 static constexpr int64_t kMinRepeatedRowBytes = 128;
+/// In a shorter row, too many of them are partial.
+static constexpr int64_t kMinRealignedVectors = 6;
 
 namespace {
 struct StreamSchedule {
@@ -21,6 +23,13 @@ struct StreamSchedule {
   const LoopNest &nest;
   const Body &body;
   RowAccess access{kVectorBytes / nest.getMaxBytes()};
+  /// The loads at computed places are then in flight together too.
+  bool computesEarly = body.contains<memref::LoadOp>() && !body.storesOrAdds();
+
+  int64_t divideAmongInputs(int64_t loads) const {
+    return llvm::divideCeilSigned(
+        loads, std::max<int64_t>(std::ssize(nest.inputs), 1));
+  }
 
   /// The blocks for `items`, and at least one, which also takes a partial
   /// vector.
@@ -108,16 +117,23 @@ struct StreamSchedule {
             getBlocks(vectors, 1), emit};
   }
 
-  /// Some inputs stay the same along a loop, as a bias does. A thread takes several
-  /// steps of that loop, and loads those once.
+  /// Some inputs stay the same along a loop, as a bias does. A thread takes
+  /// several steps of that loop, and loads those once.
   Variant reusing() const {
     auto isReused = [&](size_t loop) {
-      return llvm::any_of(nest.inputs, [&](const Operand &input) {
-        return input.isMemory && input.getInnerStride() != 0 && input.getStrides()[loop] == 0;
-      }) && !nest.isRepeat(loop) && !isProved(isLess(nest.extents[loop], kLoadsPerThread));
+      return llvm::any_of(nest.inputs,
+                          [&](const Operand &input) {
+                            return input.isMemory &&
+                                   input.getInnerStride() != 0 &&
+                                   input.getStrides()[loop] == 0;
+                          }) &&
+             !nest.isRepeat(loop) &&
+             !isProved(isLess(nest.extents[loop], kLoadsPerThread));
     };
-    auto loops = llvm::make_filter_range(llvm::reverse(llvm::seq(nest.rank() - 1)), isReused);
-    if (loops.empty() || !body.isVectorizable() || std::ssize(nest.inputs) > kLoadsPerThread)
+    auto loops = llvm::make_filter_range(
+        llvm::reverse(llvm::seq(nest.rank() - 1)), isReused);
+    if (loops.empty() || !body.isVectorizable() ||
+        std::ssize(nest.inputs) > kLoadsPerThread)
       return {};
     size_t loop = *loops.begin();
     Exprs space = access.getSpace(nest.extents);
@@ -141,11 +157,15 @@ struct StreamSchedule {
       };
       forEachItem(vectors, width.bits, 1, load, [&](Int, const Ints &) {
         for (auto [at, values] : llvm::zip_equal(places, loaded))
-          k.when(at[loop] < count, [&] { access.store(k, nest, at, body.emitRow(k, values, access.lanes)); });
+          k.when(at[loop] < count, [&] {
+            access.store(k, nest, at, body.emitRow(k, values, access.lanes));
+          });
       });
     };
-    Expr pays = both(isAtMost(kMinDistinctVectors / kLoadsPerThread, vectors), isAtMost(kLoadsPerThread, nest.extents[loop]));
-    return {both(both(pays, width.suffices), access.canAccess(nest)), getBlocks(vectors, 1), emit};
+    Expr pays = both(isAtMost(kMinDistinctVectors / kLoadsPerThread, vectors),
+                     isAtMost(kLoadsPerThread, nest.extents[loop]));
+    return {both(both(pays, width.suffices), access.canAccessWidely(nest)),
+            getBlocks(vectors, 1), emit};
   }
 
   /// Every vector lies within a row.
@@ -153,13 +173,12 @@ struct StreamSchedule {
     Exprs space = access.getSpace(nest.extents);
     Expr vectors = productOf(space);
     IndexWidth width = IndexWidth::get(vectors);
-    bool gathers = llvm::any_of(nest.inputs, [&](const Operand &input) {
-      return isRefuted(access.isWide(input));
-    });
-    int64_t perThread = getVectorsPerThread(gathers);
-    // The loads at computed places are then in flight together too.
-    bool computesEarly =
-        body.contains<memref::LoadOp>() && !body.storesOrAdds();
+    // The next thread's gather is near this one's only if it is in the next
+    // row.
+    Expr applies =
+        both(width.suffices, space.back() == 1 ? access.canAccess(nest)
+                                               : access.canAccessWidely(nest));
+    int64_t perThread = divideAmongInputs(kLoadsPerThread);
     auto emit = [=, *this] {
       forEachItem(
           vectors, width.bits, perThread,
@@ -175,48 +194,102 @@ struct StreamSchedule {
       if (nest.rank() == 1)
         emitTail(64);
     };
-    return {both(width.suffices, access.canAccess(nest)),
-            getBlocks(vectors, perThread), emit};
+    return {applies, getBlocks(vectors, perThread), emit};
   }
 
-  /// For odd rows and unaligned inputs: the outputs are dense, and so can be
-  /// written in vectors that cross rows. Each lane finds its own input.
-  Variant flat() const {
-    IndexWidth width = IndexWidth::get(nest.getCount());
-    Expr applies = width.suffices,
-         vectors = divide(nest.getCount(), access.lanes);
-    for (const Operand &output : nest.outputs)
-      applies =
-          both(applies,
-               both(output.buffer.layout.isRowMajor(),
-                    output.buffer.isAligned(access.lanes * output.getBytes())));
-    int64_t perThread = getVectorsPerThread(/*gathers=*/true);
+  /// Cuts the lanes from `at` on out of two aligned vectors.
+  Int loadRealigned(const Operand &input, const Ints &at) const {
+    Int offset = input.getOffset(k, at);
+    if (!input.isMemory || input.getInnerStride() == 0)
+      return input.loadLanes(k, offset, access.lanes, 0);
+    int64_t bytes = access.lanes * input.getBytes();
+    Int address = input.getPointer(k, offset).getAddress();
+    Ints pair = access.loadWithin(
+        k, input, {address & -bytes, (address + (bytes - 1)) & -bytes});
+    return cutVector(k, pair[0], pair[1], address.to(32) % bytes);
+  }
 
+  /// For odd rows and unaligned operands. The vectors are those of the output's
+  /// memory, so the first and the last of a row may be partial.
+  Variant realigned() const {
+    if (nest.outputs.size() != 1 || !body.isVectorizable() || access.lanes < 4)
+      return {};
+    const Operand &output = nest.outputs[0];
+    Expr length = nest.extents.back();
+    Expr applies = both(isEqual(output.getInnerStride(), 1),
+                        isAtMost(kMinRealignedVectors * access.lanes, length));
+    for (const Operand &input : nest.inputs)
+      if (input.isMemory && input.getInnerStride() != 0)
+        applies = both(applies, input.buffer.isComplex
+                                    ? 0
+                                    : isEqual(input.getInnerStride(), 1));
+    Exprs space = nest.extents;
+    space.back() = divideUp(length + access.lanes - 1, access.lanes);
+    Expr vectors = productOf(space);
+    IndexWidth width = IndexWidth::get(vectors);
+
+    auto locate = [=, *this](Int index) {
+      Ints at = access.locate(k, index, space);
+      Int column = std::exchange(at.back(), k.i64(0));
+      Int address = output.getPointer(k, output.getOffset(k, at)).getAddress();
+      at.back() = column - address / output.getBytes() % access.lanes;
+      return at;
+    };
+    auto load = [=, *this](Int index) {
+      Ints at = locate(index);
+      return llvm::map_to_vector(nest.inputs, [&](const Operand &input) {
+        return loadRealigned(input, at);
+      });
+    };
+    auto store = [=, *this](Int index, const Ints &in) {
+      Ints at = locate(index);
+      Int values = body.emit(k, in, access.lanes)[0],
+          offset = output.getOffset(k, at);
+      auto exists = [&](int64_t lane) {
+        return (at.back() + lane > -1) & (at.back() + lane < k.get(length));
+      };
+      k.when(
+          exists(0) & exists(access.lanes - 1),
+          [&] { access.store(k, output, offset, values); },
+          [&] {
+            for (int64_t lane : llvm::seq(access.lanes))
+              k.when(exists(lane), [&] {
+                output.store(k, offset + lane * output.getBytes(),
+                             k.lane(values, lane));
+              });
+          });
+    };
+    return {both(applies, width.suffices), getBlocks(vectors, 1),
+            [=, *this] { forEachItem(vectors, width.bits, 1, load, store); }};
+  }
+
+  /// Neighbouring threads take neighbouring elements, which is the fewest
+  /// sectors that short or strided rows allow.
+  Variant elements() const {
+    Expr count = nest.getCount();
+    IndexWidth width = IndexWidth::get(count);
+    int64_t perThread = divideAmongInputs(
+        nest.getMaxBytes() <= 4 ? 2 * kLoadsPerThread : kLoadsPerThread);
     auto load = [*this](Int index) {
-      SmallVector<Ints> byInput(nest.inputs.size());
-      for (int64_t lane : llvm::seq(access.lanes)) {
-        Ints at = k.delinearize(index * access.lanes + lane, nest.extents);
-        for (auto [list, value] : llvm::zip_equal(byInput, nest.load(k, at)))
-          list.push_back(value);
-      }
-      Ints packed;
-      for (const Ints &list : byInput)
-        packed.push_back(k.pack(list));
-      return packed;
+      Ints in = nest.load(k, k.delinearize(index, nest.extents));
+      return computesEarly ? body.emit(k, in) : in;
     };
-    auto store = [*this](Int index, Ints in) {
+    auto store = [*this](Int index, const Ints &in) {
       for (auto [output, value] :
-           llvm::zip_equal(nest.outputs, body.emit(k, in, access.lanes)))
-        access.store(k, output,
-                     index.to(64) * (access.lanes * output.getBytes()), value);
+           llvm::zip_equal(nest.outputs, computesEarly ? in : body.emit(k, in)))
+        output.store(
+            k,
+            isProved(output.buffer.layout.isRowMajor())
+                ? index.to(64) * output.getBytes()
+                : output.getOffset(k, k.delinearize(index, nest.extents)),
+            value);
     };
-    return {applies, getBlocks(vectors, perThread), [=, *this] {
-              forEachItem(vectors, width.bits, perThread, load, store);
-              emitTail(width.bits);
+    return {width.suffices, getBlocks(count, perThread), [=, *this] {
+              forEachItem(count, width.bits, perThread, load, store);
             }};
   }
 
-  /// Any strides, any alignment, any size.
+  /// Any size, and any effects.
   Variant scalar() const {
     Expr count = nest.getCount();
     unsigned bits = count.isConstant() ? IndexWidth::get(count).bits : 64;
@@ -228,14 +301,6 @@ struct StreamSchedule {
                   });
             }};
   }
-
-  /// A gathered vector takes a load for each lane.
-  int64_t getVectorsPerThread(bool gathers) const {
-    int64_t loads = std::max<int64_t>(std::ssize(nest.inputs), 1);
-    return gathers ? std::max<int64_t>(
-                         2 * kLoadsPerThread / (loads * access.lanes), 1)
-                   : llvm::divideCeilSigned(kLoadsPerThread, loads);
-  }
 };
 } // namespace
 
@@ -245,6 +310,7 @@ void cuda::addStreamVariants(GpuKernel &kernel, const LoopNest &nest,
   StreamSchedule schedule{kernel, nest, body};
   if (body.contains<memref::AtomicRMWOp>())
     return variants.push_back(schedule.scalar());
-  variants.append({schedule.repeating(), schedule.reusing(), schedule.rows(), schedule.flat(),
+  variants.append({schedule.repeating(), schedule.reusing(), schedule.rows(),
+                   schedule.realigned(), schedule.elements(),
                    schedule.scalar()});
 }

@@ -37,8 +37,8 @@ public:
   Body(linalg::LinalgOp op, ValueRange results, bool withEffects);
   /// All that the op does.
   static Body whole(linalg::LinalgOp op);
-  /// Adds the ops and results of `other`; both must be vectorizable. `places` says
-  /// which input each of its own is, or becomes.
+  /// Adds the ops and results of `other`; both must be vectorizable. `places`
+  /// says which input each of its own is, or becomes.
   void append(const Body &other, ArrayRef<size_t> places);
 
   /// The block arguments and `linalg.index` results that the ops use.

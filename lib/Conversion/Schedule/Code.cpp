@@ -288,7 +288,8 @@ Int Code::pick(ArrayRef<Lane> lanes) {
   vectors.resize(llvm::PowerOf2Ceil(vectors.size()), vectors.front());
   for (length *= 2; vectors.size() > 2; length *= 2) {
     for (size_t i : llvm::seq(vectors.size() / 2))
-      vectors[i] = shuffle(vectors[2 * i], vectors[2 * i + 1], llvm::to_vector(llvm::seq(length)));
+      vectors[i] = shuffle(vectors[2 * i], vectors[2 * i + 1],
+                           llvm::to_vector(llvm::seq(length)));
     vectors.truncate(vectors.size() / 2);
   }
   return shuffle(vectors.front(), vectors.back(), picks);
@@ -312,7 +313,8 @@ Int Code::concatenate(ArrayRef<Int> vectors) {
 }
 
 Int Code::reverse(Int vector) {
-  return shuffle(vector, vector, llvm::to_vector(llvm::reverse(llvm::seq(vector.getLanes()))));
+  return shuffle(vector, vector,
+                 llvm::to_vector(llvm::reverse(llvm::seq(vector.getLanes()))));
 }
 
 Int Code::bitcast(Int value, Type type) {

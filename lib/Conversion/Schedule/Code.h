@@ -24,7 +24,9 @@ public:
   operator Value() const { return value; }
   Type getType() const { return value.getType(); }
   /// Of a vector.
-  int64_t getLanes() const { return cast<VectorType>(getType()).getNumElements(); }
+  int64_t getLanes() const {
+    return cast<VectorType>(getType()).getNumElements();
+  }
   /// A constant of the same type.
   Int like(int64_t constant) const;
   /// Zero-extends or truncates.

@@ -1,6 +1,6 @@
 //===- Job.cpp - Two loop nests as one ------------------------------------===//
 
-#include "Conversion/Schedule/LoopNest.h"
+#include "Conversion/Schedule/Transposition.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -15,7 +15,7 @@ static bool shareLoad(const Operand &a, const Operand &b) {
 static bool interleave(const Operand &a, const Operand &b) {
   int64_t distance = std::abs(a.getDistanceFrom(b).value_or(0));
   int64_t stride = a.getInnerStride().getConstant().value_or(0);
-  
+
   return a.isMemory && distance != 0 && distance < stride;
 }
 
@@ -28,7 +28,8 @@ static bool isAnyPair(ArrayRef<Operand> first, ArrayRef<Operand> second,
 
 /// A schedule turns one input, and gathers any other.
 static bool transposeAlike(const LoopNest &a, const LoopNest &b) {
-  std::optional<Transposition> first = a.findTransposition(), second = b.findTransposition();
+  std::optional<Transposition> first = Transposition::find(a),
+                               second = Transposition::find(b);
   if (first && second)
     return a.inputs[first->input].getDistanceFrom(b.inputs[second->input]) == 0;
   return !first && !second;
@@ -36,17 +37,25 @@ static bool transposeAlike(const LoopNest &a, const LoopNest &b) {
 
 LogicalResult Job::absorb(const Job &other) {
   const LoopNest &added = other.nest;
-  if (nest.extents != added.extents || !body.isVectorizable() || !other.body.isVectorizable() ||
-      nest.inputs.size() + nest.outputs.size() + added.inputs.size() + added.outputs.size() > kMaxJobOperands ||
+  if (nest.extents != added.extents || !body.isVectorizable() ||
+      !other.body.isVectorizable() ||
+      nest.inputs.size() + nest.outputs.size() + added.inputs.size() +
+              added.outputs.size() >
+          kMaxJobOperands ||
       !transposeAlike(nest, added))
     return failure();
-  if (!isAnyPair(nest.inputs, added.inputs, shareLoad) && !isAnyPair(nest.inputs, added.inputs, interleave) &&
+  if (!isAnyPair(nest.inputs, added.inputs, shareLoad) &&
+      !isAnyPair(nest.inputs, added.inputs, interleave) &&
       !isAnyPair(nest.outputs, added.outputs, interleave))
     return failure();
 
   SmallVector<size_t> places;
   for (const Operand &input : added.inputs) {
-    places.push_back(llvm::find_if(nest.inputs, [&](const Operand &own) { return input.getDistanceFrom(own) == 0; }) - nest.inputs.begin());
+    places.push_back(llvm::find_if(nest.inputs,
+                                   [&](const Operand &own) {
+                                     return input.getDistanceFrom(own) == 0;
+                                   }) -
+                     nest.inputs.begin());
     if (places.back() == nest.inputs.size())
       nest.inputs.push_back(input);
   }

@@ -181,7 +181,8 @@ void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
   Int wasClaimed =
       (shared + offsetof(Workspace, isClaimed)).compareAndSwap(i32(0), i32(1));
   when(wasClaimed.equals(0), [&] {
-    Ptr fault = toPointer((shared + offsetof(Workspace, fault)).load(getI64Type()));
+    Ptr fault =
+        toPointer((shared + offsetof(Workspace, fault)).load(getI64Type()));
     Ptr slot = fault + offsetof(Fault, values);
     for (Int value : values.take_front(Fault().values.size()))
       std::exchange(slot, slot + 8).store(value);

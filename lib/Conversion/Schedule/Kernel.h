@@ -90,7 +90,9 @@ public:
   Int capture(Int hostValue);
   Int get(Expr expr, unsigned bits = 64);
   Int test(Expr condition);
-  Ptr toPointer(Int address) { return Ptr::fromAddress(*this, address, addressSpace); }
+  Ptr toPointer(Int address) {
+    return Ptr::fromAddress(*this, address, addressSpace);
+  }
   /// The first element of `buffer`.
   Ptr getPointer(const Buffer &buffer);
   Ptr getElement(const Buffer &buffer, ArrayRef<Int> indices) {

@@ -91,12 +91,6 @@ void LoopNest::reorder(ArrayRef<int64_t> loops) {
     operand.buffer.layout = operand.buffer.layout.permuted(loops);
 }
 
-void LoopNest::moveNextToInnermost(size_t loop) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(extents)));
-  std::rotate(&order[loop], &order[loop + 1], &order.back());
-  reorder(order);
-}
-
 /// Drops the loops of extent 1, and merges neighbours of the same kind.
 static void simplify(LoopNest &nest) {
   size_t numParallel = nest.rank() - nest.numReductions;
@@ -190,24 +184,6 @@ bool LoopNest::isRepeat(size_t loop) const {
   return llvm::all_of(inputs, [&](const Operand &input) {
     return input.getStrides()[loop] == 0;
   });
-}
-
-std::optional<Transposition> LoopNest::findTransposition() const {
-  // Shorter runs lie within one sector of memory, however they are read.
-  constexpr int64_t kMinRunBytes = 32;
-  for (auto [index, input] : llvm::enumerate(inputs)) {
-    if (!input.isMemory || llvm::is_contained({Expr(-1), Expr(0), Expr(1)},
-                                              input.getInnerStride()))
-      continue;
-    auto isLong = [&](Expr extent) {
-      return isAtMost(kMinRunBytes, extent * inputs[index].getBytes());
-    };
-    for (size_t loop = rank() - 1; loop-- > 0;)
-      if (input.getStrides()[loop] == 1)
-        return Transposition{
-            index, loop, both(isLong(extents[loop]), isLong(extents.back()))};
-  }
-  return std::nullopt;
 }
 
 Ints LoopNest::load(Kernel &kernel, ArrayRef<Int> coordinates) const {

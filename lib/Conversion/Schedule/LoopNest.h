@@ -8,13 +8,6 @@
 
 namespace mlir::td {
 
-/// An input that is contiguous along another loop than the innermost.
-struct Transposition {
-  size_t input, loop;
-  /// Whether both loops are long enough to fill a part of a tile.
-  Expr isWorthStaging;
-};
-
 /// A linalg op as loops over strided operands. Loops of extent 1 are gone, and
 /// neighbours are merged wherever every operand allows. There is at least one.
 struct LoopNest {
@@ -46,11 +39,9 @@ struct LoopNest {
   SmallVector<LaneKind> getInnerSteps() const;
   /// Whether every input stays the same along `loop`.
   bool isRepeat(size_t loop) const;
-  std::optional<Transposition> findTransposition() const;
 
   /// Keeps the listed loops, in that order.
   void reorder(ArrayRef<int64_t> loops);
-  void moveNextToInnermost(size_t loop);
 
   Ints load(Kernel &kernel, ArrayRef<Int> coordinates) const;
   /// Loads, computes and stores one element.

@@ -11,7 +11,8 @@ static constexpr int64_t kMaxUnrolledOps = 512, kMaxPixelOperands = 24;
 
 int64_t Pixels::getWidth(const Operand &operand) {
   return operand.isMemory
-             ? std::max<int64_t>(operand.getInnerStride().getConstant().value_or(1), 1)
+             ? std::max<int64_t>(
+                   operand.getInnerStride().getConstant().value_or(1), 1)
              : 1;
 }
 
@@ -41,8 +42,11 @@ static SmallVector<Pixels::Slot> group(SmallVector<Operand> &operands) {
       past = std::max(past, operand.getDistanceFrom(other).value_or(0));
     int64_t index = past % Pixels::getWidth(operand);
     operand.buffer.layout.offset = operand.buffer.layout.offset - index;
-    size_t found = llvm::find_if(operands, [&](const Operand &other) {
-      return operand.getDistanceFrom(other) == 0; }) - operands.begin();
+    size_t found = llvm::find_if(operands,
+                                 [&](const Operand &other) {
+                                   return operand.getDistanceFrom(other) == 0;
+                                 }) -
+                   operands.begin();
     if (found == operands.size())
       operands.push_back(operand);
     slots.push_back({found, index});
@@ -65,20 +69,29 @@ static bool isWithinPixel(const LoopNest &nest, size_t loop) {
 /// Whether whole vectors serve the rows as they are.
 static bool hasPlainRows(const LoopNest &nest) {
   constexpr int64_t kSmallestVector = 16;
-  auto isPacked = [](const Operand &operand) { return Pixels::getWidth(operand) > 1; };
+  auto isPacked = [](const Operand &operand) {
+    return Pixels::getWidth(operand) > 1;
+  };
   Expr length = nest.extents.back();
-  bool isStrided = llvm::any_of(nest.inputs, [](const Operand &input) { return !isProved(input.isConsecutive()); });
+  bool isStrided = llvm::any_of(nest.inputs, [](const Operand &input) {
+    return !isProved(input.isConsecutive());
+  });
   return llvm::none_of(nest.getOperands(), isPacked) &&
          (!isShortLoop(length) ||
-          (!isStrided && isProved(isMultipleOf(length * nest.getMaxBytes(), kSmallestVector))));
+          (!isStrided && isProved(isMultipleOf(length * nest.getMaxBytes(),
+                                               kSmallestVector))));
 }
 
-/// Unrolls the innermost loops that are short, and those that pick from a pixel.
+/// Unrolls the innermost loops that are short, and those that pick from a
+/// pixel.
 static LogicalResult unrollShortLoops(Pixels &pixels, int64_t maxPlaces) {
   LoopNest &nest = pixels.nest;
   auto tryToUnroll = [&](size_t loop) {
-    auto counts = [&](const Operand &input) { return !input.isMemory && input.getStrides()[loop] != 0; };
-    if (!isShortLoop(nest.extents[loop]) || pixels.places * nest.extents[loop].getStatic() > maxPlaces ||
+    auto counts = [&](const Operand &input) {
+      return !input.isMemory && input.getStrides()[loop] != 0;
+    };
+    if (!isShortLoop(nest.extents[loop]) ||
+        pixels.places * nest.extents[loop].getStatic() > maxPlaces ||
         llvm::any_of(nest.inputs, counts))
       return false;
     pixels.places *= nest.extents[loop].getStatic();
@@ -99,7 +112,9 @@ std::optional<Pixels> Pixels::find(const LoopNest &nest, const Body &body) {
   if (nest.outputs.empty() || !body.isVectorizable() || hasPlainRows(nest))
     return std::nullopt;
   Pixels pixels{nest};
-  if (failed(unrollShortLoops(pixels, std::min(kMaxPlaces, kMaxUnrolledOps / (body.getNumOps() + 1)))))
+  if (failed(unrollShortLoops(
+          pixels,
+          std::min(kMaxPlaces, kMaxUnrolledOps / (body.getNumOps() + 1)))))
     return std::nullopt;
   auto hasSmallStride = [](const Operand &operand) {
     int64_t stride = operand.getInnerStride().getConstant().value_or(kMaxInt);
@@ -120,16 +135,19 @@ std::optional<Pixels> Pixels::find(const LoopNest &nest, const Body &body) {
       return std::nullopt;
     written += getWidth(output);
   }
-  for (auto [input, length] : llvm::zip_equal(pixels.nest.inputs, pixels.lengths))
+  for (auto [input, length] :
+       llvm::zip_equal(pixels.nest.inputs, pixels.lengths))
     if (getWidth(input) > 8 * length)
       return std::nullopt;
   if (written != std::ssize(pixels.writes) ||
-      std::ssize(pixels.nest.inputs) + std::ssize(pixels.nest.outputs) > kMaxPixelOperands)
+      std::ssize(pixels.nest.inputs) + std::ssize(pixels.nest.outputs) >
+          kMaxPixelOperands)
     return std::nullopt;
   return pixels;
 }
 
-Ints Pixels::emit(Kernel &kernel, const Body &body, ArrayRef<Int> loaded, int64_t lanes) const {
+Ints Pixels::emit(Kernel &kernel, const Body &body, ArrayRef<Int> loaded,
+                  int64_t lanes) const {
   // What is only moved goes from the input to the output in one shuffle.
   DenseMap<Value, SmallVector<Lane>> origins;
   SmallVector<SmallVector<Lane>> stored;
@@ -142,7 +160,9 @@ Ints Pixels::emit(Kernel &kernel, const Body &body, ArrayRef<Int> loaded, int64_
     for (; values.size() < body.getInputs().size(); ++read) {
       SmallVector<Lane> origin;
       for (int64_t lane : llvm::seq(lanes))
-        origin.push_back({loaded[read->operand], lane * getWidth(nest.inputs[read->operand]) + read->index});
+        origin.push_back(
+            {loaded[read->operand],
+             lane * getWidth(nest.inputs[read->operand]) + read->index});
       origins[values.emplace_back(kernel.pick(origin))] = origin;
     }
     for (Int result : body.emit(kernel, values, lanes)) {
@@ -154,5 +174,6 @@ Ints Pixels::emit(Kernel &kernel, const Body &body, ArrayRef<Int> loaded, int64_
       ++write;
     }
   }
-  return llvm::map_to_vector(stored, [&](ArrayRef<Lane> list) { return kernel.pick(list); });
+  return llvm::map_to_vector(
+      stored, [&](ArrayRef<Lane> list) { return kernel.pick(list); });
 }

@@ -2,8 +2,8 @@
 //
 // Where planes become pixels or pixels planes, or a short row is repeated, some
 // loops are a few elements long. They are unrolled into the places of a pixel,
-// and the long loop around them is vectorized: the body runs once for each place,
-// between shuffles.
+// and the long loop around them is vectorized: the body runs once for each
+// place, between shuffles.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +15,8 @@
 namespace mlir::td {
 
 struct Pixels {
-  /// Without the short loops. An operand whose inner stride is above 1 is packed:
-  /// it stands for that many neighbours, its width.
+  /// Without the short loops. An operand whose inner stride is above 1 is
+  /// packed: it stands for that many neighbours, its width.
   LoopNest nest;
   /// For each input: how many of a pixel's neighbours exist. Others are gaps.
   SmallVector<int64_t> lengths = {};

@@ -96,8 +96,11 @@ void Scheduler::scheduleBatch(SmallVector<LinalgOp> ops) {
       scheduleInOrder(host, job);
     } else {
       job.body.setSteps(job.nest.getInnerSteps(), host);
-      auto absorbs = [&](Job &earlier) { return succeeded(earlier.absorb(job)); };
-      if (llvm::none_of(MutableArrayRef(jobs).take_back(kJobsToCompare), absorbs))
+      auto absorbs = [&](Job &earlier) {
+        return succeeded(earlier.absorb(job));
+      };
+      if (llvm::none_of(MutableArrayRef(jobs).take_back(kJobsToCompare),
+                        absorbs))
         jobs.push_back(job);
     }
   }

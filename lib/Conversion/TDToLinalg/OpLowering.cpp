@@ -188,8 +188,9 @@ void OpLowering::lowerFused(Operation *op) {
   // A GPU adds to a narrow element through the whole word around it.
   Type element = getElementTypeOrSelf(result);
   auto scatter = dyn_cast<ScatterOp>(op);
-  bool needsWords =
-      scatter && scatter.getAccumulate() && !isProved(isMultipleOf(layout.numElements() * getElementBytes(element), 4));
+  bool needsWords = scatter && scatter.getAccumulate() &&
+                    !isProved(isMultipleOf(
+                        layout.numElements() * getElementBytes(element), 4));
   Value storage = b.allocate(
       element, needsWords ? SymbolicLayout::rowMajor({layout.numElements() + 3})
                           : layout);

@@ -19,7 +19,8 @@ namespace {
 /// Work is done when it is asked for, so a fault is reported by its own launch.
 class Simulator : public Streams {
 public:
-  Simulator(uint64_t seed, LaunchObserver observe) : random(seed), observe(std::move(observe)) {}
+  Simulator(uint64_t seed, LaunchObserver observe)
+      : random(seed), observe(std::move(observe)) {}
 
   Result getErrorString(Result, const char **text) {
     // Another thread may fail before this one has read it.
@@ -99,6 +100,7 @@ public:
     for (auto &[name, kernel] : loaded->module.kernels) {
       kernel.name = name;
       kernel.text = text;
+      kernel.ranks = rankInstructions(kernel.code);
     }
     *handle = loaded.get();
     modules[*handle] = std::move(loaded);
@@ -162,14 +164,17 @@ private:
       pointers.reserve(values.size());
       for (std::string &value : values)
         pointers.push_back(value.data());
-      return run(*kernel, {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, pointers.data());
+      return run(*kernel, {grid[0], grid[1], grid[2]},
+                 {block[0], block[1], block[2]}, pointers.data());
     };
   }
 
   Result run(const Kernel &kernel, Dim3 grid, Dim3 block, void **parameters) {
-    LaunchProfile profile{kernel.name, kernel.text, getVolume(grid), getVolume(block)};
+    LaunchProfile profile{kernel.name, kernel.text, getVolume(grid),
+                          getVolume(block)};
     Profiler profiler(profile);
-    std::string error = Grid::run(kernel, grid, block, parameters, memory, random, observe ? &profiler : nullptr);
+    std::string error = Grid::run(kernel, grid, block, parameters, memory,
+                                  random, observe ? &profiler : nullptr);
     if (!error.empty())
       return fail(CudaDriver::kLaunchFailed, error);
     if (observe)
@@ -193,7 +198,8 @@ private:
 
 } // namespace
 
-CudaDriver mlir::td::createSimulatedDriver(uint64_t seed, LaunchObserver observe) {
+CudaDriver mlir::td::createSimulatedDriver(uint64_t seed,
+                                           LaunchObserver observe) {
   auto simulator = std::make_shared<Simulator>(seed, std::move(observe));
   auto bind = [&](auto method) {
     return [simulator, method](auto... arguments) {

@@ -12,8 +12,6 @@ using namespace llvm;
 // LLVM has a Type, a Module and an Instruction too; in here, ours are meant.
 namespace mlir::td::sim {
 
-
-
 static Dim3 getCoordinates(uint64_t index, Dim3 size) {
   return {index % size[0], index / size[0] % size[1],
           index / size[0] / size[1]};
@@ -40,7 +38,8 @@ static std::string checkLaunch(const Kernel &kernel, Dim3 grid, Dim3 block) {
 }
 
 std::string Grid::run(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize,
-                      void **parameters, GlobalMemory &global, std::mt19937_64 &random, Profiler *profiler) {
+                      void **parameters, GlobalMemory &global,
+                      std::mt19937_64 &random, Profiler *profiler) {
   if (std::string error = checkLaunch(kernel, gridSize, blockSize);
       !error.empty())
     return error;
@@ -138,11 +137,13 @@ bool Grid::passBarrier() {
   return error.empty();
 }
 
-void Grid::Warp::add(Path path) {
+void Grid::addPath(Warp &warp, Path path) const {
+  auto &paths = warp.paths;
   if (path.lanes == 0)
     return;
-  auto *place =
-      find_if(paths, [&](Path &other) { return other.pc >= path.pc; });
+  auto *place = find_if(paths, [&](Path &other) {
+    return kernel.ranks[other.pc] >= kernel.ranks[path.pc];
+  });
   if (place != paths.end() && place->pc == path.pc)
     place->lanes |= path.lanes;
   else
@@ -174,8 +175,11 @@ void Grid::runWarp(Warp &warp) {
 
 /// Runs until the lanes branch, must wait, or meet others.
 void Grid::runPath(Warp &warp, Path path) {
-  auto *ahead = find_if(warp.paths, [&](Path &p) { return p.pc > path.pc; });
-  size_t meeting = ahead == warp.paths.end() ? kernel.code.size() : ahead->pc;
+  auto *ahead = find_if(warp.paths, [&](Path &p) {
+    return kernel.ranks[p.pc] > kernel.ranks[path.pc];
+  });
+  size_t meeting =
+      ahead == warp.paths.end() ? kernel.ranks.size() : kernel.ranks[ahead->pc];
   do {
     const Instruction &instruction = kernel.code[path.pc++];
     Mask active = path.lanes;
@@ -204,19 +208,19 @@ void Grid::runPath(Warp &warp, Path path) {
     case Effect::Fence:
       break;
     case Effect::Branch:
-      warp.add({static_cast<size_t>(instruction.offset), active});
-      return warp.add({path.pc, path.lanes & ~active});
+      addPath(warp, {static_cast<size_t>(instruction.offset), active});
+      return addPath(warp, {path.pc, path.lanes & ~active});
     case Effect::Exit:
       warp.alive &= ~active;
-      return warp.add({path.pc, path.lanes & ~active});
+      return addPath(warp, {path.pc, path.lanes & ~active});
     case Effect::Trap:
       return fail(instruction, warp.firstThread + std::countr_zero(active),
                   "the kernel trapped");
     default:
       instruction.compute(instruction, warp.registers, active);
     }
-  } while (path.pc != meeting && !isWaiting(warp, path));
-  warp.add(path);
+  } while (kernel.ranks[path.pc] < meeting && !isWaiting(warp, path));
+  addPath(warp, path);
 }
 
 void Grid::transfer(const Instruction &instruction, Warp &warp, unsigned lane) {
@@ -294,7 +298,7 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
     return reject("misaligned");
   if (space == Space::Global) {
     if (profiler)
- profiler->access(space, thread % kWarpSize, address, bytes, isStore);
+      profiler->access(space, thread % kWarpSize, address, bytes, isStore);
     std::byte *memory = global.find(address, bytes);
     return memory ? memory : reject("out-of-bounds");
   }
@@ -311,7 +315,7 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
     return space == Space::Local ? &local[thread * variables.bytes + offset]
                                  : &parameters[offset];
   if (profiler)
- profiler->access(space, thread % kWarpSize, offset, bytes, isStore);
+    profiler->access(space, thread % kWarpSize, offset, bytes, isStore);
   if (std::optional<unsigned> other =
           races.access(offset, bytes, thread, isStore))
     return reject("racing",

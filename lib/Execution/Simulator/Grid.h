@@ -33,10 +33,8 @@ private:
     unsigned firstThread = 0;
     Mask lanes = 0, alive = 0;
     std::vector<Register> registers;
-    /// Ordered by instruction, so that lanes that fall behind catch up.
+    /// Ordered by rank.
     llvm::SmallVector<Path, 4> paths;
-
-    void add(Path path);
   };
 
   Grid(const Kernel &kernel, Dim3 gridSize, Dim3 blockSize, void **arguments,
@@ -46,6 +44,7 @@ private:
   /// Lets all threads past the barrier that they wait at. False if they are
   /// done.
   bool passBarrier();
+  void addPath(Warp &warp, Path path) const;
   void runWarp(Warp &warp);
   bool isWaiting(const Warp &warp, const Path &path) const;
   void runPath(Warp &warp, Path path);

@@ -199,6 +199,7 @@ Semantics findIntegerSemantics(StringRef name) {
       .Case("bfe", TD_LANE(extractField(x)))
       .Case("bfi", TD_LANE(insertField(x)))
       .Case("prmt", TD_LANE(permuteBytes(x)))
+      .Case("prmt.f4e", TD_LANE((x[1] << 32 | x[0]) >> 8 * (x[2] & 3)))
       .Default(findCarrySemantics(name));
 }
 

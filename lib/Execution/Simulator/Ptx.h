@@ -133,11 +133,17 @@ struct Variables {
   }
 };
 
+/// An order in which each instruction follows all that lead to it within one
+/// turn of a loop. Lanes of a lower rank run first, so a warp reconverges as
+/// early as it can.
+std::vector<size_t> rankInstructions(const std::vector<Instruction> &code);
+
 struct Kernel {
   std::string name;
   /// Of the whole module.
   std::shared_ptr<const std::string> text;
   std::vector<Instruction> code;
+  std::vector<size_t> ranks;
   uint32_t numRegisters = kNumFixedRegisters;
   std::vector<std::pair<uint32_t, uint64_t>> constants;
   Variables parameters, shared, local;
