@@ -218,8 +218,9 @@ private:
     Counter &counter = counters[hash % counters.size()];
     if (counter.hash.exchange(hash, std::memory_order_relaxed) != hash)
       counter.calls = 0;
-    return counter.calls <= options.specializesAfter &&
-           ++counter.calls == options.specializesAfter;
+    if (counter.calls > options.specializesAfter)
+      return false;
+    return ++counter.calls == options.specializesAfter;
   }
 
   void add(std::span<const TdTensor> values, const TdCallOptions &given,

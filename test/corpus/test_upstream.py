@@ -201,3 +201,23 @@ def test_polynomials_over_every_exponent(name, reference, tmp_path):
     np.testing.assert_allclose(
         result, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal
     )
+
+
+def test_every_byte_over_a_constant(tmp_path):
+    divisors = np.array([255, 127.5, 58.395, -3, 1e-39, 3e38, 0], np.float32)
+    lines = ["%f = arith.uitofp %x : tensor<256xi8> to !t"]
+    for n, bits in enumerate(divisors.view(np.uint32)):
+        lines += [
+            f"%c{n} = arith.constant dense<{bits:#010x}> : !t",
+            f"%r{n} = arith.divf %f, %c{n} : !t",
+        ]
+    results, types = ", ".join(f"%r{n}" for n in range(7)), ", ".join(["!t"] * 7)
+    source = tmp_path / "f.mlir"
+    source.write_text(
+        f"!t = tensor<256xf32>\nfunc.func @main(%x: tensor<256xi8>) -> ({types}) {{\n"
+        + "\n".join([*lines, f"return {results} : {types} }}"])
+    )
+    x = np.arange(256, dtype=np.uint8)
+    with np.errstate(all="ignore"):
+        expected = x / divisors[:, None]
+    np.testing.assert_array_equal(harness.execute(source, [x], 7, tmp_path, "cpu")[0], expected)

@@ -74,6 +74,7 @@ def ExpandMathPass : Pass<"td-expand-math"> {
   let description = [{
     The C library would take one lane at a time. A vector and a number give the
     same bits, so a predicate agrees with the value that is selected by it.
+    A byte that is divided by a constant is multiplied, where that is exact.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
 }

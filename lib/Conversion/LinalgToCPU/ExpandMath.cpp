@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
@@ -77,11 +78,44 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// A byte over a constant, as images are scaled: two products with the halves
+/// of the reciprocal, if that gives each of the 256 quotients exactly.
+static LogicalResult expandByteDivision(arith::DivFOp op,
+                                        PatternRewriter &rewriter) {
+  auto byte = op.getLhs().getDefiningOp<arith::UIToFPOp>();
+  APFloat constant(0.0F);
+  if (!byte || !getElementTypeOrSelf(byte.getIn()).isInteger(8) ||
+      !getElementTypeOrSelf(op).isF32() ||
+      !matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
+    return failure();
+  float divisor = constant.convertToFloat();
+  auto high =
+      std::bit_cast<float>(std::bit_cast<uint32_t>(1 / divisor) & ~0xffU);
+  auto low = static_cast<float>(1.0 / divisor - high);
+  for (int value = 0; value < 256; ++value) {
+    APFloat x(static_cast<float>(value));
+    if (!(x * APFloat(high) + x * APFloat(low)).bitwiseIsEqual(x / constant))
+      return failure();
+  }
+  auto multiply = [&](float factor) -> Value {
+    TypedAttr number = rewriter.getF32FloatAttr(factor);
+    if (auto shaped = dyn_cast<ShapedType>(op.getType()))
+      number = DenseElementsAttr::get(shaped, number);
+    return arith::MulFOp::create(
+        rewriter, op.getLoc(), byte,
+        arith::ConstantOp::create(rewriter, op.getLoc(), number));
+  };
+  Value rough = multiply(high);
+  rewriter.replaceOpWithNewOp<arith::AddFOp>(op, rough, multiply(low));
+  return success();
+}
+
 namespace {
 struct ExpandMath : td::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp);
+    patterns.add(expandByteDivision);
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       return name == math::TanhOp::getOperationName() ||
              name == math::ErfOp::getOperationName();
