@@ -78,9 +78,11 @@ def summarize(rows: list[Row]) -> Iterator[str]:
         worst = max(rows, key=lambda row: row.extra_bytes[name] / row.input_bytes)
         share = worst.extra_bytes[name] / worst.input_bytes
         yield f"memory beyond the results, {name}: at most {share:.1%} of the input ({worst.name})"
-    for name in ("inductor", "ours", "general", "compile"):
+    # The other contenders of ours find their code compiled already.
+    for name in ("inductor", "ours", "general"):
         if name in rows[0].first_call:
-            yield f"cold first call, {name}: {mean(x.first_call[name] for x in rows):.2f} s"
+            seconds = mean(max(x.first_call[name] - x.wall[name], 1e-3) for x in rows)
+            yield f"cold first call less a later one, {name}: {seconds:.3f} s"
     times = [row.from_mlir for row in rows]
     yield f"from .mlir text to loaded code: {mean(times):.3f} s; at most {max(times):.3f} s"
 
