@@ -14,19 +14,26 @@ if(TD_HAVE_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
-# TDOptions: what all of our code is compiled with.
+include(GNUInstallDirs)
+set(TD_INCLUDE_DIRS $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+# TDOptions: what all of our code is compiled with, and none of its users'.
 add_library(TDOptions INTERFACE)
-target_include_directories(TDOptions INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(TDOptions INTERFACE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_options(TDOptions INTERFACE -Wall -Wextra -Wno-unused-parameter
-                       -Wno-missing-field-initializers)
+                       -Wno-missing-field-initializers -fno-exceptions
+                       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 # TDUpstream: the headers of LLVM and MLIR. As system headers, they cost clang-tidy a third of the time.
 add_library(TDUpstream INTERFACE)
 target_include_directories(TDUpstream SYSTEM INTERFACE
-                           ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
-target_compile_options(TDUpstream INTERFACE -fno-exceptions
-                       $<$<NOT:$<BOOL:${LLVM_ENABLE_RTTI}>>:-fno-rtti>
-                       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+  "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS};${PROJECT_BINARY_DIR}/include>")
+target_include_directories(TDUpstream INTERFACE ${TD_INCLUDE_DIRS})
+target_compile_features(TDUpstream INTERFACE cxx_std_20)
+if(NOT LLVM_ENABLE_RTTI)
+  target_compile_options(TDUpstream INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
+endif()
 
 # TDUpstreamStatic: the archives, by their paths, since MLIR's own targets name the shared LLVM.
 file(GLOB td_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
@@ -49,7 +56,7 @@ target_link_libraries(TDPrecompiled PRIVATE TDOptions TDUpstream)
 target_precompile_headers(TDPrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 
 function(td_use_mlir target)
-  target_link_libraries(${target} PUBLIC TDOptions TDUpstream)
+  target_link_libraries(${target} PUBLIC TDUpstream PRIVATE $<BUILD_INTERFACE:TDOptions>)
   target_precompile_headers(${target} REUSE_FROM TDPrecompiled)
   add_dependencies(${target} TDGeneratedHeaders)
 endfunction()

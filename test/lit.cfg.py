@@ -5,7 +5,7 @@ import lit.formats
 config.name = "TensorDialect"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
-config.excludes = ["corpus"]
+config.excludes = ["corpus", "embedding"]
 config.test_source_root = os.path.dirname(__file__)
 
 config.environment["PATH"] = os.pathsep.join(
@@ -19,3 +19,8 @@ runner_utils = ",".join(
     os.path.join(config.llvm_library_dir, f"libmlir_{name}runner_utils.so") for name in ("", "c_")
 )
 config.substitutions.append(("%runner_utils", runner_utils))
+
+if os.path.exists(config.td_plugin):
+    config.available_features.add("plugin")
+loading = [f"--load-{kind}-plugin={config.td_plugin}" for kind in ("dialect", "pass")]
+config.substitutions.append(("%with_plugin", " ".join(loading)))

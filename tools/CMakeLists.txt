@@ -16,3 +16,13 @@ foreach(tool Compile Opt Run)
   td_add_executable(${name} Main/Main.cpp LINK TDTools)
   target_compile_definitions(${name} PRIVATE TD_TOOL_MAIN=tensor${tool}Main)
 endforeach()
+td_add_executable(tensor-lsp-server tensor-lsp-server/tensor-lsp-server.cpp LINK TDPipelines)
+
+# It must share its MLIR with the tool that loads it.
+if("MLIR" IN_LIST TD_UPSTREAM_LIBRARIES)
+  add_library(TensorDialectPlugin MODULE Plugin/Plugin.cpp)
+  set_target_properties(TensorDialectPlugin PROPERTIES PREFIX "" DEFINE_SYMBOL "")
+  target_compile_definitions(TensorDialectPlugin PRIVATE TD_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(TensorDialectPlugin PRIVATE TDPipelines MLIR LLVM)
+  td_use_mlir(TensorDialectPlugin)
+endif()

@@ -1,8 +1,8 @@
 add_library(TDRuntimeAPI OBJECT Runtime.cpp)
-target_link_libraries(TDRuntimeAPI PUBLIC TDRuntime)
+target_link_libraries(TDRuntimeAPI PUBLIC TDRuntime PRIVATE TDOptions)
 
 add_library(TensorDialectRuntime SHARED RuntimeOnly/NoSimulator.cpp)
-target_link_libraries(TensorDialectRuntime PRIVATE TDRuntimeAPI)
+target_link_libraries(TensorDialectRuntime PRIVATE TDRuntimeAPI TDOptions)
 
 # Another LLVM may be in the process, as Triton's is, so this one is linked in and hidden.
 td_add_library(TDCompilerAPI Compiler/Compiler.cpp LINK TDTools)
@@ -11,8 +11,10 @@ target_link_libraries(TensorDialect PRIVATE TDRuntimeAPI TDCompilerAPI TDUpstrea
 target_link_options(TensorDialect PRIVATE LINKER:--undefined=tdCompile)
 
 foreach(library TensorDialect TensorDialectRuntime)
-  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} INTERFACE ${TD_INCLUDE_DIRS})
   target_link_options(${library} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs
     $<$<CONFIG:Release>:LINKER:--strip-all>)
 endforeach()
+
+td_add_library(TDDialectAPI Dialect/Dialect.cpp LINK TDPipelines)

@@ -1,4 +1,7 @@
+td_add_library(TDFromUpstream ToTD/ToTD.cpp LINK TDDialect)
+
 td_add_library(TDToLinalg
+  TDToLinalg/Bufferizable.cpp
   TDToLinalg/BufferBuilder.cpp
   TDToLinalg/FusedBody.cpp
   TDToLinalg/FusedIndexing.cpp

@@ -17,6 +17,7 @@ td_add_library(TDDialect
   IR/TDAttrs.cpp
   IR/TDDialect.cpp
   IR/TDOps.cpp
+  IR/ValueBounds.cpp
   IR/ViewOps.cpp
   Symbolic/Bounds.cpp
   Symbolic/Checks.cpp

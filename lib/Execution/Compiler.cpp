@@ -12,6 +12,9 @@ using namespace mlir::td;
 
 LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
   PassManager pm(module.getContext());
+  auto isTosa = [](Operation *op) { return WalkResult(failure(op->getName().getDialectNamespace() == "tosa")); };
+  if (module.walk(isTosa).wasInterrupted())
+    buildFromTosaPipeline(pm);
   if (options.optimize)
     pm.addPass(createOptimizePass({/*fuse=*/false}));
   if (options.capacity)

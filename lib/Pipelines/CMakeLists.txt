@@ -1,2 +1,2 @@
 td_add_library(TDPipelines Pipelines.cpp Report.cpp
-  LINK TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)
+  LINK TDFromUpstream TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)

@@ -7,6 +7,7 @@
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -33,6 +34,17 @@ static void addExpansions(OpPassManager &pm) {
   pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createSCFToControlFlowPass());
+}
+
+void td::buildFromTosaPipeline(OpPassManager &pm) {
+  pm.addPass(createConvertToTDPass());
+  pm.addNestedPass<func::FuncOp>(createTosaToSCFPass());
+  tosa::addTosaToLinalgPasses(pm, {}, {}, /*validationOptions=*/std::nullopt);
+  pm.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
+  pm.addPass(createTosaToTensorPass());
+  // Upstream's lowering reshapes and transposes too.
+  pm.addPass(createConvertToTDPass());
+  pm.addPass(createCSEPass());
 }
 
 void td::buildToGPUPipeline(OpPassManager &pm) {
@@ -66,7 +78,8 @@ void td::registerPassesAndPipelines() {
   registerTDTransformsPasses();
   registerTDConversionPasses();
   registerPass(createReportPass);
-  PassPipelineRegistration<>("td-to-gpu",
+  PassPipelineRegistration<>("td-from-tosa", "Raise TOSA's moves to td, and lower its other ops to linalg", buildFromTosaPipeline);
+PassPipelineRegistration<>("td-to-gpu",
                              "Lower td to gpu.func kernels and their host code",
                              buildToGPUPipeline);
   PassPipelineRegistration<NVVMPipelineOptions>(
@@ -77,8 +90,13 @@ void td::registerPassesAndPipelines() {
                              buildToCPUPipeline);
 }
 
-void td::registerDialects(DialectRegistry &registry) {
+void td::registerTDDialect(DialectRegistry &registry) {
   registry.insert<TDDialect>();
+  registerBufferizableOpInterfaceExternalModels(registry);
+}
+
+void td::registerDialects(DialectRegistry &registry) {
+  registerTDDialect(registry);
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);

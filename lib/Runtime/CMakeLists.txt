@@ -17,5 +17,7 @@ add_library(TDRuntime STATIC
   Routines.cpp
   ThreadPool.cpp
   Workspace.cpp)
-target_compile_options(TDRuntime PRIVATE -fno-exceptions)
-target_link_libraries(TDRuntime PUBLIC TDOptions Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})
+target_compile_features(TDRuntime PUBLIC cxx_std_20)
+target_link_libraries(TDRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
+                      PRIVATE $<BUILD_INTERFACE:TDOptions>)

@@ -8,11 +8,13 @@
 static constexpr const char *kOverview =
     R"(Runs passes on MLIR with the td dialect.
 
+  --convert-to-td            raise the upstream ops that only move data
+  --td-from-tosa             the same, and lower the other TOSA ops to linalg
   --canonicalize             remove dead ops and locally needless copies
   --td-resolve-aliasing      decide `auto` reshapes, and mark aliasing results
   --td-eliminate-contiguous  remove copies across chains of views
   --td-fuse                  group the ops that can share a kernel
-  --td-optimize              all of the above, to a fixed point
+  --td-optimize              the four above, to a fixed point
   --td-print-layout          report each tensor's strides and storage
   --td-report                report each function's kernels, waits and bytes
   --convert-td-to-linalg     lower to upstream dialects

@@ -13,6 +13,13 @@ namespace mlir::td {
 #define GEN_PASS_REGISTRATION
 #include "TensorDialect/Conversion/Passes.h.inc"
 
+/// What `--convert-to-td` applies. They create td, arith and tensor ops.
+void populateConvertToTDPatterns(RewritePatternSet &patterns);
+/// What `--convert-td-to-linalg` does. The dialects of that pass must be loaded.
+LogicalResult convertTDToLinalg(ModuleOp module);
+/// Lets upstream's one-shot bufferization take td ops as they are.
+void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry);
+
 /// What lowered code tells its caller. These attributes hold builtin values, so
 /// that tools without the td dialect can read the IR.
 namespace abi {

@@ -12,6 +12,23 @@ defvar TD_KernelDialects = [
   "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
   "::mlir::vector::VectorDialect"];
 
+def ConvertToTDPass : Pass<"convert-to-td"> {
+  let summary = "Raise the upstream ops that only move data to td";
+  let description = [{
+    | dialect | ops |
+    |---|---|
+    | `tosa` | `tile`, `reshape`, `transpose`, `slice`, `reverse` |
+    | `tensor` | `reshape`, `expand_shape`, `collapse_shape`, `extract_slice` |
+    | `linalg` | `transpose`, `broadcast`, `copy` |
+
+    Each gives a row-major tensor, but for `extract_slice`, which gives a view, and the
+    reshapes, which give a view where there is one. An op stays as it is if it is on
+    buffers, converts its elements, or has types that td lacks or a TOSA shape that is
+    not a constant.
+  }];
+  let dependentDialects = ["::mlir::td::TDDialect"];
+}
+
 def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lower td to upstream dialects: views to memref, copies to linalg";
   let description = [{

@@ -20,6 +20,9 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
                            llvm::cl::init("sm_80")};
 };
 
+/// `--td-from-tosa`: td for what only moves data, and upstream's lowering to linalg
+/// for the rest.
+void buildFromTosaPipeline(OpPassManager &pm);
 /// `--td-to-gpu`: `gpu.func` kernels and their host code.
 void buildToGPUPipeline(OpPassManager &pm);
 /// `--td-to-nvvm`: a `gpu.binary` that holds PTX, and host code for LLVM.
@@ -45,6 +48,8 @@ std::unique_ptr<Pass> createReportPass();
 
 /// All of our passes and pipelines, for a tool's command line.
 void registerPassesAndPipelines();
+/// td and its external models, for a registry that has the upstream dialects.
+void registerTDDialect(DialectRegistry &registry);
 /// td and the upstream dialects, with all that the pipelines need of them.
 void registerDialects(DialectRegistry &registry);
 

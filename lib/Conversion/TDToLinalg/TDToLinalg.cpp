@@ -251,3 +251,7 @@ struct ConvertTDToLinalg
   }
 };
 } // namespace
+
+LogicalResult td::convertTDToLinalg(ModuleOp module) {
+  return ModuleLowering(module).run(/*reportValues=*/false);
+}

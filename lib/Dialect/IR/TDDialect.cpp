@@ -3,6 +3,7 @@
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -21,6 +22,24 @@ struct TDInlinerInterface : DialectInlinerInterface {
     return true;
   }
 };
+
+struct TDBytecodeInterface : BytecodeDialectInterface {
+  using BytecodeDialectInterface::BytecodeDialectInterface;
+
+  void writeVersion(DialectBytecodeWriter &writer) const final {
+    writer.writeVarInt(TDDialect::kBytecodeVersion);
+  }
+  std::unique_ptr<DialectVersion> readVersion(DialectBytecodeReader &reader) const final {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= TDDialect::kBytecodeVersion)
+      return std::make_unique<DialectVersion>();
+    reader.emitError() << "this file holds version " << version << " of the td dialect, and this release reads up to version "
+                       << TDDialect::kBytecodeVersion << "; use a newer TensorDialect";
+    return nullptr;
+  }
+};
 } // namespace
 
 void TDDialect::initialize() {
@@ -29,7 +48,8 @@ void TDDialect::initialize() {
 #include "TensorDialect/Dialect/IR/TDOps.cpp.inc"
       >();
   registerAttributes();
-  addInterfaces<TDInlinerInterface>();
+  addInterfaces<TDInlinerInterface, TDBytecodeInterface>();
+  attachValueBounds();
 }
 
 Operation *TDDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -34,9 +34,12 @@ def TD_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kAliases = "td.aliases";
     /// On a result: the argument whose storage it shares for some inputs.
     static constexpr ::llvm::StringLiteral kMayAlias = "td.may_alias";
+    /// It rises with each change to what bytecode holds for an op or an attribute.
+    static constexpr uint64_t kBytecodeVersion = 1;
 
   private:
     void registerAttributes();
+    void attachValueBounds();
 
   public:
   }];

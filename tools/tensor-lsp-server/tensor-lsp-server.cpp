@@ -1,0 +1,10 @@
+//===- tensor-lsp-server.cpp - For editors --------------------------------===//
+
+#include "TensorDialect/Pipelines/Pipelines.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  mlir::td::registerDialects(registry);
+  return failed(mlir::MlirLspServerMain(argc, argv, registry)) ? 1 : 0;
+}
