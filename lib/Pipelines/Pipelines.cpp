@@ -36,6 +36,36 @@ static void addExpansions(OpPassManager &pm) {
   pm.addPass(createSCFToControlFlowPass());
 }
 
+namespace {
+/// A nested pass manager would miss the kernels of nested modules.
+struct LowerKernels : PassWrapper<LowerKernels, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerKernels)
+
+  StringRef getArgument() const override { return "td-kernels-to-nvvm"; }
+  StringRef getDescription() const override {
+    return "Lower each gpu.module to the NVVM dialect";
+  }
+
+  static OpPassManager buildPipeline() {
+    OpPassManager kernels(gpu::GPUModuleOp::getOperationName());
+    kernels.addPass(createConvertGpuOpsToNVVMOps());
+    kernels.addPass(createReconcileUnrealizedCastsPass());
+    return kernels;
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    buildPipeline().getDependentDialects(registry);
+  }
+  void runOnOperation() override {
+    OpPassManager kernels = buildPipeline();
+    auto lower = [&](gpu::GPUModuleOp module) {
+      return WalkResult(runPipeline(kernels, module));
+    };
+    if (getOperation().walk(lower).wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace
+
 void td::buildFromTosaPipeline(OpPassManager &pm) {
   pm.addPass(createConvertToTDPass());
   pm.addNestedPass<func::FuncOp>(createTosaToSCFPass());
@@ -55,9 +85,7 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
                              const NVVMPipelineOptions &options) {
   buildToGPUPipeline(pm);
   addExpansions(pm);
-  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
-  kernels.addPass(createConvertGpuOpsToNVVMOps());
-  kernels.addPass(createReconcileUnrealizedCastsPass());
+  pm.addPass(std::make_unique<LowerKernels>());
   pm.addPass(createSerializeKernelsPass({options.chip}));
   pm.addPass(createConvertHostToLLVMPass());
 }
@@ -78,6 +106,7 @@ void td::registerPassesAndPipelines() {
   registerTDTransformsPasses();
   registerTDConversionPasses();
   registerPass(createReportPass);
+  PassRegistration<LowerKernels>();
   PassPipelineRegistration<>(
       "td-from-tosa",
       "Raise TOSA's moves to td, and lower its other ops to linalg",

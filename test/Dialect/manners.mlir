@@ -8,6 +8,7 @@
 // CHECK: module @inner attributes {their.mark}
 // LOWERED: module @inner attributes {their.mark}
 // LOWERED-NOT: {{ td\.[a-z]+ %}}
+module {
 module @inner attributes {their.mark} {
   // Their op may look at strides, so the copy stays.
   // CHECK-LABEL: @unknown_consumer(%arg0: tensor<2x3xf32> {their.name = "x"}
@@ -60,4 +61,5 @@ module @inner attributes {their.mark} {
     call @external(%dense) : (tensor<3x3xf32>) -> ()
     return
   }
+}
 }

@@ -49,8 +49,8 @@ CASES = {
         X.reshape(60, 4),
     ),
     "tensor.expand_shape": (
-        SIZE
-        + "%r = tensor.expand_shape %x [[0], [1, 2], [3]] output_shape [BATCH, 2, 3, 10] : !x into !r",
+        SIZE + "%r = tensor.expand_shape %x [[0], [1, 2], [3]] output_shape [BATCH, 2, 3, 10]"
+        " : !x into !r",
         "Nx2x3x10",
         X.reshape(4, 2, 3, 10),
     ),

@@ -16,24 +16,44 @@ def find_blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-def run(script, folder, text=None):
-    options = {"cwd": folder, "env": os.environ | {"PATH": PATH}, "text": True, "input": text}
+def run(script, folder):
+    options = {"cwd": folder, "env": os.environ | {"PATH": PATH}, "text": True}
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, **options)
     assert done.returncode == 0, script + done.stderr
     return done.stdout + done.stderr
 
 
-def test_every_function_verifies(tmp_path):
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    functions = [
-        text
-        for page in pages
-        for kind, text in find_blocks(page)
-        if kind == "mlir" and "return" in text
-    ]
-    assert len(functions) >= 3
-    for text in functions:
-        run("tensor-opt --td-optimize", tmp_path, text)
+def verify(text):
+    """A fragment goes into a function, whose arguments the parser's errors tell."""
+    if text.startswith("func.func") and "return" not in text:
+        text = text.replace("func.func", "func.func private", 1)
+    arguments = {}
+    for _ in range(20):
+        listed = ", ".join(f"{name}: {kind}" for name, kind in arguments.items())
+        whole = text if "func.func" in text else f"func.func @f({listed}) {{\n{text}return }}"
+        done = subprocess.run(
+            ROOT / "build/bin/tensor-opt", input=whole, capture_output=True, text=True
+        )
+        if done.returncode == 0:
+            return
+        if found := re.search(r":(\d+):(\d+): error: use of undeclared SSA", done.stderr):
+            rest = whole.splitlines()[int(found[1]) - 1][int(found[2]) - 1 :]
+            arguments[re.match(r"%\w+", rest)[0]] = "none"
+        else:
+            found = re.search(
+                r"value '(%\w+)' expects different type .*: '(.*)' vs 'none'", done.stderr
+            )
+            assert found, done.stderr
+            arguments[found[1]] = found[2]
+    raise AssertionError(done.stderr)
+
+
+def test_every_example_verifies():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    examples = [text for page in pages for kind, text in find_blocks(page) if kind == "mlir"]
+    assert len(examples) >= 20
+    for text in examples:
+        verify(text)
 
 
 @pytest.mark.parametrize("page", ["tutorial.md", "embedding.md"])

@@ -66,7 +66,9 @@ void td::markResults(ModuleOp module) {
     called.insert(call.getCalleeAttr().getAttr());
   });
   SymbolTableCollection symbols;
-  for (auto function : module.getOps<func::FuncOp>()) {
+  SmallVector<func::FuncOp> functions;
+  module.walk([&](func::FuncOp function) { functions.push_back(function); });
+  for (func::FuncOp function : functions) {
     if (!function.getBody().hasOneBlock() ||
         called.contains(function.getNameAttr()))
       continue;

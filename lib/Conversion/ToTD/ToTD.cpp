@@ -51,9 +51,10 @@ struct Chain {
   }
   void slice(int64_t dim, const Numbers &bounds, int64_t size) {
     auto [numbers, values] = decomposeMixedValues(bounds);
-    RankedTensorType type =
-        RankedTensorType::Builder(getType()).setDim(dim, size);
-    tensor = SliceOp::create(b, loc, type, tensor, dim, values, numbers);
+    SmallVector<int64_t> shape(getType().getShape());
+    shape[dim] = size;
+    tensor = SliceOp::create(b, loc, getType().clone(shape), tensor, dim,
+                             values, numbers);
   }
   void reshape(const Numbers &shape) {
     auto [numbers, values] = decomposeMixedValues(shape);

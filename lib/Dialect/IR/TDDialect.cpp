@@ -24,7 +24,8 @@ struct TDInlinerInterface : DialectInlinerInterface {
 };
 
 struct TDBytecodeInterface : BytecodeDialectInterface {
-  using BytecodeDialectInterface::BytecodeDialectInterface;
+  explicit TDBytecodeInterface(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
 
   void writeVersion(DialectBytecodeWriter &writer) const final {
     writer.writeVarInt(TDDialect::kBytecodeVersion);

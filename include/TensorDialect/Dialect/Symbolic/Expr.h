@@ -11,7 +11,7 @@
 #define TENSORDIALECT_DIALECT_SYMBOLIC_EXPR_H
 
 #include "TensorDialect/Support/StridedLayout.h"
-#include "mlir/IR/Value.h"
+#include "mlir/IR/OpDefinition.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringMap.h"
 
