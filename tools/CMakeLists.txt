@@ -1,5 +1,6 @@
 td_add_library(TDTools
   Common/OutputFiles.cpp
+  Common/Process.cpp
   Common/Program.cpp
   tensor-compile/tensor-compile.cpp
   tensor-opt/tensor-opt.cpp

@@ -7,6 +7,7 @@ td_add_library(TDExecution
   Jit.cpp
   Parameter.cpp
   SharedLibrary.cpp
+  Source.cpp
   Specializer.cpp
   LINK TDPipelines TDRuntime)
 

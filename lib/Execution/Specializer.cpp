@@ -6,12 +6,9 @@
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Execution/Artifacts.h"
-#include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -20,25 +17,6 @@ using runtime::Status;
 
 /// Arguments of this size count as one call towards `specializesAfter`.
 static constexpr int64_t kBytesPerCall = int64_t{128} << 10;
-
-Status td::withParsedModule(StringRef source, StringRef name,
-                            function_ref<LogicalResult(ModuleOp)> use) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  llvm::SourceMgr sources;
-  source.consume_front("\xef\xbb\xbf");
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, name),
-                             SMLoc());
-  std::string diagnostics;
-  llvm::raw_string_ostream os(diagnostics);
-  SourceMgrDiagnosticHandler handler(sources, &context, os);
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
-  return module && succeeded(use(*module))
-             ? Status()
-             : Status::error(StringRef(diagnostics).trim().str());
-}
 
 /// Gives the arguments of `function` the sizes and the layouts of `guards`.
 static void declare(func::FuncOp function, ArrayRef<Guard> guards) {

@@ -7,6 +7,7 @@ add_library(TDRuntime STATIC
   Cuda/Capture.cpp
   Cuda/Context.cpp
   Cuda/Device.cpp
+  Cuda/Faults.cpp
   Cuda/Graphs.cpp
   Cuda/Queue.cpp
   CudaDriver.cpp

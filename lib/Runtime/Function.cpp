@@ -23,15 +23,15 @@ Function::~Function() = default;
 
 /// A cubin runs on the later chips of its generation, and PTX on all later
 /// ones.
-static const std::string &chooseImage(const Artifact::Kernels &kernels,
-                                      const Device &device) {
+static const std::string *findCubin(const Artifact::Kernels &kernels,
+                                    const Device &device) {
   int64_t chip = device.getCapability();
   const Artifact::Cubin *best = nullptr;
   for (const Artifact::Cubin &cubin : kernels.cubins)
     if (cubin.chip / 10 == chip / 10 && cubin.chip <= chip &&
         (!best || cubin.chip > best->chip))
       best = &cubin;
-  return best && device.getId().type == TD_CUDA ? best->image : kernels.ptx;
+  return best && device.getId().type == TD_CUDA ? &best->image : nullptr;
 }
 
 Status Function::load(const Artifact &artifact, Entry entry,
@@ -52,11 +52,15 @@ Status Function::load(const Artifact &artifact, Entry entry,
   loaded->results = artifact.results;
   loaded->entry = entry;
   loaded->code = std::move(code);
-  for (const Artifact::Kernels &kernels : artifact.kernels)
-    if (Status status = device.load(chooseImage(kernels, device),
-                                    loaded->libraries[kernels.name]);
-        status.failed())
+  for (const Artifact::Kernels &kernels : artifact.kernels) {
+    std::unique_ptr<KernelLibrary> &library = loaded->libraries[kernels.name];
+    // A driver may refuse the cubin of a newer toolkit.
+    const std::string *cubin = findCubin(kernels, device);
+    if (cubin && !device.load(*cubin, library).failed())
+      continue;
+    if (Status status = device.load(kernels.ptx, library); status.failed())
       return status;
+  }
   function = loaded;
   return {};
 }
@@ -247,6 +251,9 @@ Status Function::run(Device &queue, std::span<const TdTensor> values,
 
 Status Function::runOnCopies(Device &queue, std::span<const TdTensor> values,
                              TdTensor *returned, const TdCallOptions &options) {
+  if (queue.isCaptured())
+    return Status::error("tensors on the host cannot be copied while the "
+                         "stream is captured; put them on the device");
   // It is never destroyed, since results may outlive everything else.
   static Device &host = *createCpuDevice(1).release();
   Outputs outputs(queue, host, results, values, options, *spares);
@@ -259,12 +266,20 @@ Status Function::runOnCopies(Device &queue, std::span<const TdTensor> values,
     if (!arguments[index].isTensor)
       continue;
     std::span<std::byte> span = getSpan(values[index]);
-    status = queue.allocate(span.size(), storages[index]);
-    if (!status.failed() && !span.empty())
-      status = queue.upload(storages[index].get(), span.data(), span.size());
+    // The simulator is there to show what a misaligned tensor does.
+    size_t element = values[index].dtype.bits / 8,
+           skew = device.getId().type == TD_GPU_SIM
+                      ? std::bit_cast<uintptr_t>(span.data()) % 16 / element *
+                            element
+                      : 0;
+    status = queue.allocate(skew + span.size(), storages[index]);
+    if (status.failed())
+      break;
+    std::byte *start = static_cast<std::byte *>(storages[index].get()) + skew;
+    if (!span.empty())
+      status = queue.upload(start, span.data(), span.size());
     copies[index].data =
-        static_cast<std::byte *>(storages[index].get()) +
-        (static_cast<std::byte *>(values[index].data) - span.data());
+        start + (static_cast<std::byte *>(values[index].data) - span.data());
   }
   if (!status.failed())
     status = run(queue, copies, returned, {.usesGraphs = options.usesGraphs});

@@ -131,7 +131,7 @@ Status Outputs::obtain(size_t result, uint64_t bytes, const int64_t *sizes,
                 bytes,
                 {sizes, sizes + guards[result].sizes.size()}};
   if (options.outputs != TD_OUTPUTS_FRESH)
-    request.storage = spares.take(request);
+    pool->hold(request.storage = spares.take(request));
   // The caller may have passed the last result back in.
   if (!request.storage ||
       overlapsArgument(

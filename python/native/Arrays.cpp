@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 
 namespace td::python {
@@ -79,8 +80,7 @@ static void checkRank(int64_t rank) {
                                     std::to_string(TD_MAX_RANK));
 }
 
-/// Returns whether it is writable.
-static bool readNumPy(PyArrayObject *array, TdDType wanted, TdTensor &tensor) {
+static void readNumPy(PyArrayObject *array, TdDType wanted, TdTensor &tensor) {
   int64_t bytes = PyArray_ITEMSIZE(array);
   char kind = PyArray_DESCR(array)->kind;
   const auto *type =
@@ -111,18 +111,19 @@ static bool readNumPy(PyArrayObject *array, TdDType wanted, TdTensor &tensor) {
       raiseError("ArgumentError", "an array has a stride that is not a whole "
                                   "number of elements; copy it");
   }
-  return PyArray_ISWRITEABLE(array);
 }
 
 void readTensor(const DLTensor &found, TdTensor &tensor) {
   checkRank(found.rank);
-  constexpr int32_t kPinnedHost = 3;
+  constexpr int32_t kPinnedHost = 3, kManaged = 13;
   tensor.data = static_cast<char *>(found.data) + found.byteOffset;
   tensor.dtype = found.dtype;
   tensor.device =
       found.device.type == kPinnedHost || found.device.type == TD_CPU
           ? TdDevice{TD_CPU, 0}
           : found.device;
+  if (tensor.device.type == kManaged)
+    tensor.device.type = TD_CUDA;
   tensor.rank = found.rank;
   int64_t dense = 1;
   for (int32_t d = tensor.rank; d-- > 0; dense *= tensor.sizes[d]) {
@@ -131,25 +132,36 @@ void readTensor(const DLTensor &found, TdTensor &tensor) {
   }
 }
 
+/// Null for anything but a capsule that has a version.
+static DLManagedTensorVersioned *findVersioned(nb::handle capsule) {
+  return PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0
+             ? nullptr
+             : static_cast<DLManagedTensorVersioned *>(
+                   PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
+}
+
+/// For a NumPy array or a capsule.
+static bool isReadOnly(nb::handle owner) {
+  if (isNumPy(owner))
+    return !PyArray_ISWRITEABLE(reinterpret_cast<PyArrayObject *>(owner.ptr()));
+  DLManagedTensorVersioned *managed = findVersioned(owner);
+  return managed && (managed->flags & DLManagedTensorVersioned::kReadOnly) != 0;
+}
+
 /// The capsule is not marked as used, so it frees the memory itself in the end.
-static bool readCapsule(nb::handle capsule, TdTensor &tensor) {
+static void readCapsule(nb::handle capsule, TdTensor &tensor) {
   const DLTensor *found = nullptr;
-  bool isWritable = true;
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0)
     found = static_cast<DLTensor *>(
         PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
-  } else if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0) {
-    auto *managed = static_cast<DLManagedTensorVersioned *>(
-        PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
-    found = managed->major == 1 ? &managed->tensor : nullptr;
-    isWritable = found && (managed->flags & 1) == 0;
-  }
+  else if (auto *managed = findVersioned(capsule);
+           managed && managed->major == 1)
+    found = &managed->tensor;
   if (!found || found->lanes != 1)
     raiseError(
         "ArgumentError",
         "__dlpack__ gave no tensor of plain numbers in version 1 of DLPack");
   readTensor(*found, tensor);
-  return isWritable;
 }
 
 nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
@@ -157,12 +169,18 @@ nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
   nb::object capsule;
   if (!isNumPy(array))
     capsule = getHelper("export")(array, reinterpret_cast<uintptr_t>(stream));
-  bool isWritable =
-      capsule ? readCapsule(capsule, tensor)
-              : readNumPy(reinterpret_cast<PyArrayObject *>(array.ptr()),
-                          wanted, tensor);
-  if (mustBeWritable && !isWritable)
+  if (capsule)
+    readCapsule(capsule, tensor);
+  else
+    readNumPy(reinterpret_cast<PyArrayObject *>(array.ptr()), wanted, tensor);
+  if (!mustBeWritable)
+    return capsule;
+  if (isReadOnly(capsule ? nb::handle(capsule) : array))
     raiseError("ArgumentError", "an array for a result is read-only");
+  if (auto *managed = capsule ? findVersioned(capsule) : nullptr;
+      managed && (managed->flags & DLManagedTensorVersioned::kIsCopied) != 0)
+    raiseError("ArgumentError",
+               "an array for a result gave DLPack a copy of itself");
   return capsule;
 }
 
@@ -176,9 +194,7 @@ static nb::object takeStorage(TdTensor &tensor, nb::handle owner) {
 }
 
 nb::object exportNumPy(TdTensor &tensor, nb::handle owner, nb::handle typed) {
-  bool isReadOnly =
-      !tensor.storage && isNumPy(owner) &&
-      !PyArray_ISWRITEABLE(reinterpret_cast<PyArrayObject *>(owner.ptr()));
+  bool isWritable = tensor.storage || !isReadOnly(owner);
   nb::object base = takeStorage(tensor, owner);
   PyArray_Descr *dtype = nullptr;
   if (typed && isMissingInNumPy(tensor.dtype)) {
@@ -202,7 +218,7 @@ nb::object exportNumPy(TdTensor &tensor, nb::handle owner, nb::handle typed) {
     strides[d] = tensor.strides[d] * (tensor.dtype.bits / 8);
   nb::object array = nb::steal(PyArray_NewFromDescr(
       &PyArray_Type, dtype, tensor.rank, tensor.sizes, strides.data(),
-      tensor.data, isReadOnly ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+      tensor.data, isWritable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
   if (!array ||
       PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()),
                             base.release().ptr()) < 0)
@@ -210,17 +226,58 @@ nb::object exportNumPy(TdTensor &tensor, nb::handle owner, nb::handle typed) {
   return array;
 }
 
-nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like) {
-  struct Exported {
-    DLManagedTensor managed;
-    TdTensor tensor;
-    /// For a tensor without storage.
-    PyObject *owner;
-  };
-  auto *exported = new Exported{
-      {}, tensor, tensor.storage ? nullptr : owner.inc_ref().ptr()};
-  tensor.storage = nullptr;
+namespace {
+/// A tensor that the capsules for it share.
+struct Exported {
+  ~Exported() {
+    tdStorageRelease(tensor.storage);
+    if (owner && Py_IsInitialized() != 0) {
+      nb::gil_scoped_acquire lock;
+      Py_DECREF(owner);
+    }
+  }
+
+  TdTensor tensor;
+  /// For a tensor without storage.
+  PyObject *owner;
+};
+} // namespace
+
+/// `managed` lacks only the tensor, and what ends its life.
+template <typename Managed>
+static nb::object createCapsule(Managed managed,
+                                const std::shared_ptr<Exported> &exported) {
+  static constexpr const char *kName = std::is_same_v<Managed, DLManagedTensor>
+                                           ? "dltensor"
+                                           : "dltensor_versioned";
   TdTensor &own = exported->tensor;
+  managed.tensor = {own.data, own.device, own.rank,    own.dtype,
+                    1,        own.sizes,  own.strides, 0};
+  managed.context = new std::shared_ptr<Exported>(exported);
+  managed.deleter = [](Managed *ended) {
+    delete static_cast<std::shared_ptr<Exported> *>(ended->context);
+    delete ended;
+  };
+  return nb::steal(
+      PyCapsule_New(new Managed(managed), kName, [](PyObject *capsule) {
+        // A consumer renames the capsule that it takes.
+        if (PyCapsule_IsValid(capsule, kName) == 0)
+          return;
+        auto *unused =
+            static_cast<Managed *>(PyCapsule_GetPointer(capsule, kName));
+        unused->deleter(unused);
+      }));
+}
+
+nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like,
+                      void *stream) {
+  uint64_t flags = !tensor.storage && isReadOnly(owner)
+                       ? DLManagedTensorVersioned::kReadOnly
+                       : 0;
+  auto exported = std::make_shared<Exported>();
+  exported->owner = tensor.storage ? nullptr : owner.inc_ref().ptr();
+  TdTensor &own = exported->tensor = tensor;
+  tensor.storage = nullptr;
   // Few libraries have negative strides, so those dimensions are flipped
   // afterwards.
   nb::list flipped;
@@ -234,29 +291,13 @@ nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like) {
     }
     own.strides[d] = -own.strides[d];
   }
-  exported->managed = {
-      {own.data, own.device, own.rank, own.dtype, 1, own.sizes, own.strides, 0},
-      exported,
-      [](DLManagedTensor *managed) {
-        auto *ended = static_cast<Exported *>(managed->context);
-        tdStorageRelease(ended->tensor.storage);
-        if (ended->owner && Py_IsInitialized() != 0) {
-          nb::gil_scoped_acquire lock;
-          Py_DECREF(ended->owner);
-        }
-        delete ended;
-      }};
-  nb::object capsule = nb::steal(
-      PyCapsule_New(&exported->managed, "dltensor", [](PyObject *unused) {
-        if (PyCapsule_IsValid(unused, "dltensor") == 0)
-          return;
-        auto *managed = static_cast<DLManagedTensor *>(
-            PyCapsule_GetPointer(unused, "dltensor"));
-        managed->deleter(managed);
-      }));
-  return getHelper("adopt")(like, capsule,
-                            nb::make_tuple(own.device.type, own.device.index),
-                            flipped);
+  nb::object offered = getHelper("Exported")(
+      createCapsule(DLManagedTensor{}, exported),
+      createCapsule(DLManagedTensorVersioned{.major = 1, .flags = flags},
+                    exported),
+      nb::make_tuple(own.device.type, own.device.index),
+      reinterpret_cast<uintptr_t>(stream));
+  return getHelper("adopt")(like, offered, flipped);
 }
 
 } // namespace td::python

@@ -35,8 +35,9 @@ nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
 /// Takes over the tensor's storage. Without one, `owner` keeps the memory
 /// alive. `typed` may be a NumPy array of the right dtype.
 nb::object exportNumPy(TdTensor &tensor, nb::handle owner, nb::handle typed);
-/// The same for an array of the kind of `like`.
-nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like);
+/// The same for an array of the kind of `like`, which `stream` is writing.
+nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like,
+                      void *stream);
 
 } // namespace td::python
 

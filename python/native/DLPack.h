@@ -27,9 +27,10 @@ struct DLManagedTensorVersioned {
   uint32_t major, minor;
   void *context;
   void (*deleter)(DLManagedTensorVersioned *);
-  /// The lowest bit marks it read-only.
   uint64_t flags;
   DLTensor tensor;
+
+  static constexpr uint64_t kReadOnly = 1, kIsCopied = 2;
 };
 
 /// What an array type has in `__dlpack_c_exchange_api__`. Each function returns

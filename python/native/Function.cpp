@@ -213,6 +213,9 @@ public:
           message.find("the output that is supplied") != std::string::npos;
       raiseError(isMisuse ? "ArgumentError" : "RunError", message);
     }
+    if (deviceIndex)
+      getHelper("keep_in_use")(given, outputs,
+                               reinterpret_cast<uintptr_t>(options.stream));
     size_t count = signature.results.size();
     if (count <= 1)
       return count == 0 ? nb::none() : wrap(0);
@@ -282,7 +285,7 @@ private:
     if (from)
       if (nb::object view = viewOf(source, *from, result); !view.is_none())
         return view;
-    return exportLike(result, owner, kind);
+    return exportLike(result, owner, kind, options.stream);
   }
 
   nb::handle findTyped(TdDType dtype) {

@@ -70,7 +70,7 @@ static nb::tuple getStatistics(const Function &function) {
 }
 
 static std::string runPasses(const nb::bytes &text, const std::string &name,
-                             const std::string &pipeline) {
+                             const std::string &pipeline, bool isGeneric) {
   std::string printed;
   auto write = [](void *user, const char *part, size_t size) {
     static_cast<std::string *>(user)->append(part, size);
@@ -79,8 +79,9 @@ static std::string runPasses(const nb::bytes &text, const std::string &name,
   TdError *error = nullptr;
   {
     nb::gil_scoped_release unlocked;
-    error = tdRunPasses(source.data(), source.size(), name.c_str(),
-                        pipeline.c_str(), write, &printed);
+    error = (isGeneric ? tdRunPassesGeneric : tdRunPasses)(
+        source.data(), source.size(), name.c_str(), pipeline.c_str(), write,
+        &printed);
   }
   check(error, "CompileError");
   return printed;

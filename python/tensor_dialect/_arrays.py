@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from . import _native
 from ._errors import ArgumentError, RunError
 
 DEVICE_TYPES = {"cpu": 1, "cuda": 2, "gpu-sim": 12}
@@ -15,6 +16,8 @@ KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 BFLOAT = 4
 # What DLPack calls the default stream.
 LEGACY_STREAM = 1
+# CUDA's, and managed memory.
+GPU_DEVICE_TYPES = (2, 13)
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,36 @@ def is_torch(array: Any) -> bool:
     return torch is not None and isinstance(array, torch.Tensor)
 
 
+def is_cupy(array: Any) -> bool:
+    return type(array).__module__.startswith("cupy")
+
+
 def current_stream(array: Any) -> int:
-    if is_torch(array):
-        return (
-            sys.modules["torch"].cuda.current_stream(array.device).cuda_stream
-            if array.is_cuda
-            else 0
-        )
-    if type(array).__module__.startswith("cupy"):
+    if is_torch(array) and array.is_cuda:
+        return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
+    if is_cupy(array):
         return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
     return 0
+
+
+def as_torch_stream(stream: int, device: Any) -> Any:
+    cuda = sys.modules["torch"].cuda
+    return cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)
+
+
+def keep_in_use(arguments: tuple[Any, ...], outputs: tuple[Any, ...], stream: int) -> None:
+    """Keeps their library from reusing memory that the kernels on `stream` have yet to reach."""
+    for array in arguments + outputs:
+        if is_torch(array):
+            if array.is_cuda and current_stream(array) != stream:
+                array.record_stream(as_torch_stream(stream, array.device))
+        elif is_cupy(array) and current_stream(array) == stream:
+            continue
+        elif hasattr(array, "__dlpack_device__"):
+            kind, index = array.__dlpack_device__()
+            if kind in GPU_DEVICE_TYPES:
+                _native.synchronize(DEVICE_TYPES["cuda"], index, stream)
+                return
 
 
 def export(array: Any, stream: int) -> Any:
@@ -63,7 +86,7 @@ def export(array: Any, stream: int) -> Any:
             if current_stream(array) == stream or not array.is_cuda:
                 return sys.modules["torch"].utils.dlpack.to_dlpack(array)
             array = array.detach()
-        is_on_gpu = array.__dlpack_device__()[0] == DEVICE_TYPES["cuda"]
+        is_on_gpu = array.__dlpack_device__()[0] in GPU_DEVICE_TYPES
         options = {"stream": stream or LEGACY_STREAM} if is_on_gpu else {}
         try:
             return array.__dlpack__(max_version=(1, 0), **options)
@@ -75,27 +98,41 @@ def export(array: Any, stream: int) -> Any:
 
 @dataclass(frozen=True)
 class Exported:
-    capsule: Any
-    device: tuple[int, int]
+    """A result that `stream` is writing, in both kinds of capsule."""
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return self.capsule
+    capsule: Any
+    versioned: Any
+    device: tuple[int, int]
+    stream: int
+
+    def __dlpack__(
+        self, stream: int | None = None, max_version: tuple[int, int] | None = None, **options: Any
+    ) -> Any:
+        # With -1, the consumer orders its work itself.
+        is_ordered = stream == -1 or (stream or LEGACY_STREAM) == (self.stream or LEGACY_STREAM)
+        if self.device[0] == DEVICE_TYPES["cuda"] and not is_ordered:
+            _native.synchronize(*self.device, self.stream)
+        return self.versioned if max_version and max_version[0] >= 1 else self.capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device
 
 
-def adopt(like: Any, capsule: Any, device: tuple[int, int], flipped: list[int]) -> Any:
+def adopt(like: Any, result: Exported, flipped: list[int]) -> Any:
     """An array of the kind of `like`; one that names no library gets NumPy's."""
     if is_torch(like):
-        tensor = sys.modules["torch"].utils.dlpack.from_dlpack(capsule)
+        torch = sys.modules["torch"]
+        tensor = torch.utils.dlpack.from_dlpack(result.capsule)
+        if flipped and tensor.is_cuda:
+            with torch.cuda.stream(as_torch_stream(result.stream, tensor.device)):
+                return tensor.flip(flipped)
         return tensor.flip(flipped) if flipped else tensor
     library = sys.modules.get(type(like).__module__.partition(".")[0])
     if hasattr(like, "__array_namespace__"):
         library = like.__array_namespace__()
     if library is None or not hasattr(library, "from_dlpack"):
         library = np
-    array = library.from_dlpack(Exported(capsule, device))
+    array = library.from_dlpack(result)
     return library.flip(array, axis=tuple(flipped)) if flipped else array
 
 

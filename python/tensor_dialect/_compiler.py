@@ -107,9 +107,9 @@ def compile(
     )
 
 
-def opt(source: Source, pipeline: str) -> str:
+def opt(source: Source, pipeline: str, *, generic: bool = False) -> str:
     """Runs passes, such as "td-optimize,td-to-nvvm{chip=sm_90}", and returns the module's text."""
-    return _native.run_passes(*read(source), pipeline)
+    return _native.run_passes(*read(source), pipeline, bool(generic))
 
 
 def synchronize(target: str = "cuda", stream: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 #include "Common/OutputFiles.h"
 
-#include "Common/Program.h"
+#include "Common/Process.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -14,12 +14,12 @@ static LogicalResult cannotWrite(StringRef path, const Twine &reason) {
 }
 
 static LogicalResult fill(llvm::raw_fd_ostream &os, StringRef path,
-                          function_ref<void(raw_ostream &)> write) {
-  write(os);
+                          function_ref<LogicalResult(raw_ostream &)> write) {
+  LogicalResult written = write(os);
   os.flush();
   std::error_code error = os.error();
   os.clear_error();
-  return error ? cannotWrite(path, error.message()) : success();
+  return error ? cannotWrite(path, error.message()) : written;
 }
 
 OutputFiles::~OutputFiles() {
@@ -29,13 +29,28 @@ OutputFiles::~OutputFiles() {
 
 LogicalResult OutputFiles::add(StringRef path,
                                function_ref<void(raw_ostream &)> write) {
-  bool exists = fs::exists(path);
-  if (path == "-" || (exists && !fs::is_regular_file(path))) {
+  return tryAdd(path, [&](raw_ostream &os) {
+    write(os);
+    return success();
+  });
+}
+
+LogicalResult
+OutputFiles::tryAdd(StringRef path,
+                    function_ref<LogicalResult(raw_ostream &)> write) {
+  if (path == "-")
+    return write(llvm::outs());
+  fs::file_status old;
+  bool exists = !fs::status(path, old);
+  if (exists && !fs::is_regular_file(old)) {
     std::error_code error;
     llvm::raw_fd_ostream os(path, error);
     return error ? cannotWrite(path, error.message()) : fill(os, path, write);
   }
 
+  if (std::error_code error = fs::access(path, fs::AccessMode::Write);
+      exists && error)
+    return cannotWrite(path, error.message());
   // A link keeps pointing at the file.
   SmallString<128> target;
   if (!exists || fs::real_path(path, target))
@@ -48,12 +63,16 @@ LogicalResult OutputFiles::add(StringRef path,
       llvm::sys::path::parent_path(target) + "/.td-%%%%%%%%");
   if (!file)
     return cannotWrite(path, toString(file.takeError()));
+  if (exists)
+    (void)fs::setPermissions(file->FD, old.permissions());
   llvm::raw_fd_ostream os(file->FD, /*shouldClose=*/false);
   pending.emplace_back(std::move(*file), target.str());
   return fill(os, path, write);
 }
 
 LogicalResult OutputFiles::commit() {
+  if (failed(flushStandardOutput()))
+    return failure();
   while (!pending.empty()) {
     auto [file, path] = std::move(pending.back());
     pending.pop_back();

@@ -18,6 +18,10 @@ public:
 
   /// `-` is the standard output. It, a pipe and a device are written at once.
   LogicalResult add(StringRef path, function_ref<void(raw_ostream &)> write);
+  /// The same, for content that may fail to come about.
+  LogicalResult tryAdd(StringRef path,
+                       function_ref<LogicalResult(raw_ostream &)> write);
+  /// It fails too if what was printed is lost.
   LogicalResult commit();
 
 private:

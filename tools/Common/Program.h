@@ -1,4 +1,4 @@
-//===- Program.h - A tool's input file, and its errors ----------*- C++ -*-===//
+//===- Program.h - A tool's input file --------------------------*- C++ -*-===//
 
 #ifndef TENSORDIALECT_TOOLS_COMMON_PROGRAM_H
 #define TENSORDIALECT_TOOLS_COMMON_PROGRAM_H
@@ -10,13 +10,6 @@
 #include "llvm/Support/SourceMgr.h"
 
 namespace mlir::td {
-
-/// Prints `error: message`, for a failure that has no place in the source.
-LogicalResult reportError(const Twine &message);
-
-/// Prepares the process, before a tool declares its options. It withdraws those
-/// of LLVM's libraries, which would be accepted and ignored.
-void initializeTool();
 
 /// A module, with a context that prints diagnostics beside their source lines.
 class Program {

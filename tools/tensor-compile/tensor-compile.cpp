@@ -1,12 +1,12 @@
 //===- tensor-compile.cpp - Compiles a module ahead of time ---------------===//
 
 #include "Common/OutputFiles.h"
+#include "Common/Process.h"
 #include "Common/Program.h"
 #include "Common/Tools.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Execution/Artifacts.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -181,9 +181,9 @@ static LogicalResult run(const Options &options) {
 }
 
 int mlir::td::tensorCompileMain(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  initializeTool();
+  Process process(argc, argv);
+  Process::dropForeignOptions();
   Options options;
   cl::ParseCommandLineOptions(argc, argv, kOverview);
-  return failed(run(options)) ? 1 : 0;
+  return Process::finish(run(options));
 }

@@ -1,9 +1,17 @@
 //===- tensor-opt.cpp - mlir-opt with the td dialect ----------------------===//
 
+#include "Common/OutputFiles.h"
+#include "Common/Process.h"
 #include "Common/Tools.h"
+#include "TensorDialect/Execution/Source.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/Process.h"
+
+using namespace mlir;
+using namespace mlir::td;
 
 static constexpr const char *kOverview =
     R"(Runs passes on MLIR with the td dialect.
@@ -27,11 +35,39 @@ Every option and pass of mlir-opt works too.
 
 )";
 
+/// As upstream's, but it screens the input, and keeps the old output on
+/// failure.
+static LogicalResult runOpt(StringRef input, StringRef output,
+                            DialectRegistry &registry) {
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return MlirOptMain(llvm::outs(), llvm::MemoryBuffer::getMemBuffer(""),
+                       registry, config);
+  if (input == "-" && llvm::sys::Process::StandardInIsUserInput())
+    llvm::errs() << "(reading the standard input; end it with Ctrl-D)\n";
+
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(input, &error);
+  if (!file)
+    return reportError(error);
+  auto source = screenSource(std::move(file));
+  if (!source)
+    return reportError(toString(source.takeError()));
+  OutputFiles files;
+  if (failed(files.tryAdd(output, [&](raw_ostream &os) {
+        return MlirOptMain(os, std::move(*source), registry, config);
+      })))
+    return failure();
+  return files.commit();
+}
+
 int mlir::td::tensorOptMain(int argc, char **argv) {
-  mlir::registerAllPasses();
-  mlir::td::registerPassesAndPipelines();
-  mlir::DialectRegistry registry;
-  mlir::td::registerDialects(registry);
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, kOverview, registry));
+  Process process(argc, argv);
+  registerAllPasses();
+  registerPassesAndPipelines();
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto [input, output] =
+      registerAndParseCLIOptions(argc, argv, kOverview, registry);
+  return Process::finish(runOpt(input, output, registry));
 }

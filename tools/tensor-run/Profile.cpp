@@ -2,7 +2,7 @@
 
 #include "tensor-run/Profile.h"
 
-#include "Common/Program.h"
+#include "Common/Process.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,6 +1,7 @@
 //===- tensor-run.cpp - Compiles a function and runs it on arrays ---------===//
 
 #include "Common/OutputFiles.h"
+#include "Common/Process.h"
 #include "Common/Program.h"
 #include "Common/Tools.h"
 #include "TensorDialect/Execution/Artifacts.h"
@@ -10,7 +11,6 @@
 #include "tensor-run/Text.h"
 #include "tensor-run/Transfers.h"
 #include "llvm/Support/Format.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/InterleavedRange.h"
 
 #include <chrono>
@@ -302,9 +302,9 @@ static LogicalResult run(const Options &options) {
 }
 
 int mlir::td::tensorRunMain(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  initializeTool();
+  Process process(argc, argv);
+  Process::dropForeignOptions();
   Options options;
   cl::ParseCommandLineOptions(argc, argv, kOverview);
-  return failed(run(options)) ? 1 : 0;
+  return Process::finish(run(options));
 }

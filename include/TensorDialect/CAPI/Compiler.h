@@ -59,6 +59,11 @@ TD_API TdError *tdRunPasses(
     const char *source, size_t size, const char *name, const char *pipeline,
     void (*write)(void *user, const char *text, size_t size), void *user);
 
+/// The same, in MLIR's generic form, with no aliases.
+TD_API TdError *tdRunPassesGeneric(
+    const char *source, size_t size, const char *name, const char *pipeline,
+    void (*write)(void *user, const char *text, size_t size), void *user);
+
 /// The `main` of the tool that `argv[0]` names, such as `tensor-opt`. It takes
 /// over the process's signal handlers and standard streams.
 TD_API int tdRunTool(int argc, char **argv);

@@ -11,6 +11,7 @@
 #define TENSORDIALECT_EXECUTION_SPECIALIZER_H
 
 #include "TensorDialect/Execution/Compiler.h"
+#include "TensorDialect/Execution/Source.h"
 #include "TensorDialect/Runtime/Function.h"
 
 namespace mlir::td {
@@ -27,11 +28,6 @@ runtime::Status createSpecializer(std::string source,
                                   const SpecializerOptions &options,
                                   runtime::Device &device,
                                   std::unique_ptr<runtime::Callable> &callable);
-
-/// Parses `source` in a context of its own, and hands it to `use`. A failure
-/// holds all the diagnostics.
-runtime::Status withParsedModule(StringRef source, StringRef name,
-                                 function_ref<LogicalResult(ModuleOp)> use);
 
 } // namespace mlir::td
 

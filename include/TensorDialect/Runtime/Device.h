@@ -76,6 +76,8 @@ public:
     return {};
   }
   virtual void *getStream() const { return nullptr; }
+  /// Whether the stream's work goes into a graph of the caller's.
+  virtual bool isCaptured() const { return false; }
   /// Reports a failure of earlier work that is known by now. Where the call
   /// needs it, `stand` becomes a device for this call alone, to be ended by
   /// `finishCall`.
@@ -84,6 +86,8 @@ public:
     return {};
   }
   virtual Status finishCall() { return {}; }
+  /// Keeps memory that it did not allocate alive for the work of this call.
+  virtual void hold(const Storage &storage) {}
 
   /// A copy of `bytes` that is complete on return, for every stream.
   virtual Status createConstant(const void *from, uint64_t bytes,

@@ -76,9 +76,10 @@ TdError *tdReportCosts(const char *source, size_t size,
   return runtime::toError(withParsedModule({source, size}, how.name, count));
 }
 
-TdError *tdRunPasses(const char *source, size_t size, const char *name,
-                     const char *pipeline,
-                     void (*write)(void *, const char *, size_t), void *user) {
+static TdError *runPasses(StringRef source, const char *name,
+                          const char *pipeline, const OpPrintingFlags &flags,
+                          void (*write)(void *, const char *, size_t),
+                          void *user) {
   static std::once_flag once;
   std::call_once(once, [] {
     registerAllPasses();
@@ -95,12 +96,28 @@ TdError *tdRunPasses(const char *source, size_t size, const char *name,
              << pipeline << "': " << text;
     if (failed(pm.run(module)))
       return failure();
-    os << module << "\n";
+    os << OpWithFlags(module, flags) << "\n";
     write(user, text.data(), text.size());
     return success();
   };
-  return runtime::toError(withParsedModule(
-      {source, size}, name ? name : SpecializerOptions().name, run));
+  return runtime::toError(
+      withParsedModule(source, name ? name : SpecializerOptions().name, run));
+}
+
+TdError *tdRunPasses(const char *source, size_t size, const char *name,
+                     const char *pipeline,
+                     void (*write)(void *, const char *, size_t), void *user) {
+  return runPasses({source, size}, name, pipeline,
+                   OpPrintingFlags().useLocalScope(), write, user);
+}
+
+TdError *tdRunPassesGeneric(const char *source, size_t size, const char *name,
+                            const char *pipeline,
+                            void (*write)(void *, const char *, size_t),
+                            void *user) {
+  return runPasses({source, size}, name, pipeline,
+                   OpPrintingFlags().useLocalScope().printGenericOpForm(),
+                   write, user);
 }
 
 int tdRunTool(int argc, char **argv) {

@@ -10,6 +10,7 @@
 
 #include "TensorDialect/Runtime/CudaDriver.h"
 
+#include <bit>
 #include <map>
 #include <thread>
 #include <vector>
@@ -76,8 +77,10 @@ private:
   Result find(Handle handle, Stream *&stream);
   Graph *findGraph(Handle handle, bool isExecutable);
 
-  /// The null handle is the default stream.
-  std::map<Handle, Stream> streams = {{nullptr, {}}};
+  /// The default stream, and CU_STREAM_PER_THREAD, which all threads share
+  /// here.
+  std::map<Handle, Stream> streams = {
+      {nullptr, {}}, {std::bit_cast<Handle>(uintptr_t{2}), {}}};
   std::map<Handle, Graph> graphs;
   std::map<Handle, std::shared_ptr<void>> objects;
   std::map<std::thread::id, int> modes;

@@ -20,6 +20,12 @@ public:
   }
 
   void *getWorkspace() override { return workspace; }
+  /// Earlier kernels may still use the pool's blocks when a replay starts.
+  Status allocate(uint64_t bytes, Storage &storage) override {
+    Status status = context.allocate(bytes, storage);
+    hold(storage);
+    return status;
+  }
   Status launch(void *kernel, const Launch &launch) override {
     return queue.launch(kernel, launch);
   }
@@ -74,7 +80,7 @@ Status mlir::td::runtime::joinCapture(CudaQueue &queue, const CallMode &mode,
                                       Handle graph,
                                       std::unique_ptr<Device> &stand) {
   Storage workspace;
-  Status status = queue.createWorkspace(workspace);
+  Status status = queue.owner.replayFaults.createWorkspace(workspace);
   if (!status.failed())
     stand = std::make_unique<CaptureGuest>(queue, graph, workspace, mode.code);
   return status;

@@ -10,11 +10,11 @@ CudaContext::Scope::Scope(const CudaContext &context, bool isRelaxed)
     : driver(context.driver) {
   Handle current = nullptr;
   driver.ctxGetCurrent(&current);
-  if (current != context.context)
+  // Were ours to stay, it would become the thread's device for CUDA's runtime.
+  if (current != context.context) {
     driver.ctxSetCurrent(context.context);
-  // A thread that has no context keeps ours, as with CUDA's own runtime.
-  if (current && current != context.context)
     previous = current;
+  }
   if (isRelaxed)
     driver.threadExchangeStreamCaptureMode(
         &captureMode.emplace(CudaDriver::kRelaxedCapture));
@@ -76,6 +76,28 @@ void *CudaContext::allocate(uint64_t bytes) const {
 
 void CudaContext::free(void *memory) const {
   enterRelaxed()->memFree(asAddress(memory));
+}
+
+Status CudaContext::allocate(uint64_t bytes, Storage &storage) const {
+  CudaDriver::Address address = 0;
+  CudaDriver::Result result =
+      enterRelaxed()->memAlloc(&address, std::max<uint64_t>(bytes, 1));
+  if (result != CudaDriver::kSuccess)
+    return check(result, "cannot allocate " + std::to_string(bytes) + " bytes");
+  storage = {std::bit_cast<void *>(address),
+             [self = shared_from_this()](void *freed) { self->free(freed); }};
+  return {};
+}
+
+Status CudaContext::createConstant(const void *from, uint64_t bytes,
+                                   Storage &storage) const {
+  Storage created;
+  Status status = allocate(bytes, created);
+  if (!status.failed() && bytes != 0)
+    status = uploadNow(created.get(), from, bytes);
+  if (!status.failed())
+    storage = created;
+  return status;
 }
 
 Status CudaContext::uploadNow(void *to, const void *from,

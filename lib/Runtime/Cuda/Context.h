@@ -17,7 +17,7 @@ inline CudaDriver::Address asAddress(const void *pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
 }
 
-class CudaContext {
+class CudaContext : public std::enable_shared_from_this<CudaContext> {
 public:
   explicit CudaContext(CudaDriver driver) : driver(std::move(driver)) {}
   ~CudaContext();
@@ -46,6 +46,9 @@ public:
   /// Memory outside the pools; null if there is none.
   void *allocate(uint64_t bytes) const;
   void free(void *memory) const;
+  Status allocate(uint64_t bytes, Storage &storage) const;
+  Status createConstant(const void *from, uint64_t bytes,
+                        Storage &storage) const;
   /// Complete on return, whatever the other streams do.
   Status uploadNow(void *to, const void *from, uint64_t bytes) const;
 

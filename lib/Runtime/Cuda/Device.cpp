@@ -3,16 +3,17 @@
 #include "Runtime/Cuda/Queue.h"
 
 #include <bit>
+#include <thread>
 
 using namespace mlir::td::runtime;
 
 namespace {
 
 /// It is itself the queue of a stream of its own.
-class CudaDevice final : public CudaQueue {
+class CudaDevice final : private QueueOwner, public CudaQueue {
 public:
-  explicit CudaDevice(CudaDriver driver)
-      : CudaQueue(std::make_shared<CudaContext>(std::move(driver)), nullptr) {}
+  explicit CudaDevice(const std::shared_ptr<CudaContext> &context)
+      : QueueOwner(context), CudaQueue(context, *this, nullptr) {}
 
   ~CudaDevice() override {
     context->collect();
@@ -25,6 +26,8 @@ public:
     if (!status.failed())
       status = context->check(context->enterRelaxed()->streamCreate(&stream, 0),
                               "cannot create a stream");
+    if (!status.failed())
+      status = replayFaults.open();
     return status.failed() ? status : CudaQueue::open();
   }
 
@@ -32,31 +35,51 @@ public:
     queue = this;
     if (wanted == stream)
       return {};
+    auto number = std::bit_cast<uintptr_t>(wanted);
+    StreamKey key = {number == kLegacyStream ? nullptr : wanted,
+                     number == kPerThreadStream ? std::this_thread::get_id()
+                                                : std::thread::id()};
     std::scoped_lock lock(queuesMutex);
-    if (!queues.contains(wanted)) {
-      auto created = std::make_unique<CudaQueue>(context, wanted);
+    if (!queues.contains(key)) {
+      auto created = std::make_unique<CudaQueue>(context, owner, key.first);
       if (Status status = created->open(); status.failed())
         return status;
-      queues[wanted] = std::move(created);
+      queues[key] = std::move(created);
     }
-    queue = queues[wanted].get();
+    queue = queues[key].get();
     return {};
   }
 
   Status load(const std::string &image,
               std::unique_ptr<KernelLibrary> &library) override;
 
-  void waitForAll() {
-    context->enterRelaxed()->ctxSynchronize();
-    takeFault();
-    std::scoped_lock lock(queuesMutex);
-    for (auto &entry : queues)
-      entry.second->takeFault();
+  /// Whether no kernel is running any more.
+  bool waitForAll() {
+    if (context->enterRelaxed()->ctxSynchronize() != CudaDriver::kSuccess)
+      return false;
+    replayFaults.save();
+    forEachQueue([](CudaQueue &queue) { queue.faults.save(); });
+    return true;
   }
 
 private:
+  /// CU_STREAM_LEGACY is the null stream, and CU_STREAM_PER_THREAD another one
+  /// in each thread.
+  static constexpr uintptr_t kLegacyStream = 1, kPerThreadStream = 2;
+  using StreamKey = std::pair<Handle, std::thread::id>;
+
+  void forEachQueue(void (*visit)(CudaQueue &)) {
+    visit(*this);
+    std::scoped_lock lock(queuesMutex);
+    for (auto &entry : queues)
+      visit(*entry.second);
+  }
+  void trimPools() override {
+    forEachQueue([](CudaQueue &queue) { queue.trimPool(); });
+  }
+
   std::mutex queuesMutex;
-  std::map<Handle, std::unique_ptr<CudaQueue>> queues;
+  std::map<StreamKey, std::unique_ptr<CudaQueue>> queues;
 };
 
 class CudaLibrary final : public KernelLibrary {
@@ -64,8 +87,8 @@ public:
   CudaLibrary(CudaDevice &device, Handle module)
       : device(device), module(module) {}
   ~CudaLibrary() override {
-    device.waitForAll();
-    device.context->enterRelaxed()->moduleUnload(module);
+    if (device.waitForAll())
+      device.context->enterRelaxed()->moduleUnload(module);
   }
 
   Status find(const char *kernel, void *&handle) override {
@@ -113,7 +136,8 @@ Status CudaDevice::load(const std::string &image,
 Status mlir::td::runtime::createCudaDevice(CudaDriver driver,
                                            std::unique_ptr<Device> &device,
                                            int ordinal) {
-  auto opened = std::make_unique<CudaDevice>(std::move(driver));
+  auto opened = std::make_unique<CudaDevice>(
+      std::make_shared<CudaContext>(std::move(driver)));
   Status status = opened->open(ordinal);
   if (!status.failed())
     device = std::move(opened);

@@ -4,56 +4,41 @@
 
 using namespace mlir::td::runtime;
 
-CudaQueue::CudaQueue(std::shared_ptr<CudaContext> shared, Handle stream)
-    : context(std::move(shared)), stream(stream),
+CudaQueue::CudaQueue(std::shared_ptr<CudaContext> shared, QueueOwner &owner,
+                     Handle stream)
+    : context(std::move(shared)), owner(owner), faults(context), stream(stream),
       cache([this](uint64_t bytes) { return context->allocate(bytes); },
             [this](void *block, uint64_t) { context->free(block); },
             context->driver.cachesMemory) {}
 
-CudaQueue::~CudaQueue() {
-  if (fault)
-    context->enterRelaxed()->memFreeHost(fault);
-}
-
 Status CudaQueue::open() {
-  void *memory = nullptr;
-  Status status =
-      context->check(context->enterRelaxed()->memHostAlloc(
-                         &memory, sizeof(Fault), CudaDriver::kMapped),
-                     "cannot map host memory");
-  if (status.failed())
-    return status;
-  fault = new (memory) Fault();
-  return createWorkspace(workspace);
+  Status status = faults.open();
+  return status.failed() ? status : faults.createWorkspace(workspace);
 }
 
-Status CudaQueue::createWorkspace(Storage &storage) {
-  Workspace initial;
-  Status status =
-      context->check(context->enterRelaxed()->memHostGetDevicePointer(
-                         &initial.fault, fault, 0),
-                     "cannot map host memory");
-  if (!status.failed())
-    status = createConstant(&initial, sizeof(initial), storage);
-  std::scoped_lock lock(mutex);
-  std::erase_if(workspaces, std::mem_fn(&std::weak_ptr<void>::expired));
-  workspaces.push_back(storage);
-  return status;
+Status CudaQueue::withAllMemory(const std::function<Status()> &allocate) {
+  Status status = allocate();
+  if (!status.failed() || isCaptured())
+    return status;
+  // After a kernel's fault every call fails, and the fault is the cause.
+  if (Status earlier = synchronize(); earlier.failed())
+    return earlier;
+  context->collect();
+  owner.trimPools();
+  return allocate();
 }
 
 Status CudaQueue::createConstant(const void *from, uint64_t bytes,
                                  Storage &storage) {
-  void *memory = context->allocate(bytes);
-  if (!memory)
-    return Status::error("out of memory: cannot allocate " +
-                         std::to_string(bytes) + " bytes");
-  Storage created(memory,
-                  [context = context](void *freed) { context->free(freed); });
-  Status status =
-      bytes == 0 ? Status() : context->uploadNow(memory, from, bytes);
-  if (!status.failed())
-    storage = created;
-  return status;
+  return withAllMemory(
+      [&] { return context->createConstant(from, bytes, storage); });
+}
+
+bool CudaQueue::isCaptured() const {
+  int state = CudaDriver::kNotCapturing;
+  context->enter()->streamGetCaptureInfo(stream, &state, nullptr, nullptr,
+                                         nullptr, nullptr);
+  return state != CudaDriver::kNotCapturing;
 }
 
 Status CudaQueue::startCall(const CallMode &mode,
@@ -73,7 +58,7 @@ Status CudaQueue::startCall(const CallMode &mode,
 
   context->collect();
   // A caller that never waits must still hear of it.
-  if (std::atomic_ref(fault->text).load(std::memory_order_relaxed))
+  if (faults.hasAny() || owner.replayFaults.hasAny())
     if (Status earlier = synchronize(); earlier.failed())
       return Status::error(earlier.getMessage() +
                                " (in an earlier call on this stream)",
@@ -92,19 +77,19 @@ Status CudaQueue::launch(void *kernel, const Launch &launch) {
 }
 
 Status CudaQueue::allocate(uint64_t bytes, Storage &storage) {
-  Status status = cache.allocate(bytes, storage);
-  // After a kernel's fault every call fails, and the fault is the cause.
-  if (status.failed())
-    if (Status earlier = synchronize(); earlier.failed())
-      return earlier;
-  return status;
+  auto take = [&] { return cache.allocate(bytes, storage); };
+  return withAllMemory(std::ref(take));
 }
 
 Status CudaQueue::upload(void *to, const void *from, uint64_t bytes) {
-  // The driver stages pageable memory before it returns.
-  return context->check(
-      context->enter()->memcpyHtoDAsync(asAddress(to), from, bytes, stream),
-      "cannot copy to the device");
+  // The driver does not promise to have read pageable memory when it returns.
+  CudaContext::Scope driver = context->enterRelaxed();
+  CudaDriver::Result result =
+      driver->memcpyHtoDAsync(asAddress(to), from, bytes, stream);
+  return context->check(result == CudaDriver::kSuccess
+                            ? driver->streamSynchronize(stream)
+                            : result,
+                        "cannot copy to the device");
 }
 
 Status CudaQueue::download(void *to, const void *from, uint64_t bytes) {
@@ -121,24 +106,11 @@ Status CudaQueue::copy(void *to, const void *from, uint64_t bytes) {
 }
 
 Status CudaQueue::synchronize() {
-  Status status = context->check(context->enter()->streamSynchronize(stream),
-                                 "the device has failed");
-  if (status.failed())
-    return status;
-  takeFault();
-  std::scoped_lock lock(mutex);
-  return std::exchange(unreported, {});
-}
-
-void CudaQueue::takeFault() {
-  std::scoped_lock lock(mutex);
-  if (!fault || !fault->text)
-    return;
-  Status status = std::exchange(*fault, {}).getStatus();
-  if (!unreported.failed())
-    unreported = status;
-  uint32_t isClaimed = 0;
-  for (const std::weak_ptr<void> &known : workspaces)
-    if (Storage live = known.lock())
-      (void)context->uploadNow(live.get(), &isClaimed, sizeof(isClaimed));
+  // Another thread's capture would forbid the wait.
+  Status status =
+      context->check(context->enterRelaxed()->streamSynchronize(stream),
+                     "the device has failed");
+  if (!status.failed())
+    status = faults.take();
+  return status.failed() ? status : owner.replayFaults.take();
 }

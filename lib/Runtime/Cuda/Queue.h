@@ -4,16 +4,31 @@
 #define TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H
 
 #include "Runtime/BlockCache.h"
-#include "Runtime/Cuda/Context.h"
-#include "TensorDialect/Runtime/Workspace.h"
+#include "Runtime/Cuda/Faults.h"
 
 namespace mlir::td::runtime {
+
+/// What a queue needs of the device that it belongs to.
+class QueueOwner {
+public:
+  explicit QueueOwner(std::shared_ptr<CudaContext> context)
+      : replayFaults(std::move(context)) {}
+  /// Gives the idle memory of every queue back to the driver.
+  virtual void trimPools() = 0;
+
+  /// A caller's graph may be replayed on any stream, so every queue reports
+  /// its faults.
+  Faults replayFaults;
+
+protected:
+  ~QueueOwner() = default;
+};
 
 /// All its work is in order, so a freed block can be reused at once.
 class CudaQueue : public Device {
 public:
-  CudaQueue(std::shared_ptr<CudaContext> context, Handle stream);
-  ~CudaQueue() override;
+  CudaQueue(std::shared_ptr<CudaContext> context, QueueOwner &owner,
+            Handle stream);
   Status open();
 
   std::string getName() const override { return context->name; }
@@ -28,6 +43,7 @@ public:
   void *getStream() const override { return stream; }
   void *getWorkspace() override { return workspace.get(); }
 
+  bool isCaptured() const override;
   Status startCall(const CallMode &mode,
                    std::unique_ptr<Device> &stand) override;
   Status createConstant(const void *from, uint64_t bytes,
@@ -42,24 +58,21 @@ public:
     return Status::error("kernels are loaded by a device, not by its streams");
   }
 
-  /// One more workspace whose faults this queue reports.
-  Status createWorkspace(Storage &storage);
-  /// After a wait: keeps a fault for the next `synchronize`. Its text lives
-  /// only as long as the code that raised it.
-  void takeFault();
+  void trimPool() { cache.trim(0); }
 
   const std::shared_ptr<CudaContext> context;
+  QueueOwner &owner;
+  Faults faults;
 
 protected:
   Handle stream;
 
 private:
+  /// Tries `allocate`, and once more with all the memory that can be freed.
+  Status withAllMemory(const std::function<Status()> &allocate);
+
   BlockCache cache;
   Storage workspace;
-  Fault *fault = nullptr;
-  std::mutex mutex;
-  std::vector<std::weak_ptr<void>> workspaces;
-  Status unreported;
 };
 
 /// Stands in for a queue during one call.
@@ -76,9 +89,10 @@ public:
   /// What is allocated stays so for as long as `held` does.
   Status allocate(uint64_t bytes, Storage &storage) override {
     Status status = queue.allocate(bytes, storage);
-    held.push_back(storage);
+    hold(storage);
     return status;
   }
+  void hold(const Storage &storage) override { held.push_back(storage); }
 
 protected:
   CudaQueue &queue;

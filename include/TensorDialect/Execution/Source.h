@@ -1,0 +1,36 @@
+//===- Source.h - Reading MLIR as people save it ----------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_EXECUTION_SOURCE_H
+#define TENSORDIALECT_EXECUTION_SOURCE_H
+
+#include "TensorDialect/Runtime/Status.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::td {
+
+/// How deep brackets, or the regions of bytecode, may nest. MLIR recurses on
+/// each level, and this many fit in the usual stack of 8 MiB.
+constexpr size_t kMaxNesting = 2048;
+
+/// Makes `file` fit for MLIR's parser: it loses its byte order mark. Another
+/// encoding than UTF-8, or nesting past the limit, is an error.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+screenSource(std::unique_ptr<llvm::MemoryBuffer> file);
+
+/// Screens text or bytecode, adds it to `sources`, parses it and verifies it.
+/// Null after an error, which goes to the context's diagnostic handler.
+OwningOpRef<ModuleOp> parseSource(std::unique_ptr<llvm::MemoryBuffer> file,
+                                  llvm::SourceMgr &sources,
+                                  MLIRContext &context);
+
+/// Parses `source` in a context of its own, and hands it to `use`. A failure
+/// holds all the diagnostics.
+runtime::Status withParsedModule(StringRef source, StringRef name,
+                                 function_ref<LogicalResult(ModuleOp)> use);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_EXECUTION_SOURCE_H
