@@ -82,8 +82,11 @@ def execute(source, inputs, count, directory, target, *flags):
     return [np.load(output) for output in outputs], LAYOUT.findall(printed)
 
 
-def assert_same_bits(actual, expected):
+def assert_same_bits(actual, expected, nans_may_differ=False):
+    """Arithmetic may give any NaN, where a copy keeps the bits."""
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if nans_may_differ and expected.dtype.kind == "f":
+        actual = np.where(np.isnan(actual) & np.isnan(expected), expected, actual)
     if actual.tobytes() != expected.tobytes():
         np.testing.assert_array_equal(actual, expected)
         raise AssertionError("the values are equal, but their bits differ")
@@ -126,7 +129,7 @@ def assert_assembles(source, directory, bounded=False):
             assert spills == ["0"] * ptx.count(".entry "), done.stderr
 
 
-def check(program, directory, assemble=True):
+def check(program, directory, assemble=True, nans_may_differ=False):
     """On every target, with and without optimization, and in bounded mode if that differs."""
     source = directory / "program.mlir"
     source.write_text(program.text())
@@ -141,7 +144,7 @@ def check(program, directory, assemble=True):
                     source, program.inputs, len(program.results), directory, target, *flags
                 )
                 for array, result in zip(arrays, program.results, strict=True):
-                    assert_same_bits(array, result.array)
+                    assert_same_bits(array, result.array, nans_may_differ)
                 if "--bounded" not in flags:
                     assert_same_layouts(layouts, program.results)
             except AssertionError as error:

@@ -13,6 +13,10 @@ def is_set(x):
         return np.asarray((x.array if bits is None else x.array & bits) != 0)
 
 
+def listed(numbers):
+    return "[" + ", ".join("?" if n is None else str(n) for n in numbers) + "]"
+
+
 def names(*tensors):
     return ", ".join(x.name for x in tensors)
 

@@ -7,8 +7,9 @@ nothing to the compiler's.
 from dataclasses import dataclass
 
 import numpy as np
-from indexing import Indexing, is_set
+from indexing import Indexing, is_set, listed
 from numpy.lib.stride_tricks import as_strided
+from upstream import Upstream
 
 # The types that NumPy lacks travel as their bits.
 NUMPY_TYPES = {
@@ -96,17 +97,15 @@ class Tensor:
         return f"tensor<{sizes}{self.element}>"
 
 
-def listed(numbers):
-    return "[" + ", ".join("?" if n is None else str(n) for n in numbers) + "]"
-
-
-class Program(Indexing):
+class Program(Indexing, Upstream):
     """With `dynamic`, every size in a type is `?`; if it is "batch", only the first."""
 
     def __init__(self, dynamic=False):
         self.dynamic = dynamic
         self.parameters, self.inputs, self.lines = [], [], []
         self.results, self.result_attributes = [], []
+        # Of each parameter: its type's sizes, its strides and its order.
+        self.declarations = []
 
     def _sizes(self, array):
         unknown = 1 if self.dynamic == "batch" else array.ndim * self.dynamic
@@ -116,7 +115,7 @@ class Program(Indexing):
         element = element or next(k for k, v in NUMPY_TYPES.items() if v == values.dtype)
         attribute = ""
         if strides is not None:
-            values = with_strides(values, strides)
+            values = values if None in strides else with_strides(values, strides)
             attribute = f" {{td.layout = #td.layout<strides = {listed(strides)}>}}"
         elif order is not None:
             values = in_order(values, order)
@@ -127,6 +126,7 @@ class Program(Indexing):
         tensor = Tensor(f"%arg{number}", element, values, self._sizes(values), f"argument {number}")
         self.parameters.append(f"{tensor.name}: {tensor.type}{attribute}")
         self.inputs.append(values)
+        self.declarations.append((tensor.sizes, strides, order))
         return tensor
 
     def random(self, shape, element="f32", density=1.0, **layout):
@@ -137,6 +137,7 @@ class Program(Indexing):
         index = Index(f"%arg{len(self.inputs)}", value)
         self.parameters.append(f"{index}: index")
         self.inputs.append(value)
+        self.declarations.append((None, None, None))
         return index
 
     def size_of(self, x, dim):
@@ -144,6 +145,22 @@ class Program(Indexing):
         self.lines.append(f"{index}_dim = arith.constant {dim} : index")
         self.lines.append(f"{index} = tensor.dim {x.name}, {index}_dim : {x.type}")
         return index
+
+    def product(self, a, b):
+        index = Index(f"%v{len(self.lines)}", int(a) * int(b))
+        self.lines.append(f"{index} = arith.muli {a}, {b} : index")
+        return index
+
+    def stride_of(self, x, dim):
+        """As a tensor of rank 0."""
+        name, rank = f"%v{len(self.lines)}", x.array.ndim
+        self.lines.append(f"{name}:{4 * rank} = td.metadata {x.name} : {x.type}")
+        stride = np.array(x.array.strides[dim] // x.array.itemsize)
+        return self.emit(f"tensor.splat {name}#{rank + dim} : {{type}}", stride, "index")
+
+    def convert(self, op, x, element):
+        array = np.array(x.array, NUMPY_TYPES[element], order="C")
+        return self.emit(f"{op} {x.name} : {x.type} to {{type}}", array, element, sizes=x.sizes)
 
     def emit(self, text, array, element, storage=None, sizes=None):
         """Adds an op; `{type}` in its text stands for the result's type."""
@@ -221,75 +238,6 @@ class Program(Indexing):
             f" : {x.type} -> {result.type}, tensor<i64>"
         )
         return result, count
-
-    def elementwise(self, op, function, *operands):
-        """An upstream op whose operands and result have one type."""
-        x = operands[0]
-        text = f"{op} {', '.join(operand.name for operand in operands)} : {x.type}"
-        array = np.array(function(*(operand.array for operand in operands)), order="C")
-        return self.emit(text, array, x.element, sizes=x.sizes)
-
-    def scalar(self, value, element):
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = arith.constant {value} : {element}")
-        return name
-
-    def convert(self, op, x, element):
-        array = np.array(x.array, NUMPY_TYPES[element], order="C")
-        return self.emit(f"{op} {x.name} : {x.type} to {{type}}", array, element, sizes=x.sizes)
-
-    def concat(self, tensors, dim):
-        names, types = (", ".join(getattr(x, a) for x in tensors) for a in ("name", "type"))
-        array = np.array(np.concatenate([x.array for x in tensors], dim), order="C")
-        text = f"tensor.concat dim({dim}) {names} : ({types}) -> {{type}}"
-        sizes = self._sizes(array)
-        for d, columns in enumerate(zip(*(x.sizes for x in tensors), strict=True)):
-            if None not in columns or (d != dim and any(n is not None for n in columns)):
-                sizes[d] = array.shape[d]
-        return self.emit(text, array, tensors[0].element, sizes=sizes)
-
-    def roll(self, x, shift, dim):
-        parts = [self.slice(x, dim, -shift, 2**63 - 1, 1), self.slice(x, dim, 0, -shift, 1)]
-        return self.concat(parts, dim)
-
-    def pad(self, x, low, high, value):
-        widths = [(int(a), int(b)) for a, b in zip(low, high, strict=True)]
-        array = np.array(np.pad(x.array, widths, constant_values=value), order="C")
-        indices = ", ".join(f"%i{d}: index" for d in range(array.ndim))
-        text = (
-            f"tensor.pad {x.name} low{listed(low)} high{listed(high)} {{ ^bb0({indices}): "
-            f"tensor.yield {self.scalar(value, x.element)} : {x.element} }} : {x.type} to {{type}}"
-        )
-        sizes = [
-            n if old is not None else None for n, old in zip(array.shape, x.sizes, strict=True)
-        ]
-        return self.emit(text, array, x.element, sizes=sizes)
-
-    def insert(self, x, into, offsets):
-        array = into.array.copy()
-        array[
-            tuple(slice(int(a), int(a) + n) for a, n in zip(offsets, x.array.shape, strict=True))
-        ] = x.array
-        sizes = [self.size_of(x, d) if n is None else n for d, n in enumerate(x.sizes)]
-        place = listed(offsets) + listed(sizes) + listed([1] * len(sizes))
-        text = f"tensor.insert_slice {x.name} into {into.name}{place} : {x.type} into {into.type}"
-        return self.emit(text, array, x.element, sizes=into.sizes)
-
-    def reduce(self, op, function, x, dim, init):
-        """With `init` as the first operand of each reduction."""
-        array = np.array(function.reduce(x.array, dim, x.array.dtype, initial=init), order="C")
-        kept = [d for d in range(x.array.ndim) if d != dim]
-        sizes = [x.sizes[d] for d in kept]
-        dynamic = ", ".join(str(self.size_of(x, d)) for d in kept if x.sizes[d] is None)
-        empty = self.emit(f"tensor.empty({dynamic}) : {{type}}", array, x.element, sizes=sizes)
-        value = self.scalar(init, x.element)
-        text = f"linalg.fill ins({value} : {x.element}) outs({empty.name} : {{type}}) -> {{type}}"
-        start = self.emit(text, array, x.element, sizes=sizes)
-        text = (
-            f"linalg.reduce {{ {op} }} ins({x.name} : {x.type}) "
-            f"outs({start.name} : {{type}}) dimensions = [{dim}]"
-        )
-        return self.emit(text, array, x.element, sizes=sizes)
 
     def output(self, *tensors):
         self.results += tensors

@@ -1,14 +1,22 @@
-"""Random programs. `TD_SEEDS=100:2000` runs another range of them."""
+"""Random programs, through the tools. `TD_SEEDS=100:2000` runs another range of them."""
 
 import os
+from pathlib import Path
 
+import harness
 import pytest
-from generator import Generator
+from generator import generate
+from recipe import draw
 
-SEEDS = range(*map(int, os.environ.get("TD_SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("TD_SEEDS", "0:12").split(":")))
 
 
-# The last two have kernels that ptxas spills unless it is allowed more registers.
-@pytest.mark.parametrize("seed", [*SEEDS, 2048, 2229])
-def test_random_program(seed, check):
-    check(Generator(seed).generate())
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_program(seed, tmp_path):
+    harness.check(generate(draw(seed)), tmp_path, nans_may_differ=True)
+
+
+@pytest.mark.parametrize("name", ["registers-1", "registers-2"])
+def test_kernels_that_need_many_registers(name, tmp_path):
+    source = Path(__file__).parent / "programs" / f"{name}.mlir"
+    harness.assert_assembles(source, tmp_path, bounded=True)

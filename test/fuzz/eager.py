@@ -1,0 +1,148 @@
+"""The td ops as PyTorch does them, for programs that break no constraint."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from evaluation import Failure
+from program import NUMPY_TYPES
+
+# These travel as their bits, since PyTorch has few kernels for them.
+MISSING_IN_NUMPY = {
+    "bf16": torch.bfloat16,
+    "f8E4M3FN": torch.float8_e4m3fn,
+    "f8E5M2": torch.float8_e5m2,
+    "f8E4M3FNUZ": torch.float8_e4m3fnuz,
+}
+torch.set_num_threads(1)
+
+
+@dataclass
+class Tensor:
+    data: torch.Tensor
+    element: str
+    # PyTorch has no negative strides, so it copies where a view would need them.
+    has_layout: bool = True
+
+    @property
+    def shape(self):
+        return tuple(self.data.shape)
+
+
+def is_set(x):
+    lacked = MISSING_IN_NUMPY.get(x.element)
+    return (x.data.view(lacked).float() if lacked else x.data) != 0
+
+
+def new(data, element):
+    """Where PyTorch lets a result follow its source's layout, td has it row-major."""
+    return Tensor(data.contiguous(), element)
+
+
+def wrap(array, element):
+    has_layout = min(array.strides, default=0) >= 0
+    array = array if has_layout else array.copy()
+    bits = array.view(np.int16) if element == "bf16" else array
+    return Tensor(torch.from_numpy(bits), element, has_layout)
+
+
+def fresh(values, element, has_layout=True):
+    return replace(wrap(np.array(values, order="C"), element), has_layout=has_layout)
+
+
+def export(x):
+    return x.data.numpy().view(NUMPY_TYPES[x.element])
+
+
+read = export
+
+
+def conform(x, order):
+    return replace(x, data=x.data.permute(order).contiguous().permute(np.argsort(order).tolist()))
+
+
+def permute(op, x):
+    return replace(x, data=x.data.permute(op.numbers("permutation")))
+
+
+def slice_(op, x, *operands):
+    dim, bounds = op.number("dim"), slice(*op.mixed("static_bounds", iter(operands)))
+    if bounds.step > 0:
+        bounds = slice(max(bounds.start, -(2**62)), bounds.stop, bounds.step)
+        return replace(x, data=x.data[(slice(None),) * dim + (bounds,)])
+    kept = torch.tensor(range(x.shape[dim])[bounds], dtype=torch.long)
+    return Tensor(x.data.index_select(dim, kept), x.element, has_layout=False)
+
+
+def expand(op, x, *operands):
+    return replace(x, data=x.data.expand(op.mixed("static_shape", iter(operands))))
+
+
+def tile(op, x, *operands):
+    repeats = [max(repeat, 0) for repeat in op.mixed("static_repeats", iter(operands))]
+    return Tensor(x.data.tile(repeats), x.element)
+
+
+def reshape(op, x, *operands):
+    shape = op.mixed("static_shape", iter(operands))
+    if op.has("zero_keeps_dim"):
+        shape = [size or x.shape[dim] for dim, size in enumerate(shape)]
+    if op.has("copy"):
+        return Tensor(clone(op, x).data.view(shape), x.element)
+    must_view = op.has("view") and x.has_layout
+    return replace(x, data=x.data.view(shape) if must_view else x.data.reshape(shape))
+
+
+def contiguous(op, x):
+    return replace(x, data=x.data.contiguous())
+
+
+def clone(op, x):
+    return Tensor(x.data.clone(memory_format=torch.contiguous_format), x.element)
+
+
+def nonzero(op, x):
+    return Tensor(is_set(x).nonzero(), "i64")
+
+
+def nonzero_static(op, x, *operands):
+    (size,) = op.mixed("static_size", iter(operands))
+    rows = is_set(x).nonzero_static(size=size, fill_value=op.number("fill"))
+    return [new(rows, "i64"), new(is_set(x).count_nonzero(), "i64")]
+
+
+def count(op, x):
+    return [np.int64(is_set(x).count_nonzero()), new(is_set(x), "i1")]
+
+
+def masked_select(op, x, mask):
+    flags = is_set(mask)
+    return new(x.data[flags] if op.has("rows") else x.data.masked_select(flags), x.element)
+
+
+def masked_scatter(op, x, mask, source):
+    return new(x.data.masked_scatter(is_set(mask), source.data), x.element)
+
+
+def to_subscript(op, x, indices):
+    by_dim = dict(zip(op.numbers("dims"), indices, strict=True))
+    return [by_dim[d].data.long() if d in by_dim else None for d in range(len(x.shape))]
+
+
+def gather(op, x, *indices):
+    return new(torch.ops.aten.index(x.data, to_subscript(op, x, indices)), x.element)
+
+
+def scatter(op, x, values, *indices):
+    subscript, data = to_subscript(op, x, indices), clone(op, x).data
+    return new(torch.ops.aten.index_put(data, subscript, values.data, op.has("accumulate")), x.element)
+
+
+def cumsum(op, x):
+    return new(x.data.cumsum(op.number("dim"), dtype=x.data.dtype), x.element)
+
+
+def metadata(op, x):
+    undefined = Failure("PyTorch has other strides", must_be_reported=False)
+    strides = [np.int64(stride) if x.has_layout else undefined for stride in x.data.stride()]
+    return [*map(np.int64, x.shape), *strides] * 2

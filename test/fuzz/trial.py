@@ -1,0 +1,216 @@
+"""Runs one random program everywhere, and compares all that a caller can observe."""
+
+import contextlib
+import itertools
+import random
+import re
+from dataclasses import dataclass, replace
+
+import eager
+import generic_form
+import numpy as np
+import recipe
+import reference
+import tensor_dialect as td
+from evaluation import Outcome, evaluate
+from generator import generate
+from harness import assert_same_bits
+from inputs import allocate_fenced, place, relayout, vary
+from upstream_ops import TooLargeError
+
+PASSES = ["canonicalize", "td-resolve-aliasing", "td-eliminate-contiguous", "td-optimize", "td-fuse"]
+FUSIONS = ["", "", "{singleton=1}", "{horizontal=0}", "{skip=td.tile,td.gather,arith.addi}"]
+VARIATIONS = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    recipe: recipe.Recipe
+    passes: tuple
+    targets: tuple
+    # What a target is given: the "optimized" or the "bounded" program, the one that the "passes"
+    # leave, or the optimized one with inputs in "other layouts".
+    mode: str
+    seed: int
+
+
+def draw(seed, targets):
+    rng = random.Random(f"case {seed}")
+    passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
+    passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
+    mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
+    return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed)
+
+
+def simpler(case):
+    for place_ in range(len(case.passes)):
+        yield replace(case, passes=recipe.with_item(case.passes, place_))
+    if case.targets:
+        yield replace(case, targets=())
+    if len(case.targets) > 1:
+        yield from (replace(case, targets=(target,)) for target in case.targets)
+    yield from (replace(case, recipe=other) for other in recipe.simpler(case.recipe))
+
+
+class MismatchError(AssertionError):
+    def __init__(self, stage, error):
+        super().__init__(f"{stage}: {error}")
+        self.stage = stage
+
+
+@contextlib.contextmanager
+def stage(name):
+    try:
+        yield
+    except (AssertionError, td.Error) as error:
+        raise MismatchError(name, error) from error
+
+
+def find_distance(a, b):
+    """How far apart two arrays start, if their memory overlaps."""
+    return a.ctypes.data - b.ctypes.data if np.may_share_memory(a, b) else None
+
+
+def assert_same_results(actual, expected, inputs, computes):
+    """Only `computes` lets the bits of a NaN differ."""
+    known = [value for value in inputs if isinstance(value, np.ndarray)]
+    pairs = list(zip(known, known, strict=True))
+    for number, (a, b) in enumerate(zip(actual.results, expected.results, strict=True)):
+        assert a.itemsize == b.itemsize, f"the type of result {number}"
+        assert_same_bits(a.view(b.dtype), b, computes)
+        if b.size == 0 or not (actual.has_layout[number] and expected.has_layout[number]):
+            continue
+        for size, mine, wanted in zip(b.shape, a.strides, b.strides, strict=True):
+            assert size == 1 or mine == wanted, f"result {number}: {a.strides}, not {b.strides}"
+        for other, wanted in pairs:
+            assert find_distance(a, other) == find_distance(b, wanted), f"sharing of {number}"
+        pairs.append((a, b))
+
+
+def assert_agrees(actual, expected, inputs, computes):
+    if actual.results is None:
+        assert expected.failures or expected.results is None, actual.failures
+    else:
+        assert not expected.must_fail, f"no error for {expected.failures}"
+        if expected.results is not None:
+            assert_same_results(actual, expected, inputs, computes)
+
+
+def interpret(text, inputs, engine=reference):
+    return evaluate(generic_form.parse(text), inputs, engine)
+
+
+def call(function, inputs, is_bounded):
+    before = [np.array(value) for value in inputs]
+    try:
+        with td.allocator(allocate_fenced, all_results=True):
+            results = function(*inputs)
+    except td.RunError as error:
+        # These are faults of the compiled code, whatever the inputs.
+        assert not re.search("cannot run the kernel|device has failed", str(error)), error
+        return Outcome(None, [], [error])
+    for old, value in zip(before, inputs, strict=True):
+        assert old.tobytes() == np.array(value).tobytes(), "an argument has changed"
+    results = list(results) if isinstance(results, tuple) else [results]
+    has_layout = [not is_bounded] * len(results)
+    if any(function.true_sizes):
+        sizes = results.pop()
+        for number, places in enumerate(function.true_sizes[:-1]):
+            corner = [slice(sizes[place] if place >= 0 else None) for place in places or []]
+            results[number] = results[number][(*corner, ...)]
+    return Outcome(results, has_layout, [])
+
+
+class Trial:
+    def __init__(self, case):
+        self.case, self.program = case, generate(case.recipe)
+        self.text = self.program.text()
+        self.computes = bool(re.search(r"arith\.(addf|mulf|divf|extf|truncf)", self.text))
+        self.calls = 0
+
+    def find_runs(self, text, variants):
+        """Each set of inputs that is small enough, with what it should give."""
+        rng, runs = random.Random(self.case.seed), []
+        for inputs in variants:
+            inputs = [place(value, rng) for value in inputs]
+            with contextlib.suppress(TooLargeError):
+                runs.append((inputs, interpret(text, inputs)))
+        return runs
+
+    def check_oracles(self, text):
+        """The interpreter against NumPy, which the generator has run, and against PyTorch."""
+        inputs, results = self.program.inputs, self.program.results
+        expected = interpret(text, inputs)
+        with stage("NumPy"):
+            assert not expected.failures, expected.failures
+            numpy = Outcome([x.array for x in results], [True] * len(results), [])
+            assert_same_results(numpy, expected, inputs, self.computes)
+        with stage("PyTorch"):
+            if (actual := interpret(text, inputs, eager)).results is not None:
+                assert_same_results(actual, expected, inputs, self.computes)
+
+    def check_passes(self, text, runs):
+        """Gives the program that they leave, and what that should give."""
+        for name in self.case.passes:
+            with stage(name):
+                changed = td.opt(text, name, generic=True)
+                if changed == text:
+                    continue
+                # Upstream's folds know nothing of storage.
+                folds = name == "canonicalize" and re.search(r'"(arith|tensor|linalg)\.(?!dim|cast|constant)[^\n]*tensor<', text)
+                after = [(inputs, interpret(changed, inputs)) for inputs, _ in runs]
+                for (inputs, expected), (_, actual) in zip(runs, after, strict=True):
+                    if folds and re.search("td.metadata|aliasing view", text):
+                        continue
+                    if folds:
+                        actual = replace(actual, has_layout=[False] * len(actual.has_layout))
+                    if actual.results is not None or expected.results is not None:
+                        assert_agrees(actual, expected, inputs, self.computes)
+                text, runs = changed, after
+        return text, runs
+
+    def check_target(self, target, text, runs):
+        mode = self.case.mode
+        with stage(f"{target}, {mode}"), td.bounded() if mode == "bounded" else td.exact():
+            optimize = mode != "passes"
+            function = td.compile(text, target, optimize=optimize, cache=False, specialize_after=0)
+            for inputs, expected in runs:
+                actual = call(function, inputs, mode == "bounded")
+                assert_agrees(actual, expected, inputs, self.computes)
+                self.calls += 1
+
+    def run(self):
+        case, rng = self.case, random.Random(self.case.seed)
+        text = td.opt(self.text, "", generic=True)
+        self.check_oracles(text)
+        given = self.program.inputs
+        varied = (vary(self.program, rng) for _ in range(VARIATIONS))
+        runs = self.find_runs(text, itertools.chain([given], varied))
+        after = self.check_passes(text, runs)
+        if case.mode == "passes":
+            text, runs = after
+        elif case.mode == "other layouts":
+            runs = self.find_runs(text, [relayout(given, rng)])
+        for target in case.targets:
+            self.check_target(target, text, runs)
+
+
+def find_mismatch(case):
+    """None if everything agrees."""
+    try:
+        Trial(case).run()
+    except MismatchError as error:
+        return error
+    return None
+
+
+def describe(case, error):
+    """The smallest case that fails at the same stage."""
+
+    def fails_alike(other):
+        return getattr(find_mismatch(other), "stage", None) == error.stage
+
+    small = recipe.shrink(case, simpler, fails_alike)
+    program = generate(small.recipe)
+    inputs = [getattr(value, "shape", value) for value in program.inputs]
+    return f"{find_mismatch(small)}\npasses {small.passes}, inputs {inputs}\n{program.text()}"
