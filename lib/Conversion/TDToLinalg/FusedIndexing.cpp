@@ -65,6 +65,7 @@ Point FusedBody::toIndexed(Operation *op, ValueRange indices,
     }
     Value isWithin =
         arith::CmpIOp::create(b, CmpIPredicate::ult, wrapped, size);
+    // gather.C7, scatter.C7
     require(op, isWithin,
             "the index {} is out of range for dimension " +
                 std::to_string(dim) + ", of size {}",

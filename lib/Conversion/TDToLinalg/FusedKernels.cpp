@@ -198,6 +198,7 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
     row = arith::SelectOp::create(b, isSet, row, none);
     Value exists = arith::CmpIOp::create(b, CmpIPredicate::slt, row,
                                          host.exprs.emit(rows[0]));
+    // masked_scatter.C3
     body.require(op, exists,
                  "the mask selects more elements than the {} of the source",
                  host.exprs.emit(available));

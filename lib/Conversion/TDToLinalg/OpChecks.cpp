@@ -41,6 +41,7 @@ Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
   if (auto count = dyn_cast<CountOp>(op)) {
     Expr capacity =
         count.getCapacity() ? analysis.importIndex(count.getCapacity()) : 0;
+    // count.C2
     checks.require(isAtMost(0, capacity), "the capacity {} is negative",
                    capacity);
     return checks;

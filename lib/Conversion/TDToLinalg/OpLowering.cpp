@@ -297,10 +297,12 @@ LogicalResult OpLowering::conform(OpOperand &use, LayoutAttr layout) {
                             ? stride
                             : kMaxInt - std::ssize(ranking));
     const SymbolicLayout &fresh = placement.fresh;
+    // layout.C6
     placement.checks.require(
         either(placement.shares, fresh.isNested(ranking)),
         "cannot copy sizes {} to strides {}, under which elements overlap",
         fresh.sizes, fresh.strides);
+    // layout.C5
     placement.checks.requireFits({fresh.span()},
                                  getElementBytes(getElementTypeOrSelf(tensor)));
     if (failed(emitChecks(op, placement.checks)))

@@ -110,6 +110,7 @@ void SelectionLowering::endBatch() {
     Expr found = analysis.getContext().getLeaf(AtomKind::Scalar, counts[op]);
     Expr capacity = analysis.importIndex(op.getCapacity());
     Checks checks;
+    // count.C3
     if (capacity != productOf(analysis.getSizes(op.getSource())))
       checks.require(
           isAtMost(found, capacity),

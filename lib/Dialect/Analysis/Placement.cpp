@@ -38,6 +38,7 @@ Placement Placement::get(Operation *op, const OpShape &shape,
         auto [view, exists] = source.reshaped(shape.sizes);
         if (op.getAliasing() == Aliasing::Auto)
           return share(view, exists);
+        // reshape.C9
         placement.checks.require(
             either(exists, source.isEmpty()),
             "cannot view sizes {} with strides {} as {}; use 'auto' or 'copy' "

@@ -14,12 +14,14 @@ Exprs TileOp::deriveSizesOf(Adaptor op, const Exprs &source,
     // PyTorch lets an empty dimension have a negative repeat. A constant one
     // that could only pass for empty inputs is a mistake.
     Expr isEmpty = isEqual(size, Expr(0));
+    // tile.C1
     checks.require(either(isAtMost(0, repeat),
                           repeat.isConstant() ? isProved(isEmpty) : isEmpty),
                    "the repeat {} is negative", repeat);
     sizes.push_back(size * repeat);
     bounds.push_back(saturatingProduct(size, maximum(repeat, Expr(0))));
   }
+  // tile.C2
   checks.requireFits(bounds,
                      getElementBytes(getElementTypeOrSelf(op.getSource())));
   return sizes;
@@ -34,6 +36,7 @@ static Exprs keepZeroDims(const Exprs &source, Exprs shape, Checks &checks) {
     if (dim < source.size())
       size = choose(isZero, source[dim], size);
     else
+      // reshape.C2
       checks.require(negate(isZero),
                      "the 0 at position {} has no size to keep in a source of "
                      "rank {}",
@@ -53,6 +56,7 @@ Exprs ReshapeOp::deriveSizesOf(Adaptor op, const Exprs &source,
   Expr holes = 0;
   for (auto [given, size] : llvm::zip_equal(shape, sizes)) {
     bool canBeHole = given.isConstant() || !hasConstantHole;
+    // reshape.C3
     checks.require(isAtMost(canBeHole ? -1 : 0, given),
                    "the shape {} has a negative size; only one may be -1",
                    shape);
@@ -60,20 +64,25 @@ Exprs ReshapeOp::deriveSizesOf(Adaptor op, const Exprs &source,
     known.push_back(choose(isHole.back(), Expr(1), size));
     holes = holes + isHole.back();
   }
+  // reshape.C4
   checks.require(isAtMost(holes, 1), "the shape {} has more than one -1",
                  shape);
 
   Expr count = productOf(source), product = productOf(known);
+  // reshape.C5
   if (count != product || count == 0)
     checks.requireFits(known,
                        getElementBytes(getElementTypeOrSelf(op.getSource())));
   Expr hasHole = isLess(Expr(0), holes), hasNoHole = negate(hasHole);
+  // reshape.C6
   checks.require(either(hasNoHole, negate(isEqual(product, Expr(0)))),
                  "the -1 in {} is ambiguous, because another size is 0", shape);
   Expr rest = divideExactly(count, product).value_or(divide(count, product));
+  // reshape.C7
   checks.require(either(hasNoHole, isEqual(rest * product, count)),
                  "cannot reshape {} to {}: {} does not divide the {} elements",
                  source, shape, product, count);
+  // reshape.C8
   checks.require(either(hasHole, isEqual(product, count)),
                  "cannot reshape {} to {}: the element counts {} and {} differ",
                  source, shape, count, product);
@@ -102,6 +111,7 @@ Exprs ContiguousOp::deriveSizesOf(Adaptor, const Exprs &source, const Exprs &,
   return source;
 }
 
+// TableGen enforces contiguous.C1.
 LogicalResult ContiguousOp::verify() { return td::detail::verifyMoveOp(*this); }
 
 Exprs CloneOp::deriveSizesOf(Adaptor, const Exprs &source, const Exprs &,
@@ -109,4 +119,5 @@ Exprs CloneOp::deriveSizesOf(Adaptor, const Exprs &source, const Exprs &,
   return source;
 }
 
+// TableGen enforces clone.C1.
 LogicalResult CloneOp::verify() { return td::detail::verifyMoveOp(*this); }

@@ -5,15 +5,19 @@
 using namespace mlir;
 using namespace mlir::td;
 
+// TableGen enforces fusion.C1, fusion.C2, yield.C1 and yield.C2.
 LogicalResult FusionOp::verifyRegions() {
   auto yield =
       getBody()->empty() ? nullptr : dyn_cast<YieldOp>(getBody()->back());
+  // fusion.C3
   if (!yield)
     return emitOpError("must end in td.yield");
+  // fusion.C4
   if (yield.getOperandTypes() != getResultTypes())
     return emitOpError("has the result types (")
            << getResultTypes() << "), but yields (" << yield.getOperandTypes()
            << ")";
+  // fusion.C5
   if ((*this)->getParentOfType<FusionOp>())
     return emitOpError("cannot lie within another group");
   return success();

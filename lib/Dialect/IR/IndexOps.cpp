@@ -37,8 +37,10 @@ void td::detail::requireBroadcast(Checks &checks, StringRef what,
 IndexedShape IndexedShape::get(const Exprs &tensor, ArrayRef<Exprs> indices,
                                ArrayRef<int64_t> dims, Checks &checks) {
   Exprs common;
+  // gather.C4, scatter.C4
   for (const Exprs &sizes : indices)
     common = broadcastSizes(common, sizes, checks);
+  // gather.C5, scatter.C5
   // With this, index 0 is a safe stand-in for one that is out of range.
   for (int64_t dim : dims)
     checks.require(
@@ -64,11 +66,13 @@ IndexedShape IndexedShape::get(const Exprs &tensor, ArrayRef<Exprs> indices,
 static LogicalResult verifyIndices(Operation *op, ValueRange indices,
                                    ArrayRef<int64_t> dims) {
   int64_t rank = cast<ShapedType>(op->getOperand(0).getType()).getRank();
+  // gather.C1, scatter.C1
   if (indices.empty() || indices.size() != dims.size())
     return op->emitOpError()
            << "has " << indices.size() << " index tensors for " << dims.size()
            << " dims; it needs one for each, "
            << "and at least one";
+  // gather.C2, scatter.C2
   if (dims.front() < 0 || dims.back() >= rank || !llvm::is_sorted(dims) ||
       std::ranges::adjacent_find(dims) != dims.end())
     return op->emitOpError()
@@ -76,6 +80,7 @@ static LogicalResult verifyIndices(Operation *op, ValueRange indices,
            << "within a tensor of rank " << rank;
   for (Value index : indices) {
     Type element = getElementTypeOrSelf(index);
+    // gather.C3, scatter.C3
     if (!element.isSignlessIntOrIndex() || element.isInteger(1))
       return op->emitOpError() << "has indices of type " << index.getType()
                                << "; expected i8 to i64, or index";
@@ -88,6 +93,7 @@ Exprs GatherOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
   Exprs sizes =
       IndexedShape::get(operands[0], operands.drop_front(), getDims(), checks)
           .sizes;
+  // gather.C6
   checks.requireFits(sizes, getElementBytes(getElementTypeOrSelf(getSource())));
   return sizes;
 }
@@ -103,7 +109,9 @@ Exprs ScatterOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
   Exprs written =
       IndexedShape::get(operands[0], operands.drop_front(2), getDims(), checks)
           .sizes;
+  // scatter.C6
   checks.requireFits(written, 1);
+  // scatter.C9
   td::detail::requireBroadcast(checks, "values", operands[1], written);
   return operands[0];
 }
@@ -117,6 +125,7 @@ Type td::getSumType(Type type) {
 }
 
 static LogicalResult verifySummable(Operation *op, Type element) {
+  // scatter.C10, cumsum.C2
   if (getSumType(element))
     return success();
   return op->emitOpError() << "cannot add elements of type " << element
@@ -126,6 +135,7 @@ static LogicalResult verifySummable(Operation *op, Type element) {
 
 LogicalResult ScatterOp::verify() {
   Type element = getElementTypeOrSelf(getDest());
+  // scatter.C8
   if (getElementTypeOrSelf(getValues()) != element)
     return emitOpError() << "cannot put the elements of "
                          << getValues().getType() << " in "
@@ -140,7 +150,9 @@ Exprs CumsumOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &, Checks &) {
   return operands[0];
 }
 
+// TableGen enforces cumsum.C3.
 LogicalResult CumsumOp::verify() {
+  // cumsum.C1
   if (std::cmp_greater_equal(getDim(), getType().getRank()))
     return emitOpError() << "has the dim " << static_cast<int64_t>(getDim())
                          << ", out of range for a tensor of rank "

@@ -25,6 +25,7 @@ static SymbolicLayout splitDim(const SymbolicLayout &layout, int64_t dim,
                                int64_t factor, Checks &checks) {
   Expr size = layout.sizes[dim], given = std::abs(factor),
        rest = divide(size, given);
+  // metadata.C3
   checks.require(isEqual(rest * given, size),
                  "cannot split dimension {}: {} does not divide its size, {}",
                  dim, given, size);
@@ -35,10 +36,12 @@ static SymbolicLayout splitDim(const SymbolicLayout &layout, int64_t dim,
 static SymbolicLayout mergeDims(const SymbolicLayout &layout, int64_t dim,
                                 int64_t factor, Checks &checks) {
   int64_t fixed = factor > 0 ? dim + 1 : dim;
+  // metadata.C4
   if (factor != 0)
     checks.require(isEqual(layout.sizes[fixed], std::abs(factor)),
                    "dimension {} has the size {}, not {}", fixed,
                    layout.sizes[fixed], std::abs(factor));
+  // metadata.C5
   checks.require(layout.canMerge(dim),
                  "cannot merge dimension {} with the next: the sizes {} and "
                  "strides {} are not contiguous",
@@ -52,6 +55,7 @@ static void requireContiguous(const SymbolicLayout &layout, Checks &checks) {
   for (int64_t dim = std::ssize(layout.sizes); dim-- > 0;) {
     Expr size = layout.sizes[dim], stride = layout.strides[dim],
          isBroadcast = isEqual(stride, 0);
+    // metadata.C6
     checks.require(either(either(isEqual(stride, expected), isBroadcast),
                           either(isEqual(size, 1), layout.isEmpty())),
                    "dimension {} of the allocation is not contiguous: its "
@@ -92,6 +96,7 @@ Exprs MetadataOp::replay(const SymbolicLayout &layout, Checks &checks) {
     int64_t index = getInverse() ? std::ssize(getSteps()) - 1 - i : i;
     std::optional<SymbolicLayout> next =
         applyStep(getSteps()[index], getInverse(), other, checks);
+    // metadata.C1
     checks.require(
         next.has_value(),
         "step {} does not fit a layout of rank {}, or lacks its factor", index,
@@ -121,6 +126,7 @@ LogicalResult MetadataOp::verify() {
   size_t count = replay(layout, checks).size();
   if (const Check *check = checks.findRefuted())
     return emitOpError(check->format());
+  // metadata.C7
   if (count != getNumResults())
     return emitOpError() << "has " << getNumResults()
                          << " results, but its steps give " << count;
@@ -168,6 +174,7 @@ static ParseResult parseStep(OpAsmParser &parser,
   loc = parser.getCurrentLocation();
   if (parseNext())
     return failure();
+  // metadata.C2
   if (step.back() < 1)
     return parser.emitError(loc, "a factor must be at least 1");
   step.back() *= word == "inner" ? 1 : -1;

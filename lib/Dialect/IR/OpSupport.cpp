@@ -75,9 +75,11 @@ LogicalResult td::detail::verifyLimits(Operation *op) {
     auto type = dyn_cast<RankedTensorType>(any);
     if (!type)
       continue;
+    // common.C2
     if (type.getRank() > kMaxRank)
       return op->emitOpError() << "has a tensor of rank " << type.getRank()
                                << ", above the limit of " << kMaxRank;
+    // common.C3
     if (!fitsInMemory(type.getShape().vec(),
                       getElementBytes(type.getElementType())))
       return op->emitOpError()
@@ -108,6 +110,7 @@ LogicalResult td::detail::verifyIndexingOp(IndexingOp op) {
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
   auto inferred = RankedTensorType::get(
       getStaticSizes(sizes), getElementTypeOrSelf(op->getOperand(0)));
+  // common.C6
   if (inferred.getElementType() != type.getElementType() ||
       failed(verifyCompatibleShape(inferred, type)))
     return op.emitOpError() << "has the result type " << type
@@ -117,9 +120,11 @@ LogicalResult td::detail::verifyIndexingOp(IndexingOp op) {
 
 LogicalResult td::detail::verifyMoveOp(MoveOp op) {
   int64_t expected = llvm::count(op.getStaticParams(), ShapedType::kDynamic);
+  // common.C5
   if (expected + 1 != op->getNumOperands())
     return op.emitOpError() << "expects " << expected << " index operands, but "
                             << "has " << op->getNumOperands() - 1;
+  // common.C2
   if (std::ssize(op.getStaticParams()) > kMaxRank)
     return op.emitOpError() << "gives rank " << op.getStaticParams().size()
                             << ", above the limit of " << kMaxRank;
@@ -133,6 +138,7 @@ LogicalResult td::detail::verifyMoveOp(MoveOp op) {
           op->getRawDictionaryAttrs(), op->getPropertiesStorage(), {}, types)))
     return failure();
   auto inferred = cast<RankedTensorType>(types.front());
+  // common.C6
   if (inferred.getElementType() != op.getType().getElementType() ||
       failed(verifyCompatibleShape(inferred, op.getType())))
     return op.emitOpError() << "has the result type " << op.getType()

@@ -15,6 +15,7 @@ Exprs NonzeroOp::deriveSizesOf(Adaptor, const Exprs &source,
 LogicalResult NonzeroOp::verify() {
   if (failed(td::detail::verifyMoveOp(*this)))
     return failure();
+  // nonzero.C1
   if (!getType().isDynamicDim(0) &&
       !llvm::is_contained(getSource().getType().getShape(), 0))
     return emitOpError() << "has the result type " << getType()
@@ -25,16 +26,20 @@ LogicalResult NonzeroOp::verify() {
 
 Exprs NonzeroStaticOp::deriveSizesOf(Adaptor, const Exprs &source,
                                      const Exprs &params, Checks &checks) {
+  // nonzero_static.C1
   if (params.size() != 1) {
     checks.require(0, "needs one size, but has {}", std::ssize(params));
     return {};
   }
   Exprs sizes = {params.front(), std::ssize(source)};
+  // nonzero_static.C2
   checks.require(isAtMost(0, sizes[0]), "the size {} is negative", sizes[0]);
+  // nonzero_static.C3
   checks.requireFits(sizes, sizeof(int64_t));
   return sizes;
 }
 
+// TableGen enforces nonzero_static.C4.
 LogicalResult NonzeroStaticOp::verify() {
   return td::detail::verifyMoveOp(*this);
 }
@@ -46,6 +51,7 @@ void CountOp::build(OpBuilder &builder, OperationState &state, Value source) {
 }
 
 LogicalResult CountOp::verify() {
+  // count.C1, of which TableGen enforces the shape and the element type.
   if (!isSupportedTensor(getFlags().getType()))
     return emitOpError("has flags with an encoding");
   return td::detail::verifyLimits(*this);
@@ -71,12 +77,14 @@ Expr td::getRowCount(Operation *op, const Exprs &maskSizes,
 Exprs MaskedSelectOp::deriveSizes(ArrayRef<Exprs> operands,
                                   ExprContext &context, Checks &checks) {
   const Exprs &source = operands[0], &mask = operands[1];
+  // masked_select.C1
   if (!getRows())
     return {getRowCount(*this, broadcastSizes(source, mask, checks), context)};
 
   Expr matches = mask.size() <= source.size();
   for (auto [size, other] : llvm::zip(source, mask))
     matches = both(matches, isEqual(size, other));
+  // masked_select.C2
   checks.require(matches,
                  "the mask's sizes {} are not the leading sizes of the "
                  "source's, {}",
@@ -93,6 +101,7 @@ LogicalResult MaskedSelectOp::verify() {
   auto isEmpty = [](Value tensor) {
     return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
   };
+  // masked_select.C3
   if (!getType().isDynamicDim(0) && llvm::none_of(getOperands(), isEmpty))
     return emitOpError()
            << "has the result type " << getType()
@@ -102,11 +111,13 @@ LogicalResult MaskedSelectOp::verify() {
 
 Exprs MaskedScatterOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
                                    Checks &checks) {
+  // masked_scatter.C2
   td::detail::requireBroadcast(checks, "mask", operands[1], operands[0]);
   return operands[0];
 }
 
 LogicalResult MaskedScatterOp::verify() {
+  // masked_scatter.C1
   if (getElementTypeOrSelf(getSource()) != getElementTypeOrSelf(getDest()))
     return emitOpError() << "cannot put the elements of "
                          << getSource().getType() << " in "

@@ -35,6 +35,7 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
       return success();
     return td::detail::parseStaticParam(parser, value);
   };
+  // layout.C1
   if ((!isOrder && parser.parseKeyword("strides", " or 'order'")) ||
       parser.parseEqual() ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
@@ -58,6 +59,7 @@ void LayoutAttr::print(AsmPrinter &printer) const {
 
 LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  bool isOrder, ArrayRef<int64_t> values) {
+  // layout.C4
   if (isOrder && !isPermutationVector(values))
     return emitError() << "the order [" << values
                        << "] must list each dimension once, counting from 0";

@@ -82,6 +82,7 @@ int64_t td::getElementBytes(Type elementType) {
   return llvm::is_contained({8U, 16U, 32U, 64U}, bits) ? bits / 8 : 0;
 }
 
+// TableGen enforces common.C1 with this predicate.
 bool td::isSupportedTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && !tensor.getEncoding() &&
@@ -93,11 +94,14 @@ using EmitErrorFn = function_ref<InFlightDiagnostic()>;
 static LogicalResult verifyLayout(EmitErrorFn emitError, Attribute value,
                                   Type type) {
   auto layout = dyn_cast<LayoutAttr>(value);
+  // layout.C1
   if (!layout)
     return emitError() << "must be a #td.layout attribute, not " << value;
+  // layout.C2
   if (!isSupportedTensor(type))
     return emitError() << "needs a ranked tensor of numbers, not " << type;
   auto tensor = cast<RankedTensorType>(type);
+  // layout.C3
   if (std::ssize(layout.getValues()) != tensor.getRank())
     return emitError() << "has " << layout.getValues().size()
                        << " entries, but the tensor has rank "
@@ -111,6 +115,7 @@ static LogicalResult verifyLayout(EmitErrorFn emitError, Attribute value,
     known.strides.push_back(ShapedType::isStatic(stride) ? stride : 0);
   }
   int64_t bytes = getElementBytes(tensor.getElementType());
+  // layout.C5
   if (fitsInMemory(known.sizes, bytes) &&
       !fitsInMemory<int64_t>({known.span()}, bytes))
     return emitError() << "has strides that overflow: a tensor must span "
@@ -130,6 +135,7 @@ static LogicalResult verifyNoOverlap(EmitErrorFn emitError, LayoutAttr layout,
       known.strides.push_back(stride);
     }
   }
+  // layout.C6
   if (!known.isNested(known.strides))
     return emitError() << "has strides under which elements may overlap";
   return success();
@@ -138,11 +144,13 @@ static LogicalResult verifyNoOverlap(EmitErrorFn emitError, LayoutAttr layout,
 static LogicalResult verifyAlias(EmitErrorFn emitError, Attribute value,
                                  FunctionOpInterface function, Type type) {
   auto number = dyn_cast<IntegerAttr>(value);
+  // aliases.C1
   if (!number || number.getValue().uge(function.getNumArguments()))
     return emitError() << "must be the number of one of the "
                        << function.getNumArguments() << " arguments, not "
                        << value;
   Type argument = function.getArgumentTypes()[number.getValue().getZExtValue()];
+  // aliases.C2
   if (!isa<TensorType>(type) || !isa<TensorType>(argument) ||
       getElementTypeOrSelf(argument) != getElementTypeOrSelf(type))
     return emitError() << "names an argument of type " << argument
@@ -152,6 +160,7 @@ static LogicalResult verifyAlias(EmitErrorFn emitError, Attribute value,
 
 LogicalResult TDDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
+  // attributes.C1
   return op->emitOpError() << "cannot carry " << attribute.getName()
                            << ": the attributes of td belong on a function's "
                               "arguments and results";
@@ -165,6 +174,7 @@ LogicalResult TDDialect::verifyRegionArgAttribute(Operation *op, unsigned,
            << "argument " << index << ": " << attribute.getName() << " ";
   };
   auto function = dyn_cast<FunctionOpInterface>(op);
+  // attributes.C2
   if (!function || attribute.getName() != kLayout)
     return emitError() << "is not an argument attribute; did you mean "
                        << kLayout << "?";
@@ -181,6 +191,7 @@ LogicalResult TDDialect::verifyRegionResultAttribute(Operation *op, unsigned,
   };
   auto function = dyn_cast<FunctionOpInterface>(op);
   StringRef name = attribute.getName();
+  // attributes.C3
   if (!function || !llvm::is_contained({kLayout, kAliases, kMayAlias}, name))
     return emitError() << "is not a result attribute; those are " << kLayout
                        << ", " << kAliases << " and " << kMayAlias;

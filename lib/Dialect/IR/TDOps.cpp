@@ -15,6 +15,7 @@ static ParseResult parseSigned(AsmParser &parser, int64_t &value) {
   APInt number;
   if (parser.parseInteger(number))
     return failure();
+  // common.C4
   if (!number.isSignedIntN(64))
     return parser.emitError(loc,
                             "the number overflows a signed 64-bit integer");
@@ -85,6 +86,7 @@ static ParseResult parseAliasing(OpAsmParser &parser, AliasingAttr &aliasing) {
   StringRef keyword;
   (void)parser.parseOptionalKeyword(&keyword);
   std::optional<Aliasing> value = symbolizeAliasing(keyword);
+  // reshape.C1
   if (!value)
     return parser.emitError(loc, "expected 'view', 'copy' or 'auto'");
   aliasing = AliasingAttr::get(parser.getContext(), *value);

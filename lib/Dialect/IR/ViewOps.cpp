@@ -9,6 +9,7 @@ using namespace mlir::td;
 Exprs PermuteOp::deriveSizesOf(Adaptor op, const Exprs &source, const Exprs &,
                                Checks &checks) {
   ArrayRef<int64_t> permutation = op.getPermutation();
+  // permute.C1
   if (permutation.size() != source.size() ||
       !isPermutationVector(permutation)) {
     checks.require(0,
@@ -35,14 +36,17 @@ OpFoldResult PermuteOp::fold(FoldAdaptor) {
 
 Exprs SliceOp::deriveSizesOf(Adaptor op, const Exprs &source,
                              const Exprs &bounds, Checks &checks) {
+  // slice.C1
   checks.require(bounds.size() == 3,
                  "needs the three numbers start, stop and step, but has {}",
                  std::ssize(bounds));
+  // slice.C2
   checks.require(op.getDim() < source.size(),
                  "dimension {} is out of range for a source of rank {}",
                  static_cast<int64_t>(op.getDim()), std::ssize(source));
   if (checks.findRefuted())
     return {};
+  // slice.C3
   checks.require(negate(isEqual(bounds[2], Expr(0))), "the step must not be 0");
   Exprs sizes = source;
   Expr &size = sizes[op.getDim()];
@@ -62,6 +66,7 @@ OpFoldResult SliceOp::fold(FoldAdaptor) {
 
 Exprs ExpandOp::deriveSizesOf(Adaptor op, const Exprs &source,
                               const Exprs &shape, Checks &checks) {
+  // expand.C1
   if (shape.size() < source.size()) {
     checks.require(0, "the shape {} is shorter than the source's rank, {}",
                    shape, std::ssize(source));
@@ -72,14 +77,17 @@ Exprs ExpandOp::deriveSizesOf(Adaptor op, const Exprs &source,
   for (auto [dim, size] : llvm::enumerate(sizes)) {
     Expr given = size;
     if (dim < added) {
+      // expand.C2
       checks.require(isAtMost(0, given),
                      "the size {} of a new dimension is negative", given);
       continue;
     }
     Expr old = source[dim - added];
+    // expand.C3
     checks.require(isAtMost(-1, given), "the size {} is negative, and not -1",
                    given);
     size = choose(isEqual(given, Expr(-1)), old, given);
+    // expand.C4
     checks.require(either(isEqual(old, Expr(1)), isEqual(old, size)),
                    "cannot expand dimension {} from size {} to {}: only a "
                    "dimension of size 1 can grow",
@@ -87,6 +95,7 @@ Exprs ExpandOp::deriveSizesOf(Adaptor op, const Exprs &source,
     if (old.isConstant() && old != 1)
       size = old;
   }
+  // expand.C5
   if (sizes != source)
     checks.requireFits(sizes,
                        getElementBytes(getElementTypeOrSelf(op.getSource())));

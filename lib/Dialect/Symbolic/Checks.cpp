@@ -46,6 +46,7 @@ void Checks::requireShape(Exprs &sizes, ArrayRef<int64_t> shape) {
   for (auto [dim, size, declared] : llvm::enumerate(sizes, shape)) {
     if (ShapedType::isDynamic(declared))
       continue;
+    // common.C6
     require(isEqual(size, Expr(declared)),
             "dimension {} of the result has size {}, but its type says {}",
             static_cast<int64_t>(dim), size, declared);

@@ -26,6 +26,7 @@ static Value expandTo(ImplicitLocOpBuilder &b, Value tensor, const Exprs &own,
     return tensor;
   auto [constants, operands] =
       decomposeMixedValues(ExprEmitter(b).emitFolded(sizes));
+  // At run time, its checks enforce masked_select.C1 and masked_select.C4.
   return ExpandOp::create(b,
                           cast<ShapedType>(tensor.getType()).clone(constants),
                           tensor, operands, constants);

@@ -63,6 +63,7 @@ static LogicalResult markResult(FunctionOpInterface function, unsigned index,
 
   auto declared =
       function.getResultAttrOfType<IntegerAttr>(index, TDDialect::kAliases);
+  // aliases.C3
   if (declared && !isEmpty &&
       !aliases.arguments.contains(declared.getValue().getZExtValue()))
     return function.emitOpError()
