@@ -52,6 +52,7 @@ func.func @nonzero(%x: tensor<4x6xf32>) -> tensor<?x2xi64> {
 
 func.func @impossible_view(%x: tensor<4x6xf32>) {
   %0 = td.permute %x [1, 0] : tensor<4x6xf32> -> tensor<6x4xf32>
+  // reshape.C9
   // expected-error @+1 {{cannot view sizes [6, 4] with strides [1, 6] as [24]}}
   %1 = td.reshape view %0 [24] : tensor<6x4xf32> -> tensor<24xf32>
   return

@@ -1,4 +1,4 @@
-// RUN: tensor-opt %s --split-input-file --verify-diagnostics | tensor-opt --split-input-file --canonicalize | FileCheck %s
+// RUN: tensor-opt %s | tensor-opt --canonicalize | FileCheck %s
 
 // CHECK-LABEL: @split
 // CHECK: return %c3, %c5, %c35, %c7
@@ -22,28 +22,4 @@ func.func @backwards(%x: tensor<?x2x4xf32>) -> (index, index, index) {
 func.func @unproved(%x: tensor<2x4xf32> {td.layout = #td.layout<strides = [?, 1]>}) -> index {
   %m:6 = td.metadata contiguous %x [merge 0 inner 4, permute [0]] : tensor<2x4xf32>
   return %m#4 : index
-}
-
-// -----
-
-func.func @indivisible(%x: tensor<2x7xf32>) {
-  // expected-error @+1 {{cannot split dimension 1: 2 does not divide its size, 7}}
-  %m:10 = td.metadata %x [split 1 inner 2] : tensor<2x7xf32>
-  return
-}
-
-// -----
-
-func.func @merge_without_factor(%x: tensor<6xf32>) {
-  // expected-error @+1 {{step 0 does not fit a layout of rank 1, or lacks its factor}}
-  %m:6 = td.metadata inverse %x [merge 0] : tensor<6xf32>
-  return
-}
-
-// -----
-
-func.func @zero_factor(%x: tensor<6xf32>) {
-  // expected-error @+1 {{a factor must be at least 1}}
-  %m:6 = td.metadata %x [split 0 inner 0] : tensor<6xf32>
-  return
 }

@@ -36,6 +36,7 @@ func.func @result_layout_takes_a_copy(%x: tensor<2x3xf32>)
 // -----
 
 func.func @impossible_view(%x: tensor<4x16xf32> {td.layout = #td.layout<strides = [1, 4]>}) {
+  // reshape.C9
   // expected-error @+1 {{cannot view sizes [4, 16] with strides [1, 4] as [64]; use 'auto' or 'copy'}}
   %0 = td.reshape view %x [64] : tensor<4x16xf32> -> tensor<64xf32>
   return
@@ -43,6 +44,7 @@ func.func @impossible_view(%x: tensor<4x16xf32> {td.layout = #td.layout<strides 
 
 // -----
 
+// aliases.C3
 // expected-error @+1 {{result 0 is marked td.aliases = 0, but does not share that argument's storage}}
 func.func @wrong_mark(%x: tensor<4xf32>) -> (tensor<4xf32> {td.aliases = 0}) {
   %0 = td.clone %x : tensor<4xf32>
