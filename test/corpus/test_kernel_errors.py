@@ -14,6 +14,7 @@ SCATTER = """%y = td.slice %x dim 0 [0, 1, 1] : !x -> !x
 @pytest.mark.parametrize(
     ("op", "message"),
     [
+        # gather.C7
         (
             GATHER.format(0),
             "6:6: error: gather: the index {} is out of range for dimension 0, of size 4",
@@ -22,6 +23,7 @@ SCATTER = """%y = td.slice %x dim 0 [0, 1, 1] : !x -> !x
             GATHER.format(1),
             "6:6: error: gather: the index {} is out of range for dimension 1, of size 6",
         ),
+        # scatter.C7
         (SCATTER.format(""), "7:6: error: scatter: the index {} is out of range"),
         (SCATTER.format("accumulate"), "7:6: error: scatter: the index {} is out of range"),
     ],
@@ -32,6 +34,7 @@ def test_index_out_of_range(tmp_path, target, op, message, index):
 
 @pytest.mark.parametrize("rows", [0, 3])
 def test_source_too_short(tmp_path, target, rows):
+    # masked_scatter.C3
     body = """%y = td.slice %x dim 0 [0, %n, 1] : !x -> !x
 %r = td.masked_scatter %x, %x, %y : !x, !x, !x -> !r"""
     error = fail(tmp_path, body, [X, rows], f"--target={target}")
@@ -39,6 +42,7 @@ def test_source_too_short(tmp_path, target, rows):
 
 
 def test_mask_of_other_sizes(tmp_path, target):
+    # masked_select.C2
     body = """%m = td.slice %x dim 0 [0, %n, 1] : !x -> !x
 %r = td.masked_select rows %x, %m : !x, !x -> !r"""
     error = fail(tmp_path, body, [X, 3], f"--target={target}", result="?xf32")
@@ -46,6 +50,7 @@ def test_mask_of_other_sizes(tmp_path, target):
 
 
 def test_capacity_overflows(tmp_path, target):
+    # count.C3
     body = "%r = td.masked_select %x, %x : !x, !x -> !r"
     error = fail(tmp_path, body, [X, 0], f"--target={target}", "--capacity=22", result="?xf32")
     assert "4:6: error: count: the mask selects 23 elements, more than the capacity of 22" in error
