@@ -2,6 +2,7 @@ td_add_library(TDTools
   Common/OutputFiles.cpp
   Common/Process.cpp
   Common/Program.cpp
+  Common/RunTool.cpp
   tensor-compile/tensor-compile.cpp
   tensor-opt/tensor-opt.cpp
   tensor-run/Npy.cpp
@@ -11,6 +12,10 @@ td_add_library(TDTools
   tensor-run/tensor-run.cpp
   LINK TDExecution TDSimulator)
 target_include_directories(TDTools PUBLIC .)
+
+# The wheel's commands run from the library, so that it holds LLVM once.
+target_link_libraries(TensorDialect PRIVATE TDTools)
+target_link_options(TensorDialect PRIVATE LINKER:--undefined=tdRunTool)
 
 foreach(tool Compile Opt Run)
   string(TOLOWER tensor-${tool} name)

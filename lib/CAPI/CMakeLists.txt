@@ -5,7 +5,7 @@ add_library(TensorDialectRuntime SHARED RuntimeOnly/NoSimulator.cpp)
 target_link_libraries(TensorDialectRuntime PRIVATE TDRuntimeAPI TDOptions)
 
 # Another LLVM may be in the process, as Triton's is, so this one is linked in and hidden.
-td_add_library(TDCompilerAPI Compiler/Compiler.cpp LINK TDTools)
+td_add_library(TDCompilerAPI Compiler/Compiler.cpp LINK TDExecution TDSimulator)
 add_library(TensorDialect SHARED)
 target_link_libraries(TensorDialect PRIVATE TDRuntimeAPI TDCompilerAPI TDUpstreamStatic)
 target_link_options(TensorDialect PRIVATE LINKER:--undefined=tdCompile)

@@ -34,16 +34,16 @@ td_add_library(TDSchedule
   LINK TDDialect)
 
 td_add_library(TDToCPU
+  ExpandForCPU/ExpandMath.cpp
+  ExpandForCPU/WidenFloats.cpp
   LinalgToCPU/Accumulate.cpp
   LinalgToCPU/Count.cpp
-  LinalgToCPU/ExpandMath.cpp
   LinalgToCPU/Interleaved.cpp
   LinalgToCPU/LinalgToCPU.cpp
   LinalgToCPU/Row.cpp
   LinalgToCPU/Staged.cpp
   LinalgToCPU/Stream.cpp
   LinalgToCPU/Task.cpp
-  LinalgToCPU/WidenFloats.cpp
   LinalgToCPU/Write.cpp
   LINK TDSchedule)
 
@@ -59,6 +59,7 @@ td_add_library(TDToGPU
   LinalgToGPU/Reduce.cpp
   LinalgToGPU/RowAccess.cpp
   LinalgToGPU/Scan.cpp
+  LinalgToGPU/Skewed.cpp
   LinalgToGPU/Staged.cpp
   LinalgToGPU/Stream.cpp
   LinalgToGPU/Write.cpp
@@ -66,6 +67,7 @@ td_add_library(TDToGPU
 
 td_add_library(TDToLLVM
   GPUToNVVM/CudaToolkit.cpp
+  GPUToNVVM/LowerKernels.cpp
   GPUToNVVM/SerializeKernels.cpp
   HostToLLVM/Binding.cpp
   HostToLLVM/HostToLLVM.cpp

@@ -11,6 +11,7 @@ td_add_library(TDDialect
   IR/CopyOps.cpp
   IR/FusionOps.cpp
   IR/IndexOps.cpp
+  IR/Inlining.cpp
   IR/MetadataOps.cpp
   IR/OpSupport.cpp
   IR/SelectOps.cpp
@@ -24,6 +25,7 @@ td_add_library(TDDialect
   Symbolic/ExprContext.cpp
   Symbolic/ExprEmitter.cpp
   Symbolic/ExprPrinter.cpp
+  Symbolic/LeafSearch.cpp
   Symbolic/Polynomial.cpp
   Symbolic/Simplify.cpp)
 
@@ -35,7 +37,10 @@ td_add_library(TDTransforms
   Transforms/Fuser.cpp
   Transforms/FusionPlan.cpp
   Transforms/Optimize.cpp
+  Transforms/OrderByWaits.cpp
   Transforms/OutlineFusions.cpp
   Transforms/PrintLayout.cpp
   Transforms/ResolveAliasing.cpp
+  Transforms/SizeQueries.cpp
+  Transforms/UpstreamRewrites.cpp
   LINK TDDialect)

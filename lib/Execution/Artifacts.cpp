@@ -53,7 +53,7 @@ static FailureOr<SmallVector<Location>> isolate(ModuleOp module,
       return function.emitOpError("cannot be called from outside: ")
              << type
              << " is neither a number nor a ranked tensor of numbers, of rank "
-                "32 at most";
+             << kMaxRank << " at most";
 
   for (auto other : module.getOps<func::FuncOp>())
     other.setPrivate();

@@ -10,17 +10,3 @@ td_add_library(TDExecution
   Source.cpp
   Specializer.cpp
   LINK TDPipelines TDRuntime)
-
-td_add_library(TDSimulator
-  Simulator/Decode.cpp
-  Simulator/Driver.cpp
-  Simulator/FloatOps.cpp
-  Simulator/Grid.cpp
-  Simulator/IntegerOps.cpp
-  Simulator/Memory.cpp
-  Simulator/Parser.cpp
-  Simulator/Profiler.cpp
-  Simulator/Ranks.cpp
-  Simulator/Streams.cpp
-  Simulator/WarpOps.cpp
-  LINK TDRuntime)

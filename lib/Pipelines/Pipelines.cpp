@@ -8,7 +8,6 @@
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -18,12 +17,15 @@
 using namespace mlir;
 using namespace mlir::td;
 
-/// Everything up to linalg on buffers, and then `schedule`.
-static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
+void td::buildToBuffersPipeline(OpPassManager &pm) {
   pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
   pm.addPass(createBufferizePass());
   // Sizes that are computed twice are then known to be equal.
   pm.addPass(createCSEPass());
+}
+
+static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
+  buildToBuffersPipeline(pm);
   pm.addPass(std::move(schedule));
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
@@ -35,36 +37,6 @@ static void addExpansions(OpPassManager &pm) {
   pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createSCFToControlFlowPass());
 }
-
-namespace {
-/// A nested pass manager would miss the kernels of nested modules.
-struct LowerKernels : PassWrapper<LowerKernels, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerKernels)
-
-  StringRef getArgument() const override { return "td-kernels-to-nvvm"; }
-  StringRef getDescription() const override {
-    return "Lower each gpu.module to the NVVM dialect";
-  }
-
-  static OpPassManager buildPipeline() {
-    OpPassManager kernels(gpu::GPUModuleOp::getOperationName());
-    kernels.addPass(createConvertGpuOpsToNVVMOps());
-    kernels.addPass(createReconcileUnrealizedCastsPass());
-    return kernels;
-  }
-  void getDependentDialects(DialectRegistry &registry) const override {
-    buildPipeline().getDependentDialects(registry);
-  }
-  void runOnOperation() override {
-    OpPassManager kernels = buildPipeline();
-    auto lower = [&](gpu::GPUModuleOp module) {
-      return WalkResult(runPipeline(kernels, module));
-    };
-    if (getOperation().walk(lower).wasInterrupted())
-      signalPassFailure();
-  }
-};
-} // namespace
 
 void td::buildFromTosaPipeline(OpPassManager &pm) {
   pm.addPass(createConvertToTDPass());
@@ -85,7 +57,7 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
                              const NVVMPipelineOptions &options) {
   buildToGPUPipeline(pm);
   addExpansions(pm);
-  pm.addPass(std::make_unique<LowerKernels>());
+  pm.addPass(createLowerKernelsPass());
   pm.addPass(createSerializeKernelsPass({options.chip}));
   pm.addPass(createConvertHostToLLVMPass());
 }
@@ -106,7 +78,6 @@ void td::registerPassesAndPipelines() {
   registerTDTransformsPasses();
   registerTDConversionPasses();
   registerPass(createReportPass);
-  PassRegistration<LowerKernels>();
   PassPipelineRegistration<>(
       "td-from-tosa",
       "Raise TOSA's moves to td, and lower its other ops to linalg",

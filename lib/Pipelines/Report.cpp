@@ -4,14 +4,12 @@
 
 #include "Conversion/Marks.h"
 #include "Conversion/Schedule/Body.h"
-#include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -70,9 +68,7 @@ static int64_t countOnLongestPath(Region &region,
 FailureOr<std::vector<CostReport>> td::reportCosts(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager toBuffers(module.getContext()), toKernels(module.getContext());
-  toBuffers.addPass(createConvertTDToLinalgPass());
-  toBuffers.addPass(createBufferizePass());
-  toBuffers.addPass(createCSEPass());
+  buildToBuffersPipeline(toBuffers);
   buildToGPUPipeline(toKernels);
 
   if (failed(toBuffers.run(*copy)))

@@ -2,6 +2,8 @@
 
 #include "Runtime/Outputs.h"
 
+#include "TensorDialect/Runtime/Workspace.h"
+
 using namespace mlir::td;
 using namespace mlir::td::runtime;
 using Spare = SpareOutputs::Spare;
@@ -92,7 +94,7 @@ Status Outputs::create(Spare &request) const {
                           static_cast<int32_t>(request.sizes.size()),
                           request.sizes.data(),
                           request.bytes,
-                          kOutputAlignment,
+                          kAllocationAlignment,
                           place.getId(),
                           place.getStream()};
   void *owner = nullptr,
@@ -111,9 +113,9 @@ Status Outputs::create(Spare &request) const {
   // An empty result still needs an address of its own.
   if (request.bytes == 0)
     return pool->allocate(0, request.storage);
-  if (reinterpret_cast<uintptr_t>(memory) % kOutputAlignment != 0)
+  if (reinterpret_cast<uintptr_t>(memory) % kAllocationAlignment != 0)
     return refuse("gave memory that is not aligned to " +
-                  std::to_string(kOutputAlignment) + " bytes");
+                  std::to_string(kAllocationAlignment) + " bytes");
   request.storage = storage;
   return {};
 }
@@ -167,7 +169,7 @@ Status Outputs::allocate(size_t result, uint64_t bytes, const int64_t *sizes,
   bool isWhole =
       std::cmp_equal(bytes, layout.numElements() * (output->dtype.bits / 8));
   if (isWhole && bytes != 0 && bytes <= getSpan(*output).size() &&
-      reinterpret_cast<uintptr_t>(output->data) % kOutputAlignment == 0)
+      reinterpret_cast<uintptr_t>(output->data) % kAllocationAlignment == 0)
     storage = {Storage(), output->data};
   return {};
 }

@@ -15,9 +15,6 @@
 
 namespace mlir::td::runtime {
 
-/// What compiled code assumes of a result's memory.
-inline constexpr uint64_t kOutputAlignment = 16;
-
 inline Storage &getStorage(const TdTensor &result) {
   return *reinterpret_cast<Storage *>(result.storage);
 }

@@ -165,6 +165,10 @@ class Generator:
     def clone(self, x):
         return self.p.clone(x)
 
+    def cast(self, x):
+        """It may make a count static."""
+        return self.p.cast(x, [self.rng.choice([None, size, size]) for size in x.array.shape])
+
     def metadata(self, x):
         dims = [dim for dim, size in enumerate(x.array.shape) if size > 1]
         return self.p.stride_of(x, self.rng.choice(dims)) if dims and x.array.size else None

@@ -12,7 +12,7 @@ SMALL = [1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 16, 24, 48, 100]
 # Vectors, warps, tiles, blocks, and the shares of blocks and threads are powers of two.
 BOUNDARIES = [2**power for power in [4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, *range(9, 18)]]
 MOVES = ["permute", "slice", "reshape", "contiguous"] * 3 + ["regroup", "tile", "clone"] * 2
-MOVES += ["expand", "nonzero", "add", "metadata"]
+MOVES += ["expand", "nonzero", "add", "metadata", "cast"]
 COMPUTATIONS = ["add", "convert"] * 3 + ["roll", "concat", "pad", "insert", "reduce"] * 2
 COMPUTATIONS += ["arithmetic", "where", "generic"] * 2 + ["constant", "window"]
 SELECTIONS = ["select"] * 5 + ["gather", "cumsum"] * 3 + ["masked_scatter", "scatter"] * 2
@@ -51,7 +51,9 @@ def draw_size(rng):
     chance = rng.random()
     if chance < 0.02:
         return 0
-    return rng.choice(BOUNDARIES) + rng.choice([-1, 0, 0, 1]) if chance < 0.35 else rng.choice(SMALL)
+    return (
+        rng.choice(BOUNDARIES) + rng.choice([-1, 0, 0, 1]) if chance < 0.35 else rng.choice(SMALL)
+    )
 
 
 def draw_argument(rng):

@@ -29,7 +29,9 @@ class Upstream:
 
     def cast(self, x, sizes):
         text = f"tensor.cast {x.name} : {x.type} to {{type}}"
-        return x if x.sizes == sizes else self.emit(text, x.array, x.element, x.shared_storage, sizes)
+        return (
+            x if x.sizes == sizes else self.emit(text, x.array, x.element, x.shared_storage, sizes)
+        )
 
     def empty(self, x, dims, array):
         """With the sizes that `x` has along `dims`."""

@@ -1,6 +1,6 @@
 """Runs a range of random programs, and prints each failure, shrunk.
 
-    .venv/bin/python test/fuzz/campaign.py 0:100000 --targets cpu gpu-sim
+.venv/bin/python test/fuzz/campaign.py 0:100000 --targets cpu gpu-sim
 """
 
 import argparse

@@ -135,7 +135,9 @@ def gather(op, x, *indices):
 
 def scatter(op, x, values, *indices):
     subscript, data = to_subscript(op, x, indices), clone(op, x).data
-    return new(torch.ops.aten.index_put(data, subscript, values.data, op.has("accumulate")), x.element)
+    return new(
+        torch.ops.aten.index_put(data, subscript, values.data, op.has("accumulate")), x.element
+    )
 
 
 def cumsum(op, x):

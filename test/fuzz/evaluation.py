@@ -47,7 +47,9 @@ class Evaluation:
         failed = [value for value in operands if isinstance(value, Failure)]
         if failed:
             # Upstream folds `x < x`, and so drops what made `x`.
-            counts = failed[0] is operands[0] and op.name.startswith("td.") and op.name != "td.metadata"
+            counts = (
+                failed[0] is operands[0] and op.name.startswith("td.") and op.name != "td.metadata"
+            )
             failure = Failure(failed[0].reason, counts and failed[0].must_be_reported)
             return [failure] * len(op.results)
         try:
@@ -70,7 +72,7 @@ class Evaluation:
             arrays = [engine.read(x) if isinstance(x, engine.Tensor) else x for x in operands]
             array = upstream_ops.apply(op, arrays, self.values)
             if op.types[0].sizes is None:
-                return [array]
+                return array if isinstance(array, list) else [array]
             has_layout = op.name not in ("arith.constant", "tensor.extract_slice")
             results = [engine.fresh(array, op.types[0].element, has_layout)]
         for result, kind in zip(results, op.types, strict=True):

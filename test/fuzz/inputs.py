@@ -52,7 +52,9 @@ def vary(program, rng):
     for value, (declared, strides, order) in zip(program.inputs, program.declarations, strict=True):
         if declared is None:
             is_varied = abs(value) < 2**32 and rng.random() < 0.25
-            inputs.append(nearby(sizes.get(value, value), rng) if is_varied else sizes.get(value, value))
+            inputs.append(
+                nearby(sizes.get(value, value), rng) if is_varied else sizes.get(value, value)
+            )
             continue
         shape = [sizes[n] if d is None else n for n, d in zip(value.shape, declared, strict=True)]
         if np.prod([max(n, 1) for n in shape], dtype=float) > 8 * value.size + 5000:
@@ -60,10 +62,13 @@ def vary(program, rng):
         values = np.resize(np.roll(value.ravel(), rng.randrange(99)), shape)
         if strides is not None:
             steps = [step // value.itemsize for step in value.strides]
-            values = with_strides(values, [
-                rng.choice([step, step, -step, 0, 1]) if given is None else given
-                for given, step in zip(strides, steps, strict=True)
-            ])
+            values = with_strides(
+                values,
+                [
+                    rng.choice([step, step, -step, 0, 1]) if given is None else given
+                    for given, step in zip(strides, steps, strict=True)
+                ],
+            )
         inputs.append(values if order is None else in_order(values, order))
     return inputs
 

@@ -18,9 +18,16 @@ from harness import assert_same_bits
 from inputs import allocate_fenced, place, relayout, vary
 from upstream_ops import TooLargeError
 
-PASSES = ["canonicalize", "td-resolve-aliasing", "td-eliminate-contiguous", "td-optimize", "td-fuse"]
+PASSES = [
+    "canonicalize",
+    "td-resolve-aliasing",
+    "td-eliminate-contiguous",
+    "td-optimize",
+    "td-fuse",
+]
 FUSIONS = ["", "", "{singleton=1}", "{horizontal=0}", "{skip=td.tile,td.gather,arith.addi}"]
 VARIATIONS = 4
+UPSTREAM_TENSOR_OP = re.compile(r'"linalg\.|"(arith|tensor)\.(?!dim|cast|constant)(.*tensor<|pad)')
 
 
 @dataclass(frozen=True)
@@ -156,8 +163,10 @@ class Trial:
                 changed = td.opt(text, name, generic=True)
                 if changed == text:
                     continue
-                # Upstream's folds know nothing of storage.
-                folds = name == "canonicalize" and re.search(r'"(arith|tensor|linalg)\.(?!dim|cast|constant)[^\n]*tensor<', text)
+                # Upstream's folds know nothing of storage, and some nothing of dynamic sizes.
+                folds = name == "canonicalize" and UPSTREAM_TENSOR_OP.search(text)
+                if folds and re.search(r'"arith.constant".*tensor<\S*\?', changed):
+                    continue
                 after = [(inputs, interpret(changed, inputs)) for inputs, _ in runs]
                 for (inputs, expected), (_, actual) in zip(runs, after, strict=True):
                     if folds and re.search("td.metadata|aliasing view", text):

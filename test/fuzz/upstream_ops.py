@@ -46,7 +46,7 @@ BINARY = {
     "divf": np.divide,
     "select": np.where,
 }
-CASTS = ["extsi", "extf", "trunci", "truncf", "sitofp", "index_cast"]
+CASTS = ["extsi", "extf", "trunci", "truncf", "sitofp", "index_cast", "index_castui"]
 ORDERS = [np.less, np.less_equal, np.greater, np.greater_equal]
 # By the number of the predicate.
 INTEGER_TESTS = [np.equal, np.not_equal, *ORDERS]
@@ -55,7 +55,9 @@ FLOAT_TESTS = {2: np.greater, 4: np.less}
 
 def parse_element(text, dtype):
     if text.startswith("("):
-        parts = [parse_element(part, np.zeros(0, dtype).real.dtype) for part in text[1:-1].split(",")]
+        parts = [
+            parse_element(part, np.zeros(0, dtype).real.dtype) for part in text[1:-1].split(",")
+        ]
         return np.array(parts).view(dtype)[0]
     if text.startswith("0x"):
         return np.array(int(text, 16), f"u{dtype.itemsize}").view(dtype)[()]
@@ -64,6 +66,7 @@ def parse_element(text, dtype):
 
 def constant(op):
     kind = op.types[0]
+    require(None not in (kind.sizes or []), "upstream has folded to a constant without sizes")
     text = re.search(r"value = (?:dense<(.*)> : tensor|(\S+?)(?: :|}))", op.details)
     text = text[1] if text[2] is None else text[2]
     if text.startswith('"'):
@@ -89,7 +92,9 @@ def from_decimals(words, kind):
 
     numbers = torch.tensor([0.0 if "x" in word else float(word) for word in words])
     bits = numbers.to(MISSING_IN_NUMPY[kind.element]).view(torch.uint8).numpy().view(kind.dtype)
-    return np.array([int(w, 16) if "x" in w else b for w, b in zip(words, bits, strict=True)], kind.dtype)
+    return np.array(
+        [int(w, 16) if "x" in w else b for w, b in zip(words, bits, strict=True)], kind.dtype
+    )
 
 
 def arithmetic(op, operands):
@@ -98,6 +103,11 @@ def arithmetic(op, operands):
         return constant(op)
     if name in CASTS:
         return operands[0].astype(dtype)
+    if name == "mului_extended":
+        product = int(operands[0].view(np.uint64)) * int(operands[1].view(np.uint64))
+        return [np.uint64(part).view(np.int64) for part in reversed(divmod(product, 2**64))]
+    if name == "minui":
+        return min(operands, key=lambda number: number.view(np.uint64))
     if name == "extui":
         return operands[0].view(f"u{operands[0].itemsize}").astype(dtype)
     if op.types[0].sizes is not None:
@@ -139,7 +149,9 @@ def reduce(op, x, start):
 
 
 def find_window(op, x, numbers):
-    offsets, sizes, steps = (op.mixed(f"static_{n}", numbers) for n in ("offsets", "sizes", "strides"))
+    offsets, sizes, steps = (
+        op.mixed(f"static_{n}", numbers) for n in ("offsets", "sizes", "strides")
+    )
     assert set(steps) <= {1}
     for offset, size, whole in zip(offsets, sizes, x.shape, strict=True):
         require(0 <= offset <= offset + size <= whole, "the slice is out of bounds")

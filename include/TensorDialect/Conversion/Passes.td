@@ -96,6 +96,13 @@ def ExpandMathPass : Pass<"td-expand-math"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
 }
 
+def LowerKernelsPass : Pass<"td-kernels-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Lower each gpu.module to the NVVM dialect";
+  let description = [{
+    It finds those in nested modules too, which a nested pass manager would miss.
+  }];
+}
+
 def SerializeKernelsPass : Pass<"td-serialize-kernels", "::mlir::ModuleOp"> {
   let summary = "Compile each gpu.module in the NVVM dialect to PTX";
   let options = [

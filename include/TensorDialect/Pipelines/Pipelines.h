@@ -23,6 +23,8 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
 /// `--td-from-tosa`: td for what only moves data, and upstream's lowering to
 /// linalg for the rest.
 void buildFromTosaPipeline(OpPassManager &pm);
+/// How each target's pipeline starts: linalg on buffers, ready to be scheduled.
+void buildToBuffersPipeline(OpPassManager &pm);
 /// `--td-to-gpu`: `gpu.func` kernels and their host code.
 void buildToGPUPipeline(OpPassManager &pm);
 /// `--td-to-nvvm`: a `gpu.binary` that holds PTX, and host code for LLVM.

@@ -16,6 +16,10 @@
 
 namespace mlir::td::runtime {
 
+/// Compiled code assumes this of every allocation, and of a result's memory
+/// from a user's allocator.
+inline constexpr int64_t kAllocationAlignment = 16;
+
 /// `message`, with each `{}` replaced by one of the `values`, or by `?`.
 std::string fillMessage(std::string message, std::span<const int64_t> values);
 

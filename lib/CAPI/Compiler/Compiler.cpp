@@ -3,14 +3,12 @@
 #include "TensorDialect/CAPI/Compiler.h"
 
 #include "CAPI/Support.h"
-#include "Common/Tools.h"
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
 #include "TensorDialect/Execution/Specializer.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Pass/PassRegistry.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -118,17 +116,4 @@ TdError *tdRunPassesGeneric(const char *source, size_t size, const char *name,
   return runPasses({source, size}, name, pipeline,
                    OpPrintingFlags().useLocalScope().printGenericOpForm(),
                    write, user);
-}
-
-int tdRunTool(int argc, char **argv) {
-  StringRef name = argc > 0 ? llvm::sys::path::filename(argv[0]) : "";
-  auto *tool = name == "tensor-opt"       ? tensorOptMain
-               : name == "tensor-compile" ? tensorCompileMain
-               : name == "tensor-run"     ? tensorRunMain
-                                          : nullptr;
-  if (!tool)
-    llvm::errs() << "error: there is no tool '" << name << "'\n";
-  int status = tool ? tool(argc, argv) : 1;
-  llvm::outs().flush();
-  return status;
 }

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
+#include "TensorDialect/Support/Recursion.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -69,7 +70,7 @@ Value KernelEditor::bringIn(Value value) {
     inKernel.map(value, Value(counter.loadVolatile(value.getType())));
   } else if (onDevice.contains(value) || matchPattern(value, m_Constant())) {
     for (Value operand : op->getOperands())
-      bringIn(operand);
+      recurse([&] { return bringIn(operand); });
     code.clone(*op, inKernel);
   } else {
     inKernel.map(value, addParameter(value));

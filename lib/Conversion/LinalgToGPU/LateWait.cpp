@@ -5,6 +5,7 @@
 #include "Conversion/LinalgToGPU/DeviceValues.h"
 #include "Conversion/Marks.h"
 
+#include "TensorDialect/Support/Recursion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -14,14 +15,16 @@ using namespace mlir::td;
 using namespace mlir::td::cuda;
 
 /// Whether `size` grows with the count, so that a larger one leaves room.
-static bool grows(Value size, const DeviceValues &onDevice, Host &host) {
+/// The answer is no for arithmetic that is too deep to follow every path of.
+static bool grows(Value size, const DeviceValues &onDevice, Host &host,
+                  unsigned levels = 12) {
   Operation *op = size.getDefiningOp();
   if (!onDevice.contains(size) || isa<memref::LoadOp>(op))
     return true;
   auto isFit = [&](Value operand) {
     if (isa<arith::MulIOp>(op) && !onDevice.contains(operand))
       return getLeast(host.import(operand)).value_or(-1) >= 0;
-    return grows(operand, onDevice, host);
+    return levels != 0 && grows(operand, onDevice, host, levels - 1);
   };
   bool isSquare = isa<arith::MulIOp>(op) &&
                   onDevice.contains(op->getOperand(0)) &&
@@ -85,7 +88,7 @@ static Value recompute(OpBuilder &builder, Value value, IRMapping &replaced) {
   if (!replaced.contains(value) &&
       isa_and_present<arith::IndexCastOp, arith::AddIOp, arith::MulIOp>(op)) {
     for (Value operand : op->getOperands())
-      recompute(builder, operand, replaced);
+      recurse([&] { return recompute(builder, operand, replaced); });
     builder.clone(*op, replaced);
   }
   return replaced.lookupOrDefault(value);

@@ -121,10 +121,10 @@ struct ConvertLinalgToGPU
                                  "and cannot be lowered for the GPU");
       return signalPassFailure();
     }
-    auto isWaitedFor = [](memref::LoadOp load) {
+    auto findDeviceCount = [](memref::LoadOp load) {
       return WalkResult(failure(load->hasAttr(kStaysOnDevice)));
     };
-    GpuScheduler scheduler(module.walk(isWaitedFor).wasInterrupted());
+    GpuScheduler scheduler(module.walk(findDeviceCount).wasInterrupted());
     if (failed(scheduler.run(module)) ||
         failed(keepCountsOnDevice(module, scheduler.symbols)) ||
         failed(moveBuffersToDevice(module, scheduler.symbols)))

@@ -27,7 +27,6 @@ static Expr roundUpToPowerOfTwo(Expr count, int64_t limit) {
 
 namespace {
 struct ReduceSchedule {
-  Host &host;
   const Accumulation &sums;
   const LoopNest &nest = sums.nest;
   bool isAcross = sums.isAcrossRows();
@@ -102,77 +101,94 @@ struct ReduceSchedule {
                        join(access.locate(k, index, access.getSpace(extents))));
                  }));
   }
+};
 
-  void run() const {
-    int64_t bytes = sums.getTotalBytes();
-    Value partials = host.allocate(
-        choose(isEqual(parts, 1), Expr(0), tiles * parts * width), 8 * bytes);
-    GpuKernel k(host, "reduce");
-    Ptr shared = k.allocateShared(kBlockSize * bytes);
-    // Neighbouring threads read neighbouring elements.
-    Ints inBlock = k.delinearize(k.thread, isAcross ? Exprs{depth, width}
-                                                    : Exprs{width, depth});
-    Int column = inBlock[isAcross ? 1 : 0], level = inBlock[isAcross ? 0 : 1];
-    Ints inGrid = k.delinearize(k.block, {tiles, parts});
-    Int result = inGrid[0].to(64) * k.get(width) + column.to(64);
-    Ints place = k.delinearize(result.min(k.get(results) - 1),
-                               nest.getParallelExtents());
+/// One thread's view: its column is a result, and its level a share of that.
+struct ReduceThread {
+  const ReduceSchedule &plan;
+  GpuKernel &k;
+  Value partials;
+  const Accumulation &sums = plan.sums;
+  int64_t bytes = sums.getTotalBytes();
+  Ptr shared = k.allocateShared(kBlockSize * bytes);
+  // Neighbouring threads read neighbouring elements.
+  Ints inBlock =
+      k.delinearize(k.thread, plan.isAcross ? Exprs{plan.depth, plan.width}
+                                            : Exprs{plan.width, plan.depth});
+  Int column = inBlock[plan.isAcross ? 1 : 0],
+      level = inBlock[plan.isAcross ? 0 : 1];
+  Ints inGrid = k.delinearize(k.block, {plan.tiles, plan.parts});
+  Int tile = inGrid[0], part = inGrid[1];
+  Int result = tile.to(64) * k.get(plan.width) + column.to(64);
+  Ints place = k.delinearize(result.min(k.get(plan.results) - 1),
+                             plan.nest.getParallelExtents());
 
-    auto getSlot = [&](Int distance) {
-      return shared +
-             (k.thread + distance * k.get(isAcross ? width : 1, 32)) * bytes;
-    };
-    // Gives the threads of level 0 the total of their column.
-    auto combineLevels = [&](Int total) {
-      return k.loopWhile(
-          {total, k.get(depth, 32) / 2},
-          [](Ints state) { return state[1] > 0; },
-          [&](Ints state) -> Ints {
-            sums.store(k, getSlot(k.i32(0)), state[0]);
-            k.barrier();
-            Int other = sums.load(
-                k, getSlot((level < state[1]).select(state[1], k.i32(0))));
-            k.barrier();
-            return {sums.combine(k, state[0], other), state[1] / 2};
-          })[0];
-    };
-    auto finish = [&](Int total) {
-      k.when(level.equals(0) & (result < k.get(results)), [&] {
-        sums.storeTotal(k, place,
-                        sums.combine(k, sums.getStart(k, place), total));
-      });
-    };
-    auto getPartial = [&](Int part) {
-      Int block = inGrid[0] * k.get(parts, 32) + part;
-      return k.getPointer(partials) +
-             (block * k.get(width, 32) + column).to(64) * bytes;
-    };
-    auto combineParts = [&] {
-      finish(combineLevels(
-          k.loop(level, k.get(parts, 32), k.get(depth, 32), sums.getIdentity(k),
-                 [&](Int part, Ints total) -> Ints {
-                   return {sums.combine(
-                       k, total[0],
-                       sums.load(k, getPartial(part), /*isVolatile=*/true))};
-                 })[0]));
-    };
+  Ptr getSlot(Int levelsAway) const {
+    return shared +
+           (k.thread + levelsAway * k.get(plan.isAcross ? plan.width : 1, 32)) *
+               bytes;
+  }
+  Ptr getPartial(Int ofPart) const {
+    Int block = tile * k.get(plan.parts, 32) + ofPart;
+    return k.getPointer(partials) +
+           (block * k.get(plan.width, 32) + column).to(64) * bytes;
+  }
 
-    Int first = (inGrid[1] * k.get(depth, 32) + level).to(64);
-    Int total = combineLevels(sumShare(k, place, first, k.get(parts * depth)));
+  /// Gives the threads of level 0 the total of their column.
+  Int combineLevels(Int total) const {
+    return k.loopWhile(
+        {total, k.get(plan.depth, 32) / 2},
+        [](Ints state) { return state[1] > 0; },
+        [&](Ints state) -> Ints {
+          sums.store(k, getSlot(k.i32(0)), state[0]);
+          k.barrier();
+          Int other = sums.load(
+              k, getSlot((level < state[1]).select(state[1], k.i32(0))));
+          k.barrier();
+          return {sums.combine(k, state[0], other), state[1] / 2};
+        })[0];
+  }
+
+  Int sumPartials() const {
+    return k.loop(level, k.get(plan.parts, 32), k.get(plan.depth, 32),
+                  sums.getIdentity(k), [&](Int other, Ints total) -> Ints {
+                    return {sums.combine(
+                        k, total[0],
+                        sums.load(k, getPartial(other), /*isVolatile=*/true))};
+                  })[0];
+  }
+
+  void storeResult(Int total) const {
+    k.when(level.equals(0) & (result < k.get(plan.results)), [&] {
+      sums.storeTotal(k, place,
+                      sums.combine(k, sums.getStart(k, place), total));
+    });
+  }
+
+  void emit() const {
+    Int first = (part * k.get(plan.depth, 32) + level).to(64);
+    Int total = combineLevels(
+        plan.sumShare(k, place, first, k.get(plan.parts * plan.depth)));
     k.when(
-        k.test(isEqual(parts, 1)), [&] { finish(total); },
+        k.test(isEqual(plan.parts, 1)), [&] { storeResult(total); },
         [&] {
           k.when(level.equals(0),
-                 [&] { sums.store(k, getPartial(inGrid[1]), total); });
-          k.when(k.isLastToArrive(k.getTicket(inGrid[0]), k.get(parts, 32)),
-                 combineParts);
+                 [&] { sums.store(k, getPartial(part), total); });
+          k.when(k.isLastToArrive(k.getTicket(tile), k.get(plan.parts, 32)),
+                 [&] { storeResult(combineLevels(sumPartials())); });
         });
-    k.launch(tiles * parts);
-    memref::DeallocOp::create(host, partials);
   }
 };
 } // namespace
 
 void cuda::scheduleReduce(Host &host, const Accumulation &sums) {
-  ReduceSchedule{host, sums}.run();
+  ReduceSchedule plan{sums};
+  Expr blocks = plan.tiles * plan.parts;
+  Value partials = host.allocate(
+      choose(isEqual(plan.parts, 1), Expr(0), blocks * plan.width),
+      8 * sums.getTotalBytes());
+  GpuKernel kernel(host, "reduce");
+  ReduceThread{plan, kernel, partials}.emit();
+  kernel.launch(blocks);
+  memref::DeallocOp::create(host, partials);
 }

@@ -101,13 +101,11 @@ void Body::append(const Body &other, ArrayRef<size_t> places) {
   captures.append(other.captures);
 }
 
-bool Body::isPure() const { return llvm::all_of(ops, isMemoryEffectFree); }
-
 bool td::isLanewise(Operation *op) {
   auto isNumber = [](Type type) { return type.isIntOrIndexOrFloat(); };
   return (op->hasTrait<OpTrait::Vectorizable>() ||
           isa<arith::ConstantOp, UnrealizedConversionCastOp>(op)) &&
-         mlir::isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
+         isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
          llvm::all_of(op->getOperandTypes(), isNumber) &&
          llvm::all_of(op->getResultTypes(), isNumber);
 }

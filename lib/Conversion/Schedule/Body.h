@@ -45,7 +45,7 @@ public:
   ArrayRef<Value> getInputs() const { return inputs; }
   ArrayRef<Value> getResults() const { return results; }
   int64_t getNumOps() const { return std::ssize(ops); }
-  bool isPure() const;
+
   /// Whether the ops work on whole vectors, and on lanes that hold no element.
   bool isVectorizable() const;
   bool storesOrAdds() const;

@@ -5,13 +5,12 @@
 
 #include "Conversion/Schedule/Code.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Runtime/Workspace.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace mlir::td {
 
-/// Every allocation is aligned to this many bytes, also one from a user's
-/// allocator.
-inline constexpr int64_t kAllocationAlignment = 16;
+using runtime::kAllocationAlignment;
 
 /// A memref, in symbols.
 struct Buffer {

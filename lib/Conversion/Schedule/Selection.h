@@ -42,7 +42,6 @@ struct Compaction {
   Value capacity;
 
   static std::optional<Compaction> match(linalg::LinalgOp op);
-  Value getFlags() { return getRootBuffer(op.getDpsInputs().front()); }
 };
 
 /// The fill that sets the counter of `op` to 0, or null.

@@ -7,6 +7,7 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "TensorDialect/Dialect/Analysis/Uses.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -61,12 +62,6 @@ static bool isAlwaysView(Operation *op) {
   auto reshape = dyn_cast<ReshapeOp>(op);
   return reshape ? reshape.getAliasing() == Aliasing::View
                  : isa<PermuteOp, SliceOp, ExpandOp>(op);
-}
-
-static bool mayBeView(Operation *op) {
-  auto reshape = dyn_cast<ReshapeOp>(op);
-  return reshape ? reshape.getAliasing() != Aliasing::Copy
-                 : isAlwaysView(op) || isa<ContiguousOp>(op);
 }
 
 namespace {

@@ -239,6 +239,17 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
   });
 }
 
+static void emitConcatByParts(FusionContext &context, tensor::ConcatOp op,
+                              Strided part) {
+  SymbolicLayout &layout = part.layout;
+  for (Value input : op.getInputs()) {
+    layout.sizes = context.analysis.getSizes(input);
+    copyTensor(context, input, part);
+    layout.offset =
+        layout.offset + layout.sizes[op.getDim()] * layout.strides[op.getDim()];
+  }
+}
+
 void td::emitFusedResult(FusionContext &context, Operation *op, CumsumOp scan,
                          const Strided &target) {
   LayoutAnalysis &analysis = context.analysis;
@@ -255,6 +266,9 @@ void td::emitFusedResult(FusionContext &context, Operation *op, CumsumOp scan,
     return emitMaskedScatter(context, scatter, target);
   if (isLongReduction(op))
     return emitReduction(context, cast<linalg::LinalgOp>(op), target);
+
+  if (isWideConcat(op))
+    return emitConcatByParts(context, cast<tensor::ConcatOp>(op), target);
 
   // A reshape has its source's elements in order, and so needs no division.
   if (isa<ReshapeOp>(op))

@@ -67,6 +67,9 @@ Point FusedBody::toSource(Operation *op, const Point &point) {
       else
         index = scale(index, td::choose(isEqual(old, 1), Expr(0), Expr(1)));
     }
+  } else if (!isa<ContiguousOp, CloneOp, tensor::CastOp>(op)) {
+    llvm::reportFatalInternalError(op->getName().getStringRef() +
+                                   " has no index map");
   }
   return source;
 }
@@ -194,6 +197,10 @@ Value FusedBody::evaluate(Operation *op, const Point &point) {
                         [&] { return evaluate(op.getDest(), point); });
       })
       .Default([&](Operation *op) -> Value {
+        if (!OpTrait::hasElementwiseMappableTraits(op))
+          llvm::reportFatalInternalError(
+              op->getName().getStringRef() +
+              " cannot be computed element by element");
         IRMapping mapping;
         for (Value operand : op->getOperands())
           mapping.map(operand, evaluate(operand, point));

@@ -1,4 +1,4 @@
-//===- OpChecks.cpp - What a fused op requires of its sizes ---------------===//
+//===- OpChecks.cpp - What an op requires of its sizes --------------------===//
 
 #include "Conversion/TDToLinalg/OpLowering.h"
 
@@ -34,6 +34,32 @@ static void checkLinalgOp(linalg::LinalgOp op, LayoutAnalysis &analysis,
     }
     requireSameSizes(checks, sizes, expected);
   }
+}
+
+/// `count` elements, `step` apart from `first` on, lie in a dimension of
+/// `size`.
+static void requireWithin(Checks &checks, Expr first, Expr count, Expr step,
+                          Expr size) {
+  Expr fits = both(isAtMost(0, first), isAtMost(first, size - count));
+  if (step != 1) {
+    Expr room = choose(isLess(step, 0), first, size - 1 - first);
+    Expr reach = saturatingProduct(count - 1, maximum(step, 0 - step));
+    fits = either(isEqual(count, 0),
+                  both(both(isAtMost(0, first), isLess(first, size)),
+                       isAtMost(reach, room)));
+  }
+  checks.require(both(isAtMost(0, count), fits),
+                 "{} elements from {} on do not fit in {}", count, first, size);
+}
+
+static void checkWindow(OffsetSizeAndStrideOpInterface op, Value whole,
+                        LayoutAnalysis &analysis, Checks &checks) {
+  for (auto [first, count, step, size] :
+       llvm::zip_equal(analysis.importIndices(op.getMixedOffsets()),
+                       analysis.importIndices(op.getMixedSizes()),
+                       analysis.importIndices(op.getMixedStrides()),
+                       analysis.getSizes(whole)))
+    requireWithin(checks, first, count, step, size);
 }
 
 Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
@@ -83,21 +109,45 @@ Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
     requireSameSizes(checks, padded, sizes);
   } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op);
              insert && !op->hasAttr(abi::kFits)) {
-    Exprs first = analysis.importIndices(insert.getMixedOffsets()), kept;
-    for (auto [dim, count] :
-         llvm::enumerate(analysis.importIndices(insert.getMixedSizes()))) {
-      checks.require(both(isAtMost(0, first[dim]),
-                          isAtMost(first[dim], sizes[dim] - count)),
-                     "{} elements from {} on do not fit in {}", count,
-                     first[dim], sizes[dim]);
+    checkWindow(insert, insert.getDest(), analysis, checks);
+    Exprs kept;
+    for (auto [dim, count] : llvm::enumerate(insert.getMixedSizes()))
       if (!insert.getDroppedDims().test(dim))
-        kept.push_back(count);
-    }
+        kept.push_back(analysis.importIndex(count));
     requireSameSizes(checks, analysis.getSizes(insert.getSource()), kept);
   } else if (OpTrait::hasElementwiseMappableTraits(op)) {
     for (Value operand : op->getOperands())
       if (isa<TensorType>(operand.getType()))
         requireSameSizes(checks, sizes, analysis.getSizes(operand));
+  }
+  return checks;
+}
+
+Checks td::checkUpstreamOp(Operation *op, LayoutAnalysis &analysis) {
+  Checks checks;
+  auto isKnown = [](Type type) {
+    return !isa<ShapedType>(type) || isMovable(type);
+  };
+  if (llvm::none_of(op->getOperandTypes(), isMovable) ||
+      !llvm::all_of(op->getOperandTypes(), isKnown) ||
+      !llvm::all_of(op->getResultTypes(), isKnown))
+    return checks;
+  auto requireIndices = [&](Value tensor, ValueRange indices) {
+    for (auto [index, size] :
+         llvm::zip_equal(indices, analysis.getSizes(tensor)))
+      requireWithin(checks, analysis.importIndex(index), 1, 1, size);
+  };
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    if (structured.hasOnlyProjectedPermutations())
+      checkLinalgOp(structured, analysis, checks);
+  } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
+    checkWindow(slice, slice.getSource(), analysis, checks);
+  } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
+    requireIndices(extract.getTensor(), extract.getIndices());
+  } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
+    requireIndices(insert.getDest(), insert.getIndices());
+  } else if (computesFreshTensors(op)) {
+    return checkFusedOp(op, analysis);
   }
   return checks;
 }

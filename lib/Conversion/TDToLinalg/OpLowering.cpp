@@ -3,6 +3,7 @@
 #include "Conversion/TDToLinalg/OpLowering.h"
 
 #include "Conversion/Batch.h"
+#include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/FusedKernels.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -117,9 +118,7 @@ Value OpLowering::place(Value source, const Placement &placement,
 
 void OpLowering::analyze(ArrayRef<Operation *> ops) {
   for (Operation *op : ops)
-    for (Value result : op->getResults())
-      if (isSupportedTensor(result.getType()))
-        analysis.getSizes(result);
+    analysis.visit(op);
 }
 
 /// Whether the result of `op` may be fresh row-major storage. A contiguous that
@@ -133,6 +132,30 @@ bool OpLowering::canCopy(Operation *op, const DenseSet<Operation *> &group) {
          escapes.get(info.root) == escapes.get(op->getResult(0));
 }
 
+namespace {
+/// What it takes to compute an op wherever a kernel needs it. The fuser keeps
+/// within these bounds; in another's group, an op that passes them is stored.
+struct Demand {
+  int64_t depth = 0, places = 1;
+
+  static Demand get(Operation *op, const DenseMap<Operation *, Demand> &known) {
+    Demand demand{0, 0};
+    int64_t pointwise = 0;
+    for (Operation *user : op->getUsers()) {
+      Demand above = known.lookup(user);
+      demand.depth = std::max(demand.depth, above.depth + 1);
+      if (isPointwise(user))
+        pointwise = std::max(pointwise, above.places);
+      else
+        demand.places += above.places;
+    }
+    demand.places += pointwise;
+    return demand;
+  }
+  bool isTooHigh() const { return depth > 128 || places > 256; }
+};
+} // namespace
+
 void OpLowering::addGroup(ArrayRef<Operation *> ops) {
   // A group that was written or changed by others may hold anything.
   SmallVector<Operation *> fusible;
@@ -145,12 +168,15 @@ void OpLowering::addGroup(ArrayRef<Operation *> ops) {
   bool isIndependent = fusible.size() == ops.size();
   // The stored op that an op feeds, if only pointwise ops lie between.
   DenseMap<Operation *, Operation *> roots;
+  DenseMap<Operation *, Demand> demands;
   for (Operation *op : llvm::reverse(fusible)) {
     auto computesIt = [&](Operation *user) {
       return inside.contains(user) &&
              (unstored.contains(user->getResult(0)) || canCopy(user, inside));
     };
-    bool isStored = endsGroup(op) || op->use_empty() ||
+    Demand demand = Demand::get(op, demands);
+    bool isStored = endsGroup(op) || op->use_empty() || demand.isTooHigh() ||
+                    isWideConcat(op) ||
                     !llvm::all_of(op->getUsers(), computesIt);
     Operation *root = isStored ? op : roots.lookup(*op->user_begin());
     for (Operation *user : op->getUsers())
@@ -161,6 +187,7 @@ void OpLowering::addGroup(ArrayRef<Operation *> ops) {
       root = nullptr;
     }
     roots[op] = root;
+    demands[op] = isStored ? Demand() : demand;
     if (!isStored)
       unstored.insert(op->getResult(0));
     else
@@ -206,17 +233,32 @@ LogicalResult OpLowering::lower(Operation *op) {
   Operation *before = op->getPrevNode();
   if (failed(lowerAlone(op)))
     return failure();
+  // Counts run first in their batch, and so could not read the indices that a
+  // compaction in it writes.
+  bool hasCounts =
+      isa<CountOp>(op) || batchCounts.lookup(batchEnds.lookup(op)) != 0;
   if (isa<CountOp>(op) || !endsGroup(op))
     for (Operation *added = before ? before->getNextNode()
                                    : &op->getBlock()->front();
          added != op; added = added->getNextNode())
-      if (isa<linalg::GenericOp>(added))
+      if (isa<linalg::GenericOp>(added) &&
+          !(hasCounts && added->hasAttr(kCompaction)))
         batch.push_back(added);
   if (op == batchEnds.lookup_or(op, op)) {
     formBatch(std::exchange(batch, {}));
     selections.endBatch();
   }
   return success();
+}
+
+LogicalResult OpLowering::check(Operation *op) {
+  // A kernel's body cannot stop the program.
+  for (Operation *parent = op; (parent = parent->getParentOp());)
+    if (computesFreshTensors(parent))
+      return success();
+  b.setLoc(op->getLoc());
+  b.setInsertionPoint(op);
+  return emitChecks(op, checkUpstreamOp(op, analysis));
 }
 
 LogicalResult OpLowering::lowerAlone(Operation *op) {

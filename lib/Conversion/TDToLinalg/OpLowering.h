@@ -22,8 +22,10 @@ public:
   void addGroup(ArrayRef<Operation *> ops);
   bool handles(Operation *op) const;
 
-  /// Both must be called in program order.
+  /// These must be called in program order.
   LogicalResult lower(Operation *op);
+  /// For an op that is left to upstream.
+  LogicalResult check(Operation *op);
   /// Passes `use` a tensor that has `layout`, copying if need be.
   LogicalResult conform(OpOperand &use, LayoutAttr layout);
 
@@ -71,6 +73,9 @@ private:
 
 /// What a fusible op that is not transparent requires of its operands.
 Checks checkFusedOp(Operation *op, LayoutAnalysis &analysis);
+/// The same for an op that upstream lowers, and for which a size that does not
+/// fit would be a stray access.
+Checks checkUpstreamOp(Operation *op, LayoutAnalysis &analysis);
 
 /// The type of the buffer that holds a function's argument.
 MemRefType getArgumentBufferType(FunctionOpInterface function, unsigned index);

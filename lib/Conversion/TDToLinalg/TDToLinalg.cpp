@@ -29,11 +29,6 @@ using namespace mlir::td;
 static constexpr StringLiteral kBufferLayout =
     bufferization::BufferizationDialect::kBufferLayoutAttrName;
 
-static bool isOurs(Type type) {
-  return isSupportedTensor(type) &&
-         cast<ShapedType>(type).getRank() <= kMaxRank;
-}
-
 /// Says in upstream's terms how an argument lies in memory. One that another
 /// function passes may be a view, and so has an offset.
 static void describeArgument(FunctionOpInterface function, unsigned index) {
@@ -63,7 +58,7 @@ static void copyEscapingConstants(Operation *root) {
   EscapeCounts escapes;
   SmallVector<OpOperand *> uses;
   root->walk([&](arith::ConstantOp constant) {
-    if (!isOurs(constant.getType()))
+    if (!isMovable(constant.getType()))
       return;
     for (OpOperand &use : constant->getUses()) {
       Operation *user = use.getOwner();
@@ -78,6 +73,45 @@ static void copyEscapingConstants(Operation *root) {
     OpBuilder builder(use->getOwner());
     use->set(CloneOp::create(builder, use->get().getLoc(), use->get()));
   }
+}
+
+/// Bufferization may write a result into its destination. If that is one of
+/// upstream's views, the result takes a copy where its strides can be seen.
+static void copyResultsInViews(Operation *root) {
+  DenseSet<Value> inViews;
+  root->walk<WalkOrder::PreOrder>([&](DestinationStyleOpInterface op) {
+    for (OpResult result : op->getResults()) {
+      if (!computesFreshTensors(op) || !isMovable(result.getType()))
+        continue;
+      Value init = op.getTiedOpOperand(result)->get();
+      while (auto cast = init.getDefiningOp<tensor::CastOp>())
+        init = cast.getSource();
+      Operation *source = init.getDefiningOp();
+      if (!inViews.contains(init) &&
+          (!source || isa<MoveOp, arith::ConstantOp>(source) ||
+           computesFreshTensors(source)))
+        continue;
+      inViews.insert(result);
+      for (OpOperand &use : llvm::make_early_inc_range(result.getUses())) {
+        OpBuilder builder(use.getOwner());
+        if (isa<func::ReturnOp>(use.getOwner()))
+          use.set(CloneOp::create(builder, op.getLoc(), result));
+      }
+    }
+  });
+}
+
+/// `--canonicalize` leaves such constants, which no verifier refuses.
+static LogicalResult verifyConstants(Operation *root) {
+  auto verify = [](arith::ConstantOp op) -> WalkResult {
+    auto type = dyn_cast<TensorType>(op.getType());
+    if (!type || type.hasStaticShape())
+      return success();
+    return op.emitOpError(
+        "has dynamic sizes; MLIR's --canonicalize folds `x - x` "
+        "and the like to such a constant, and --td-optimize does not");
+  };
+  return failure(root->walk(verify).wasInterrupted());
 }
 
 /// The schedules start a reduction from the value of a fill. A constant would
@@ -112,10 +146,13 @@ public:
   explicit ModuleLowering(ModuleOp module) : module(module) {}
 
   LogicalResult run(bool reportValues) {
+    if (failed(verifyConstants(module)))
+      return failure();
     fillStartsOfReductions(module);
     SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
+    copyResultsInViews(module);
     if (failed(lowerOps(groups, reportValues)))
       return failure();
     removeAttributes();
@@ -157,7 +194,7 @@ private:
     if (FunctionOpInterface callee = getCallee(op)) {
       for (auto [index, use] :
            llvm::enumerate(cast<CallOpInterface>(op).getArgOperandsMutable()))
-        if (isOurs(use.get().getType()) && described.contains(callee))
+        if (isMovable(use.get().getType()) && described.contains(callee))
           visit(use, getArgumentLayout(callee, index));
     }
     auto function = dyn_cast<FunctionOpInterface>(op->getParentOp());
@@ -179,7 +216,7 @@ private:
         // An argument that is described already has been through this pass.
         bool isPassed = called.contains(function) &&
                         !function.getArgAttr(index, kBufferLayout);
-        if (isOurs(type) && (hasLayout || isPassed)) {
+        if (isMovable(type) && (hasLayout || isPassed)) {
           describeArgument(function, index);
           described.insert(function);
         }
@@ -199,7 +236,10 @@ private:
     for (ArrayRef<Operation *> group : groups)
       lowering.addGroup(group);
     for (Operation *op : ops) {
-      bool isValid = !lowering.handles(op) || succeeded(lowering.lower(op));
+      // For stock tools, upstream's ops stay as upstream defines them.
+      bool isValid = lowering.handles(op)
+                         ? succeeded(lowering.lower(op))
+                         : !reportValues || succeeded(lowering.check(op));
       forEachRequirement(op, [&](OpOperand &use, LayoutAttr layout) {
         isValid = isValid && succeeded(lowering.conform(use, layout));
       });

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "TensorDialect/Dialect/Analysis/Uses.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -209,12 +210,8 @@ static LogicalResult rewrite(linalg::CopyOp, Chain &chain) {
 
 template <typename OpT>
 static LogicalResult raiseOp(OpT op, PatternRewriter &rewriter) {
-  auto isOurs = [](Value value) {
-    return isSupportedTensor(value.getType()) &&
-           cast<ShapedType>(value.getType()).getRank() <= kMaxRank;
-  };
-  if (op->getNumResults() != 1 || !isOurs(op->getOperand(0)) ||
-      !isOurs(op->getResult(0)) ||
+  if (op->getNumResults() != 1 || !isMovable(op->getOperand(0).getType()) ||
+      !isMovable(op->getResult(0).getType()) ||
       getElementTypeOrSelf(op->getOperand(0)) !=
           getElementTypeOrSelf(op->getResult(0)))
     return failure();

@@ -3,8 +3,11 @@
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -26,6 +29,11 @@ bool td::isLongReduction(Operation *op) {
 bool td::endsGroup(Operation *op) {
   return isa<CountOp, NonzeroStaticOp, MaskedScatterOp, ScatterOp>(op) ||
          isLongReduction(op);
+}
+
+bool td::isWideConcat(Operation *op) {
+  constexpr unsigned kMaxParts = 32;
+  return isa<tensor::ConcatOp>(op) && op->getNumOperands() > kMaxParts;
 }
 
 bool td::isPointwise(Operation *op) {
@@ -62,9 +70,7 @@ StringRef td::findFusionObstacle(Operation *op) {
   if (op->getNumResults() != 1 || !isa<TensorType>(op->getResult(0).getType()))
     return "it does not have exactly one result, a tensor";
   auto isKnown = [](Type type) {
-    return isSupportedTensor(type)
-               ? cast<ShapedType>(type).getRank() <= kMaxRank
-               : getElementBytes(type) != 0;
+    return isMovable(type) || getElementBytes(type) != 0;
   };
   if (!llvm::all_of(op->getOperandTypes(), isKnown) ||
       !llvm::all_of(op->getResultTypes(), isKnown))
@@ -78,4 +84,28 @@ StringRef td::findFusionObstacle(Operation *op) {
     return findLinalgObstacle(structured);
   auto insert = dyn_cast<tensor::InsertSliceOp>(op);
   return insert && !insert.hasUnitStride() ? "its strides are not 1" : "";
+}
+
+SmallVector<Value> td::getReads(Operation *op) {
+  SmallVector<Value> reads;
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  for (OpOperand &use : op->getOpOperands()) {
+    SplatElementsAttr splat;
+    if (isa<TensorType>(use.get().getType()) &&
+        !matchPattern(use.get(), m_Constant(&splat)) &&
+        !use.get().getDefiningOp<tensor::EmptyOp>() &&
+        (!structured || structured.payloadUsesValueFromOperand(&use)))
+      reads.push_back(use.get());
+  }
+  return reads;
+}
+
+bool td::isCostly(Operation *op) {
+  auto check = [](Operation *nested) {
+    bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
+                  isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
+                      arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(nested);
+    return costly ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(check).wasInterrupted();
 }

@@ -97,10 +97,16 @@ IndexedShape LayoutAnalysis::getIndexedShape(Operation *op) {
   return isa<GatherOp>(op) ? get(cast<GatherOp>(op)) : get(cast<ScatterOp>(op));
 }
 
-bool td::dependsOnCount(Expr expr) {
-  return hasLeaf(expr, [](const Atom &leaf) {
-    return leaf.kind == AtomKind::Scalar && leaf.value.getDefiningOp<CountOp>();
-  });
+bool td::isCount(const Atom &leaf) {
+  return leaf.kind == AtomKind::Scalar && leaf.value.getDefiningOp<CountOp>();
+}
+
+bool td::dependsOnCount(Expr expr) { return hasLeaf(expr, isCount); }
+
+void LayoutAnalysis::visit(Operation *op) {
+  for (Value result : op->getResults())
+    if (isSupportedTensor(result.getType()))
+      getSizes(result);
 }
 
 /// For a tensor whose sizes follow from no single other one.

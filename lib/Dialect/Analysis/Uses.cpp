@@ -10,6 +10,11 @@
 using namespace mlir;
 using namespace mlir::td;
 
+bool td::isMovable(Type type) {
+  return isSupportedTensor(type) &&
+         cast<ShapedType>(type).getRank() <= kMaxRank;
+}
+
 bool td::computesFreshTensors(Operation *op) {
   // With a scalar condition, a select yields one of its operands as it is.
   if (auto select = dyn_cast<arith::SelectOp>(op))

@@ -29,7 +29,8 @@ getEquivalentView(MoveOp op, const OpShape &shape,
   return source.expanded(shape.sizes);
 }
 
-static Value createEquivalentView(MoveOp op, RewriterBase &rewriter) {
+static Value createEquivalentView(MoveOp op, const Exprs &repeats,
+                                  RewriterBase &rewriter) {
   if (isa<ContiguousOp, CloneOp>(op))
     return op.getSource();
   rewriter.setInsertionPoint(op);
@@ -42,8 +43,10 @@ static Value createEquivalentView(MoveOp op, RewriterBase &rewriter) {
   int64_t added = rank - cast<ShapedType>(op.getSource().getType()).getRank();
   SmallVector<OpFoldResult> shape = op.getMixedParams();
   shape.insert(shape.begin(), rank - shape.size(), rewriter.getIndexAttr(1));
-  for (OpFoldResult &size : llvm::drop_begin(shape, added))
-    if (isConstantIntValue(size, 1))
+  Exprs known = padWithOnes(repeats, rank);
+  for (auto [size, repeat] :
+       llvm::drop_begin(llvm::zip_equal(shape, known), added))
+    if (repeat == 1)
       size = rewriter.getIndexAttr(-1);
   auto [constants, operands] = decomposeMixedValues(shape);
   return ExpandOp::create(rewriter, op.getLoc(), op.getType(), op.getSource(),
@@ -158,7 +161,8 @@ LogicalResult CopyElider::elide(MoveOp op, RewriterBase &rewriter) {
       << "nobody can observe this copy";
   for (MoveOp later : mustCopy)
     forceCopy(later, rewriter);
-  rewriter.replaceAllOpUsesWith(op, createEquivalentView(op, rewriter));
+  rewriter.replaceAllOpUsesWith(
+      op, createEquivalentView(op, shape.params, rewriter));
   return success();
 }
 

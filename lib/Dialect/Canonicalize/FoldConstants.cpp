@@ -78,8 +78,7 @@ static bool isSmall(Expr count) {
 
 /// Whether users that each get storage of their own see the same as before.
 static bool canUsersSplit(Value tensor) {
-  return tensor.hasOneUse() ||
-         EscapeCounts(kLocalBudget).get(tensor).value_or(2) <= 1;
+  return EscapeCounts(kLocalBudget).get(tensor).value_or(2) <= 1;
 }
 
 /// Whether no other view of the same use of a constant exists.

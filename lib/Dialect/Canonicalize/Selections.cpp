@@ -29,7 +29,9 @@ struct GatherByMask : OpRewritePattern<GatherOp> {
                                 PatternRewriter &rewriter) const override {
     LayoutAnalysis analysis(kLocalHorizon);
     NonzeroOp found = findColumn(op.getIndices().front(), 0, analysis);
-    if (!found || !op.getType().isDynamicDim(0))
+    // The analysis sees into groups, whose masks are out of reach.
+    if (!found || !op.getType().isDynamicDim(0) ||
+        !found->getParentRegion()->isAncestor(op->getParentRegion()))
       return failure();
     for (auto [column, index, dim] :
          llvm::enumerate(op.getIndices(), op.getDims()))

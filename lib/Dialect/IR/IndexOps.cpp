@@ -83,7 +83,7 @@ static LogicalResult verifyIndices(Operation *op, ValueRange indices,
     // gather.C3, scatter.C3
     if (!element.isSignlessIntOrIndex() || element.isInteger(1))
       return op->emitOpError() << "has indices of type " << index.getType()
-                               << "; expected i8 to i64, or index";
+                               << "; expected a signless i8 to i64, or index";
   }
   return success();
 }
@@ -129,8 +129,8 @@ static LogicalResult verifySummable(Operation *op, Type element) {
   if (getSumType(element))
     return success();
   return op->emitOpError() << "cannot add elements of type " << element
-                           << "; convert them to one of i8 to i64, f16, bf16, "
-                              "f32 and f64";
+                           << "; convert them to a signless i8 to i64, or to "
+                              "f16, bf16, f32 or f64";
 }
 
 LogicalResult ScatterOp::verify() {

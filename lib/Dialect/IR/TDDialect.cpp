@@ -2,12 +2,12 @@
 
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
+#include "Dialect/IR/Inlining.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Transforms/InliningUtils.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -15,14 +15,6 @@ using namespace mlir::td;
 #include "TensorDialect/Dialect/IR/TDDialect.cpp.inc"
 
 namespace {
-struct TDInlinerInterface : DialectInlinerInterface {
-  using DialectInlinerInterface::DialectInlinerInterface;
-
-  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
-    return true;
-  }
-};
-
 struct TDBytecodeInterface : BytecodeDialectInterface {
   explicit TDBytecodeInterface(Dialect *dialect)
       : BytecodeDialectInterface(dialect) {}

@@ -3,6 +3,7 @@
 #include "TensorDialect/Dialect/Symbolic/Bounds.h"
 
 #include "TensorDialect/Support/Integers.h"
+#include "TensorDialect/Support/Recursion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -48,7 +49,7 @@ std::optional<BoundEmitter::Interval> BoundEmitter::get(Value value) {
   else if (Value limit = getLimit(value))
     interval = {constant(0), widen(limit)};
   else if (Operation *op = value.getDefiningOp())
-    interval = compute(op);
+    interval = recurse([&] { return compute(op); });
   return intervals[value] = interval;
 }
 

@@ -155,18 +155,3 @@ Expr ExprContext::import(OpFoldResult index,
   }
   return imported[value] = expr ? *expr : getLeaf(AtomKind::Scalar, value);
 }
-
-bool td::hasLeaf(Expr a, function_ref<bool(const Atom &)> test) {
-  llvm::SmallSetVector<const Atom *, 8> atoms;
-  auto add = [&](Expr expr) {
-    for (const Term &term : getTerms(expr))
-      atoms.insert_range(term.factors);
-  };
-  add(a);
-  for (size_t i = 0; i < atoms.size(); ++i) {
-    if (atoms[i]->isLeaf() && test(*atoms[i]))
-      return true;
-    llvm::for_each(atoms[i]->operands, add);
-  }
-  return false;
-}

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
 
+#include "TensorDialect/Support/Recursion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -86,7 +87,7 @@ Value ExprEmitter::emitTerm(const Term &term) {
 Value ExprEmitter::emitAtom(const Atom &atom) {
   if (Value known = lookup(&atom))
     return known;
-  Value value = computeAtom(atom);
+  Value value = recurse([&] { return computeAtom(atom); });
   return emitted[&atom] = value;
 }
 

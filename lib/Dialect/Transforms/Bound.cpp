@@ -2,11 +2,13 @@
 
 #include "TensorDialect/Dialect/Symbolic/Bounds.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Dialect/Symbolic/LeafSearch.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::td {
@@ -16,6 +18,11 @@ namespace mlir::td {
 
 using namespace mlir;
 using namespace mlir::td;
+
+static bool isInKernel(Operation *op) {
+  return op->getParentOfType<linalg::LinalgOp>() ||
+         op->getParentOfType<tensor::GenerateOp>();
+}
 
 namespace {
 class FunctionBounder {
@@ -51,12 +58,7 @@ private:
         });
     return onDevice[value] = follows;
   }
-  bool isOnDevice(ArrayRef<Expr> exprs) {
-    return llvm::any_of(exprs, [&](Expr expr) {
-      return hasLeaf(expr,
-                     [&](const Atom &leaf) { return isOnDevice(leaf.value); });
-    });
-  }
+  bool isOnDevice(ArrayRef<Expr> exprs) { return deviceLeaves.findsIn(exprs); }
 
   FailureOr<Value> getBound(Value size) {
     BoundEmitter bounds(
@@ -73,7 +75,7 @@ private:
   }
 
   LogicalResult visit(Operation *op) {
-    if (isa<tensor::ExtractOp>(op))
+    if (isa<tensor::ExtractOp>(op) && !isInKernel(op))
       return op->emitOpError("makes the host wait, which bounded mode forbids; "
                              "keep the element in a tensor");
     if (auto exit = dyn_cast<func::ReturnOp>(op))
@@ -215,6 +217,8 @@ private:
   ImplicitLocOpBuilder b;
   ExprEmitter exprs{b};
   DenseMap<Value, bool> onDevice;
+  LeafSearch deviceLeaves{
+      [this](const Atom &leaf) { return isOnDevice(leaf.value); }};
   llvm::SetVector<Value> trueSizes;
 };
 

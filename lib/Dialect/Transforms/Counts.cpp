@@ -2,11 +2,8 @@
 
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 
-#include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
-#include <map>
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -105,89 +102,6 @@ void td::separateCounts(Operation *root, bool shares,
       separate(op);
     else if (auto count = dyn_cast<CountOp>(op))
       counts.try_emplace({count.getSource(), op->getBlock()}, count);
-    for (Value result : op->getResults())
-      if (isSupportedTensor(result.getType()))
-        analysis.getSizes(result);
+    analysis.visit(op);
   });
-}
-
-void td::bypassSizeQueries(Operation *root) {
-  LayoutAnalysis analysis;
-  llvm::SetVector<Operation *> unused;
-  ImplicitLocOpBuilder b(root->getLoc(), root->getContext());
-  ExprEmitter emitter(b);
-  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    for (Value result : op->getResults())
-      if (isSupportedTensor(result.getType()))
-        analysis.getSizes(result);
-    auto query = dyn_cast<tensor::DimOp>(op);
-    Operation *producer = query ? query.getSource().getDefiningOp() : nullptr;
-    if (!producer || !findFusionObstacle(producer).empty())
-      return;
-    Expr size = analysis.importIndex(query.getResult());
-    const Atom *atom = size.getAtom();
-    if (atom &&
-        (atom->value == query.getSource() || atom->value == query.getResult()))
-      return;
-    b.setInsertionPoint(query);
-    query.replaceAllUsesWith(emitter.emit(size));
-    unused.insert(query);
-  });
-  while (!unused.empty()) {
-    Operation *op = unused.pop_back_val();
-    if (!isOpTriviallyDead(op))
-      continue;
-    for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()) && operand.getDefiningOp())
-        unused.insert(operand.getDefiningOp());
-    op->erase();
-  }
-}
-
-/// A view just after its source would keep the source's group from growing.
-static void sinkViews(Block &block) {
-  // Views that move keep their user's number, so no position is ever
-  // recomputed.
-  DenseMap<Operation *, size_t> positions;
-  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
-  for (auto [index, op] : llvm::enumerate(ops))
-    positions[op] = index;
-  DenseMap<size_t, Operation *> firstAt;
-  for (Operation *op : llvm::reverse(ops)) {
-    if (!mayBeView(op))
-      continue;
-    size_t first = ops.size() - 1;
-    for (Operation *user : op->getUsers())
-      if (Operation *ancestor = block.findAncestorOpInBlock(*user))
-        first = std::min(first, positions[ancestor]);
-    Operation *&head = firstAt.try_emplace(first, ops[first]).first->second;
-    op->moveBefore(std::exchange(head, op));
-    positions[op] = first;
-  }
-}
-
-void td::orderByWaits(Block &block) {
-  if (block.getOps<CountOp>().empty() || !block.mightHaveTerminator())
-    return;
-  // An even stage does what it can, and the odd one after it counts.
-  DenseMap<Operation *, size_t> stages;
-  std::map<size_t, SmallVector<Operation *>> movable;
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (!wouldOpBeTriviallyDead(op)) {
-      for (auto &[stage, ops] : std::exchange(movable, {}))
-        for (Operation *earlier : ops)
-          earlier->moveBefore(op);
-      stages.clear();
-      continue;
-    }
-    size_t stage = 0;
-    op->walk([&](Operation *nested) {
-      for (Value operand : nested->getOperands())
-        stage = std::max<size_t>(
-            stage, llvm::alignTo(stages.lookup(operand.getDefiningOp()), 2));
-    });
-    stages[op] = stage + (isa<CountOp>(op) ? 1 : 0);
-    movable[stages[op]].push_back(op);
-  }
-  sinkViews(block);
 }

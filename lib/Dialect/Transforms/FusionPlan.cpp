@@ -10,9 +10,8 @@
 #include "Dialect/Transforms/FusionPlan.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "TensorDialect/Dialect/Symbolic/LeafSearch.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/Remarks.h"
@@ -34,30 +33,6 @@ static double estimateBytes(Value tensor) {
     count *=
         static_cast<double>(ShapedType::isStatic(size) ? size : kAssumedSize);
   return count;
-}
-
-SmallVector<Value> td::getReads(Operation *op) {
-  SmallVector<Value> reads;
-  auto structured = dyn_cast<linalg::LinalgOp>(op);
-  for (OpOperand &use : op->getOpOperands()) {
-    SplatElementsAttr splat;
-    if (isa<TensorType>(use.get().getType()) &&
-        !matchPattern(use.get(), m_Constant(&splat)) &&
-        !use.get().getDefiningOp<tensor::EmptyOp>() &&
-        (!structured || structured.payloadUsesValueFromOperand(&use)))
-      reads.push_back(use.get());
-  }
-  return reads;
-}
-
-bool td::isCostly(Operation *op) {
-  auto check = [](Operation *nested) {
-    bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
-                  isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
-                      arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(nested);
-    return costly ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return op->walk(check).wasInterrupted();
 }
 
 static remark::RemarkOpts named(StringRef name) {
@@ -255,8 +230,7 @@ private:
   /// Returns why storing the result is better than computing it at each use.
   StringRef weigh(Operation *op, const Consumers &consumers) {
     // The pieces of a write kernel share their loads and their arithmetic.
-    bool isSelected =
-        llvm::any_of(analysis.getSizes(op->getResult(0)), dependsOnCount);
+    bool isSelected = counts.findsIn(analysis.getSizes(op->getResult(0)));
     if (consumers.demand.accesses.size() > kMaxAccesses * (isSelected ? 2 : 1))
       return "it is needed at too many places";
     if (isa<CumsumOp>(op) && (!consumers.demand.pointwiseRoot ||
@@ -390,6 +364,7 @@ private:
   Block &block;
   const FusionSettings &settings;
   LayoutAnalysis &analysis;
+  LeafSearch counts{isCount};
   DenseMap<Operation *, size_t> positions;
   std::vector<Group> groups;
   DenseMap<Operation *, Member> members;

@@ -8,11 +8,6 @@
 
 namespace mlir::td {
 
-/// The tensors whose elements `op` fetches.
-SmallVector<Value> getReads(Operation *op);
-/// Whether computing an element takes longer than fetching it.
-bool isCostly(Operation *op);
-
 /// An op is in one group at most. Where computing it twice is better than
 /// storing it, this gives some of its consumers a clone.
 void duplicateCheapOps(Operation *root, const FusionSettings &settings);

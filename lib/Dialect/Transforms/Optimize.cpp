@@ -1,10 +1,10 @@
 //===- Optimize.cpp - All optimizations, to a fixed point -----------------===//
 
-#include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
+#include "Dialect/Transforms/UpstreamRewrites.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::td {
@@ -14,29 +14,6 @@ namespace mlir::td {
 
 using namespace mlir;
 using namespace mlir::td;
-
-/// Upstream folds `x + 0` to `x`, and knows nothing of storage. A clone after
-/// each such op keeps its result fresh and row-major whatever becomes of the
-/// op. Copy elision removes the clone again if the op is still there.
-static void pinFreshResults(Operation *root) {
-  auto seesStorage = [](OpOperand &use) {
-    return classifyUse(use) != UseKind::Reads &&
-           !isa<DestinationStyleOpInterface>(use.getOwner());
-  };
-  root->walk([&](Operation *op) {
-    if (!computesFreshTensors(op) || isa<tensor::EmptyOp>(op))
-      return;
-    OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
-    for (Value result : op->getResults()) {
-      if (!isSupportedTensor(result.getType()) ||
-          cast<ShapedType>(result.getType()).getRank() > kMaxRank ||
-          llvm::none_of(result.getUses(), seesStorage))
-        continue;
-      auto pin = CloneOp::create(builder, op->getLoc(), result);
-      result.replaceAllUsesExcept(pin, pin);
-    }
-  });
-}
 
 namespace {
 struct Optimize : td::impl::OptimizePassBase<Optimize> {
@@ -48,15 +25,8 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
   /// Every canonicalization but copy elision, which would remove the pins.
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
-    for (Dialect *dialect : context->getLoadedDialects())
-      if (!isa<TDDialect>(dialect))
-        dialect->getCanonicalizationPatterns(set);
-    for (RegisteredOperationName op : context->getRegisteredOperations())
-      op.getCanonicalizationPatterns(set, context);
-    populateStaticShapePatterns(set);
-    populateMergePatterns(set);
-    populateConstantFoldingPatterns(set);
-    populateSelectionPatterns(set);
+    populateUpstreamPatterns(set);
+    populateSimplificationPatterns(set);
     patterns = std::move(set);
     return success();
   }
@@ -65,8 +35,9 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
     Operation *root = getOperation();
     inlineFusions(root);
     GreedyRewriteConfig config;
-    config.setUseTopDownTraversal().setRegionSimplificationLevel(
-        GreedySimplifyRegionLevel::Normal);
+    config.enableFolding(false)
+        .setUseTopDownTraversal()
+        .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Normal);
     for (int round = 0; round < kMaxRounds; ++round) {
       OperationFingerPrint before(root);
       pinFreshResults(root);

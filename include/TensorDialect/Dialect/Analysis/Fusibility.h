@@ -20,9 +20,17 @@ bool isLongReduction(Operation *op);
 /// not follow from a few of its operands'. What it reads can still be fused.
 bool endsGroup(Operation *op);
 
+/// Whether `op` is a concat of so many parts that it is stored, part by part.
+bool isWideConcat(Operation *op);
+
 /// Whether each element of the result of `op` follows from the operands' at the
 /// same place. Only such ops can follow a `td.cumsum` in its kernel.
 bool isPointwise(Operation *op);
+
+/// The tensors whose elements `op` fetches.
+SmallVector<Value> getReads(Operation *op);
+/// Whether computing an element takes longer than fetching it.
+bool isCostly(Operation *op);
 
 /// The result of a fusible op that holds its elements.
 inline Value getTensorResult(Operation *op) {

@@ -52,6 +52,8 @@ LayoutAttr getArgumentLayout(FunctionOpInterface function, unsigned index);
 /// Whether the analysis sees through `op`: a `MoveOp`, or a `tensor.cast`.
 bool isTransparent(Operation *op);
 
+/// Whether `leaf` is the result of a `td.count`.
+bool isCount(const Atom &leaf);
 /// Whether the result of a `td.count` is among the leaves of `expr`.
 bool dependsOnCount(Expr expr);
 
@@ -62,6 +64,11 @@ public:
   /// A query looks back over at most `horizon` ops, and knows nothing of the
   /// values beyond.
   explicit LayoutAnalysis(unsigned horizon = kUnbounded) : horizon(horizon) {}
+
+  /// Derives the sizes of the results of `op`. A query that has far to look
+  /// back gives up, so a pass that wants the best answers does this in program
+  /// order.
+  void visit(Operation *op);
 
   Exprs getSizes(Value tensor);
   /// For a transparent op.

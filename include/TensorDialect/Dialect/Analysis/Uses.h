@@ -12,6 +12,9 @@ namespace mlir::td {
 /// As a bound on how many ops or uses an analysis looks at: all of them.
 inline constexpr unsigned kUnbounded = std::numeric_limits<unsigned>::max();
 
+/// Whether a td op could take a value of `type`, its rank included.
+bool isMovable(Type type);
+
 enum class UseKind : uint8_t {
   /// Sees values only, and takes any layout.
   Reads,

@@ -26,12 +26,17 @@ void populateSelectionPatterns(RewritePatternSet &patterns);
 /// Removes the copies that are locally needless.
 void populateCopyElisionPatterns(RewritePatternSet &patterns);
 
-/// All of the above: what `--canonicalize` applies.
-inline void populateCanonicalizationPatterns(RewritePatternSet &patterns) {
+/// All of the above but copy elision.
+inline void populateSimplificationPatterns(RewritePatternSet &patterns) {
   populateStaticShapePatterns(patterns);
   populateMergePatterns(patterns);
   populateConstantFoldingPatterns(patterns);
   populateSelectionPatterns(patterns);
+}
+
+/// What `--canonicalize` applies.
+inline void populateCanonicalizationPatterns(RewritePatternSet &patterns) {
+  populateSimplificationPatterns(patterns);
   populateCopyElisionPatterns(patterns);
 }
 

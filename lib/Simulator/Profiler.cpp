@@ -1,6 +1,6 @@
 //===- Profiler.cpp - Counting what a launch costs ------------------------===//
 
-#include "Execution/Simulator/Profiler.h"
+#include "Simulator/Profiler.h"
 
 #include "llvm/ADT/STLExtras.h"
 

@@ -15,7 +15,62 @@ namespace mlir::td {
 
 using namespace mlir;
 
+static Type withElement(Type type, Type element) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(element) : element;
+}
+
+/// The operand as an `f64`, rounded to odd where that cannot hold it.
+static Value toDouble(td::Code &code, Operation *conversion) {
+  Value number = conversion->getOperand(0);
+  if (isa<arith::TruncFOp>(conversion))
+    return number;
+  bool isSigned = isa<arith::SIToFPOp>(conversion);
+  td::Int bits = code.wrap(number);
+  if (getElementTypeOrSelf(number).isInteger(64)) {
+    td::Int top = bits >> 53;
+    td::Int isExact = isSigned ? ((top + 1) & 0x7fe).equals(0) : top.equals(0);
+    bits = isExact.select(bits, (bits | ((bits & 0x7ff) + 0x7ff)) & -0x800);
+  }
+  Type wide = withElement(number.getType(), code.getF64Type());
+  if (isSigned)
+    return arith::SIToFPOp::create(code, wide, bits);
+  return arith::UIToFPOp::create(code, wide, bits);
+}
+
+/// Two roundings to nearest are not one. With the first to odd, they are.
+static void roundThroughOdd(Operation *conversion) {
+  td::Code code(conversion->getLoc());
+  code.setInsertionPoint(conversion);
+  Value exact = toDouble(code, conversion);
+  Value near = arith::TruncFOp::create(
+      code, withElement(exact.getType(), code.getF32Type()), exact);
+  Value back = arith::ExtFOp::create(code, exact.getType(), near);
+  auto magnitude = [&](Value number) {
+    return td::toRaw(code, number) & td::kMaxInt;
+  };
+  td::Int bits = td::toRaw(code, near);
+  td::Int odd = (magnitude(back) > magnitude(exact)).select(bits - 1, bits) | 1;
+  td::Int differs = code.wrap(
+      arith::CmpFOp::create(code, arith::CmpFPredicate::ONE, back, exact));
+  conversion->replaceAllUsesWith(arith::TruncFOp::create(
+      code, conversion->getResult(0).getType(),
+      td::fromRaw(code, differs.select(odd, bits), code.getF32Type())));
+  conversion->erase();
+}
+
+static bool wouldRoundTwice(Operation *op) {
+  if (!isa<arith::TruncFOp, arith::SIToFPOp, arith::UIToFPOp>(op) ||
+      isa<TensorType>(op->getResult(0).getType()))
+    return false;
+  Type from = getElementTypeOrSelf(op->getOperand(0));
+  return getElementTypeOrSelf(op->getResult(0)).isBF16() &&
+         (from.isF64() || from.isInteger(32) || from.isInteger(64));
+}
+
 static void widen(Operation *op) {
+  if (wouldRoundTwice(op))
+    return roundThroughOdd(op);
   bool isMath = isa_and_present<math::MathDialect>(op->getDialect());
   if (!isMath &&
       (!isa_and_present<arith::ArithDialect>(op->getDialect()) ||
@@ -28,9 +83,8 @@ static void widen(Operation *op) {
     return element.isBF16() || (isMath && element.isF16());
   };
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  auto getWide = [&](Value value) -> Type {
-    auto vector = dyn_cast<VectorType>(value.getType());
-    return vector ? Type(vector.clone(b.getF32Type())) : b.getF32Type();
+  auto getWide = [&](Value value) {
+    return withElement(value.getType(), b.getF32Type());
   };
   // Upstream expands the conversions between bf16 and f32, and no others.
   auto isF32 = [](Type type) { return getElementTypeOrSelf(type).isF32(); };

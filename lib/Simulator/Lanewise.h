@@ -1,9 +1,9 @@
 //===- Lanewise.h - Instructions that each lane does alone ------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_LANEWISE_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_LANEWISE_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_LANEWISE_H
+#define TENSORDIALECT_LIB_SIMULATOR_LANEWISE_H
 
-#include "Execution/Simulator/Ptx.h"
+#include "Simulator/Ptx.h"
 
 namespace mlir::td::sim {
 
@@ -53,4 +53,4 @@ Semantics lanewise(Function) {
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_LANEWISE_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_LANEWISE_H

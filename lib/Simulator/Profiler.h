@@ -1,9 +1,9 @@
 //===- Profiler.h - Counting what a launch costs ----------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PROFILER_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PROFILER_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_PROFILER_H
+#define TENSORDIALECT_LIB_SIMULATOR_PROFILER_H
 
-#include "Execution/Simulator/Ptx.h"
+#include "Simulator/Ptx.h"
 #include "TensorDialect/Execution/Simulator.h"
 #include "llvm/ADT/DenseSet.h"
 
@@ -32,4 +32,4 @@ private:
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PROFILER_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_PROFILER_H

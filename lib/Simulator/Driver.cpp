@@ -2,8 +2,8 @@
 
 #include "TensorDialect/Execution/Simulator.h"
 
-#include "Execution/Simulator/Grid.h"
-#include "Execution/Simulator/Streams.h"
+#include "Simulator/Grid.h"
+#include "Simulator/Streams.h"
 
 #include <mutex>
 

@@ -1,7 +1,7 @@
 //===- IntegerOps.cpp - Instructions on integers and bits -----------------===//
 
-#include "Execution/Simulator/Lanewise.h"
-#include "Execution/Simulator/Memory.h"
+#include "Simulator/Lanewise.h"
+#include "Simulator/Memory.h"
 #include "llvm/ADT/APInt.h"
 #include "llvm/ADT/StringSwitch.h"
 

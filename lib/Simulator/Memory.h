@@ -1,9 +1,9 @@
 //===- Memory.h - The simulated GPU's memory --------------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_MEMORY_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_MEMORY_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_MEMORY_H
+#define TENSORDIALECT_LIB_SIMULATOR_MEMORY_H
 
-#include "Execution/Simulator/Ptx.h"
+#include "Simulator/Ptx.h"
 #include "llvm/ADT/STLExtras.h"
 
 #include <map>
@@ -67,4 +67,4 @@ private:
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_MEMORY_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_MEMORY_H

@@ -1,6 +1,6 @@
 //===- Parser.cpp - Reading the PTX that LLVM writes ----------------------===//
 
-#include "Execution/Simulator/Ptx.h"
+#include "Simulator/Ptx.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

@@ -1,7 +1,7 @@
 //===- Ptx.h - PTX, decoded for the interpreter -----------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PTX_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PTX_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_PTX_H
+#define TENSORDIALECT_LIB_SIMULATOR_PTX_H
 
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
@@ -162,4 +162,4 @@ parsePtx(llvm::StringRef text,
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_PTX_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_PTX_H

@@ -1,6 +1,6 @@
 //===- WarpOps.cpp - Shuffles and votes -----------------------------------===//
 
-#include "Execution/Simulator/Memory.h"
+#include "Simulator/Memory.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace llvm;

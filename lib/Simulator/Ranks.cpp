@@ -1,6 +1,6 @@
 //===- Ranks.cpp - Which lanes of a warp run first ------------------------===//
 
-#include "Execution/Simulator/Ptx.h"
+#include "Simulator/Ptx.h"
 
 #include <queue>
 

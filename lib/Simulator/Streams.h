@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_STREAMS_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_STREAMS_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_STREAMS_H
+#define TENSORDIALECT_LIB_SIMULATOR_STREAMS_H
 
 #include "TensorDialect/Runtime/CudaDriver.h"
 
@@ -89,4 +89,4 @@ private:
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_STREAMS_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_STREAMS_H

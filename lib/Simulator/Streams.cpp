@@ -1,6 +1,6 @@
 //===- Streams.cpp - Streams, capture and graphs --------------------------===//
 
-#include "Execution/Simulator/Streams.h"
+#include "Simulator/Streams.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,10 +1,10 @@
 //===- Grid.h - Running a kernel's blocks and warps -------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
-#define TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
+#ifndef TENSORDIALECT_LIB_SIMULATOR_GRID_H
+#define TENSORDIALECT_LIB_SIMULATOR_GRID_H
 
-#include "Execution/Simulator/Memory.h"
-#include "Execution/Simulator/Profiler.h"
+#include "Simulator/Memory.h"
+#include "Simulator/Profiler.h"
 
 #include <random>
 
@@ -68,4 +68,4 @@ private:
 
 } // namespace mlir::td::sim
 
-#endif // TENSORDIALECT_LIB_EXECUTION_SIMULATOR_GRID_H
+#endif // TENSORDIALECT_LIB_SIMULATOR_GRID_H

@@ -1,6 +1,6 @@
 //===- Grid.cpp - Running a kernel's blocks and warps ---------------------===//
 
-#include "Execution/Simulator/Grid.h"
+#include "Simulator/Grid.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,6 +1,6 @@
 //===- Decode.cpp - From a mnemonic to what it does -----------------------===//
 
-#include "Execution/Simulator/Lanewise.h"
+#include "Simulator/Lanewise.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"

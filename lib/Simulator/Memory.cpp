@@ -1,6 +1,6 @@
 //===- Memory.cpp - The simulated GPU's memory ----------------------------===//
 
-#include "Execution/Simulator/Memory.h"
+#include "Simulator/Memory.h"
 
 #include <cstring>
 

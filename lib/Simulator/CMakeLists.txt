@@ -1,0 +1,13 @@
+td_add_library(TDSimulator
+  Decode.cpp
+  Driver.cpp
+  FloatOps.cpp
+  Grid.cpp
+  IntegerOps.cpp
+  Memory.cpp
+  Parser.cpp
+  Profiler.cpp
+  Ranks.cpp
+  Streams.cpp
+  WarpOps.cpp
+  LINK TDRuntime)
