@@ -1,0 +1,34 @@
+"""Tests that take minutes and 7 GiB. They run only when named, and in one process."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).parents[1] / "corpus"))
+pytest.register_assert_rewrite("harness", "large")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(params=harness.targets())
+def target(request):
+    return request.param
+
+
+@pytest.fixture(params=[name for name in harness.targets() if name != "gpu-sim"])
+def hardware(request):
+    """The simulator would take hours for 2^31 elements."""
+    return request.param
+
+
+@pytest.fixture(params=[False, True], ids=["static", "dynamic"])
+def dynamic(request):
+    return request.param
