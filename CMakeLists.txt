@@ -4,6 +4,7 @@ project(TensorDialect VERSION 0.1.0 LANGUAGES C CXX)
 option(TD_BUILD_TESTS "Build the unit tests and configure lit" ${PROJECT_IS_TOP_LEVEL})
 option(TD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TD_LINK_STATIC "Link LLVM and MLIR statically, for tools that run without them" OFF)
+option(TD_SANITIZE "Instrument for AddressSanitizer, UBSan and libFuzzer; it needs Clang" OFF)
 set(TD_CUDA_FALLBACK "" CACHE PATH "Where to find ptxas and libdevice if there is no CUDA Toolkit")
 
 set(CMAKE_CXX_STANDARD 20)

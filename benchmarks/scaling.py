@@ -5,19 +5,22 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 TENSOR_OPT = Path(os.environ.get("TD_BIN", Path(__file__).parents[1] / "build/bin")) / "tensor-opt"
 PASSES = [
+    "convert-to-td",
     "canonicalize",
     "td-resolve-aliasing",
     "td-eliminate-contiguous",
     "td-fuse",
     "td-optimize",
+    "td-bound",
     "convert-td-to-linalg",
 ]
-STEPS = [
+MOVES = [
     "td.permute {x} [1, 0] : {t} -> {t}",
     "td.contiguous {x} : {t}",
     "td.slice {x} dim 1 [-1, -100, -1] : {t} -> {t}",
@@ -27,54 +30,69 @@ STEPS = [
     "td.slice {x} dim 1 [0, 16, 2] : {wide} -> {t}",
     "td.clone {x} : {t}",
 ]
+SELECTIONS = [
+    "td.masked_select {x}, {x} : {t}, {t} -> {row}",
+    "td.cumsum {x} dim 0 : {row}",
+    "td.tile {x} [1, 1] : {row} -> {t}",
+    "arith.addi {x}, {x} : {t}",
+]
+SHAPES = {"t": "8x8", "tall": "16x8", "wide": "8x16"}
 
 
-def steps(source: str, prefix: str, count: int, is_dynamic: bool) -> Iterator[str]:
-    """A chain whose last value is `{prefix}_{count - 1}`."""
-    shapes = {"t": "8x8", "tall": "16x8", "wide": "8x16"}
-    types = {k: f"tensor<{'?x?' if is_dynamic else v}xi32>" for k, v in shapes.items()}
+class Kind(NamedTuple):
+    steps: list[str]
+    shapes: dict[str, str]
+
+    def spell(self, name: str) -> str:
+        return f"tensor<{self.shapes[name]}xi32>"
+
+
+KINDS = {
+    "static": Kind(MOVES, SHAPES),
+    "dynamic": Kind(MOVES, dict.fromkeys(SHAPES, "?x?")),
+    "selections": Kind(SELECTIONS, {"t": "?x?", "row": "?"}),
+}
+
+
+def spell_steps(kind: Kind, prefix: str, count: int) -> Iterator[str]:
+    """A chain from the argument to `{prefix}_{count - 1}`."""
+    source, types = "%x", {name: kind.spell(name) for name in kind.shapes}
     for number in range(count):
-        step = STEPS[number % len(STEPS)].format(x=source, **types)
+        step = kind.steps[number % len(kind.steps)].format(x=source, **types)
         source = f"{prefix}_{number}"
         yield f"{source} = {step}"
 
 
-def function(lines: list[str], results: list[str], is_dynamic: bool) -> str:
-    tensor = "tensor<?x?xi32>" if is_dynamic else "tensor<8x8xi32>"
-    types = ", ".join([tensor] * len(results))
-    end = f"return {', '.join(results)} : {types}"
-    return "\n".join([f"func.func @main(%x: {tensor}) -> ({types}) {{", *lines, end, "}"])
+def spell_function(kind: Kind, chains: int, length: int) -> str:
+    """Each chain is a result."""
+    names = [f"%v{number}" for number in range(chains)]
+    types = ", ".join([kind.spell("t")] * chains)
+    lines = [line for name in names for line in spell_steps(kind, name, length)]
+    end = f"return {', '.join(f'{name}_{length - 1}' for name in names)} : {types}"
+    return "\n".join([f"func.func @main(%x: {kind.spell('t')}) -> ({types}) {{", *lines, end, "}"])
 
 
-def chain(ops: int, is_dynamic: bool) -> str:
-    """Each op uses the one before."""
-    ops -= ops % len(STEPS)
-    return function(list(steps("%x", "%v", ops, is_dynamic)), [f"%v_{ops - 1}"], is_dynamic)
-
-
-def wide(ops: int, is_dynamic: bool) -> str:
-    """Short chains from one argument, each of which is a result."""
-    names = [f"%v{number}" for number in range(ops // len(STEPS))]
-    lines = [line for name in names for line in steps("%x", name, len(STEPS), is_dynamic)]
-    return function(lines, [f"{name}_{len(STEPS) - 1}" for name in names], is_dynamic)
-
-
-GRAPHS: dict[str, Callable[[int, bool], str]] = {"chain": chain, "wide": wide}
+GRAPHS: dict[str, Callable[[Kind, int], str]] = {
+    "chain": lambda kind, ops: spell_function(kind, 1, ops - ops % 8),
+    "wide": lambda kind, ops: spell_function(kind, ops // 8, 8),
+}
 
 
 class Cost(NamedTuple):
     seconds: float
-    megabytes: float
+    kilobytes: float
 
 
 def measure(source: Path, flag: str) -> Cost:
     """The processor time and the peak memory of the whole process."""
     command = [str(TENSOR_OPT), str(source), f"--{flag}", "--mlir-disable-threading"]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    # A child of this process would inherit its peak.
+    timed = ["/usr/bin/time", "--format=%U %S %M", *command, "-o", os.devnull]
+    done = subprocess.run(timed, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr[:2000]}")
+    user, system, peak = map(float, done.stderr.split()[-3:])
+    return Cost(user + system, peak)
 
 
 def main() -> None:
@@ -82,29 +100,24 @@ def main() -> None:
     parser.add_argument("--ops", type=int, default=10_000, help="and ten times as many")
     parser.add_argument("--passes", nargs="+", default=PASSES)
     parser.add_argument("--graphs", nargs="+", default=list(GRAPHS), choices=list(GRAPHS))
-    parser.add_argument("--sizes", nargs="+", default=["static", "dynamic"])
+    parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
     options = parser.parse_args()
-    print("| pass | graph | seconds | ten times the ops | time grows | memory grows |")
+    print("| pass | graph | seconds | with ten times the ops | time grows | memory grows |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "graph.mlir"
-        for flag in options.passes:
-            for graph in options.graphs:
-                for sizes in options.sizes:
-                    costs = []
-                    for ops in (0, options.ops, 10 * options.ops):
-                        source.write_text(GRAPHS[graph](ops, sizes == "dynamic") if ops else "")
-                        costs.append(measure(source, flag))
-                    # What an empty file costs would flatter the ratios.
-                    idle, few, many = costs
-                    time, memory = (
-                        (c - a) / (b - a) for a, b, c in zip(idle, few, many, strict=True)
-                    )
-                    print(
-                        f"| `--{flag}` | {graph}, {sizes} | {few.seconds:.2f} | {many.seconds:.2f} "
-                        f"| {time:.1f} | {memory:.1f} |",
-                        flush=True,
-                    )
+        for flag, graph, kind in product(options.passes, options.graphs, options.kinds):
+            costs = []
+            for ops in (8, options.ops, 10 * options.ops):
+                source.write_text(GRAPHS[graph](KINDS[kind], ops))
+                costs.append(measure(source, flag))
+            # What starting costs would flatter the ratios.
+            start, few, many = costs
+            time, memory = (
+                (c - a) / max(b - a, 0.01) for a, b, c in zip(start, few, many, strict=True)
+            )
+            figures = f"{few.seconds:.2f} | {many.seconds:.2f} | {time:.1f} | {memory:.1f}"
+            print(f"| `--{flag}` | {graph}, {kind} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

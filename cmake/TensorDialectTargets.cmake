@@ -14,6 +14,17 @@ if(TD_HAVE_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+if(TD_SANITIZE)
+  # The runtime is shared, so that Python can preload it.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE td_asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+  cmake_path(GET td_asan PARENT_PATH td_asan_folder)
+  set(td_sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function)
+  add_compile_options(${td_sanitizers} -fno-sanitize-recover=all -fsanitize-coverage=inline-8bit-counters,pc-table
+                      -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(${td_sanitizers} -shared-libasan LINKER:-rpath,${td_asan_folder})
+endif()
+
 include(GNUInstallDirs)
 set(TD_INCLUDE_DIRS $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

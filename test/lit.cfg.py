@@ -11,7 +11,7 @@ config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join(
     [config.td_tools_dir, config.llvm_tools_dir, os.environ["PATH"]]
 )
-for variable in ("CUDA_ROOT", "CUDA_HOME", "CUDA_PATH"):
+for variable in ("CUDA_ROOT", "CUDA_HOME", "CUDA_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"):
     if variable in os.environ:
         config.environment[variable] = os.environ[variable]
 

@@ -1,5 +1,9 @@
 find_package(GTest REQUIRED)
 
+set(runtime_tests
+  Execution/StreamsTest.cpp
+  Execution/ThreadsTest.cpp
+  Runtime/RuntimeTest.cpp)
 td_add_executable(td-unittests
   CAPI/DialectTest.cpp
   Dialect/FuserTest.cpp
@@ -7,9 +11,25 @@ td_add_executable(td-unittests
   Dialect/ValueBoundsTest.cpp
   Execution/ExecutableTest.cpp
   Execution/SimulatorTest.cpp
-  Execution/StreamsTest.cpp
   Runtime/RoutinesTest.cpp
-  Runtime/RuntimeTest.cpp
   Support/StridedLayoutTest.cpp
+  ${runtime_tests}
   LINK TDDialectAPI TDExecution TDSimulator $<TARGET_FILE:MLIRCAPIIR> GTest::gtest_main)
 add_test(NAME unit COMMAND td-unittests --gtest_brief=1)
+
+# Only what threads share is compiled again, and takes the place of the libraries' copy.
+get_target_property(shared_sources TDRuntime SOURCES)
+list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/)
+add_executable(td-thread-tests EXCLUDE_FROM_ALL ${runtime_tests} ${shared_sources}
+  ${PROJECT_SOURCE_DIR}/lib/Execution/Specializer.cpp)
+set_target_properties(td-thread-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_compile_options(td-thread-tests PRIVATE -fsanitize=thread -O1 -g1)
+target_link_options(td-thread-tests PRIVATE -fsanitize=thread)
+target_link_libraries(td-thread-tests PRIVATE
+  TDExecution TDSimulator TDOptions ${TD_UPSTREAM_LIBRARIES} GTest::gtest_main)
+
+td_add_library(TDParserFuzzer Fuzz/ParserFuzzer.cpp LINK TDTools)
+if(TD_SANITIZE)
+  td_add_executable(td-fuzz-parsers ${PROJECT_BINARY_DIR}/Precompiled.cpp LINK TDParserFuzzer)
+  target_link_options(td-fuzz-parsers PRIVATE -fsanitize=fuzzer)
+endif()

@@ -48,9 +48,16 @@ static StringRef takeToken(StringRef &rest) {
   return token;
 }
 
-/// The offset at which `text` first nests too deeply. An alias counts as the
-/// text that it stands for.
-static std::optional<size_t> findDeepNesting(StringRef text) {
+namespace {
+struct Brackets {
+  /// The offset at which they first nest too deeply.
+  std::optional<size_t> tooDeep;
+  bool areClosed = false;
+};
+} // namespace
+
+/// An alias counts as the text that it stands for.
+static Brackets scanBrackets(StringRef text) {
   constexpr StringRef kOpeners = "([{<", kClosers = ")]}>";
   std::string open;
   llvm::StringMap<size_t> aliases;
@@ -78,13 +85,20 @@ static std::optional<size_t> findDeepNesting(StringRef text) {
         defined = nullptr;
     }
     if (open.size() + hidden > kMaxNesting)
-      return token.data() - text.data();
+      return {token.data() - text.data()};
     if (defined)
       *defined = std::max(*defined, open.size() + hidden);
     if (first == '\n' && open.empty())
       defined = nullptr;
   }
-  return std::nullopt;
+  return {std::nullopt, open.empty()};
+}
+
+StringRef td::guessDamage(llvm::MemoryBufferRef file) {
+  return isBytecode(file) || scanBrackets(file.getBuffer()).areClosed
+             ? ""
+             : "a bracket is still open at the end of the file; it is cut off, "
+               "or lacks one";
 }
 
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
@@ -94,7 +108,7 @@ td::screenSource(std::unique_ptr<llvm::MemoryBuffer> file) {
   StringRef text = file->getBuffer(), name = file->getBufferIdentifier();
   if (StringRef format = findWrongFormat(text); !format.empty())
     return llvm::createStringError("'" + name + "' is " + format);
-  if (std::optional<size_t> offset = findDeepNesting(text))
+  if (std::optional<size_t> offset = scanBrackets(text).tooDeep)
     return llvm::createStringError(
         "'" + name + "' is nested too deeply: on line " +
         Twine(text.take_front(*offset).count('\n') + 1) +
@@ -138,8 +152,18 @@ OwningOpRef<ModuleOp> td::parseSource(std::unique_ptr<llvm::MemoryBuffer> file,
   sources.AddNewSourceBuffer(std::move(*screened), SMLoc());
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(
       sources, ParserConfig(&context, /*verifyAfterParse=*/false));
-  if (!module || failed(verifyRegionNesting(*module)) ||
-      failed(verify(*module)))
+  if (!module) {
+    llvm::MemoryBufferRef bytes =
+        *sources.getMemoryBuffer(sources.getMainFileID());
+    StringRef damage =
+        isBytecode(bytes)
+            ? "the bytecode cannot be read; it may be cut off, or damaged"
+            : guessDamage(bytes);
+    if (!damage.empty())
+      emitRemark(UnknownLoc::get(&context), damage);
+    return nullptr;
+  }
+  if (failed(verifyRegionNesting(*module)) || failed(verify(*module)))
     return nullptr;
   return module;
 }

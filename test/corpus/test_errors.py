@@ -91,7 +91,7 @@ def test_checks_at_run_time(tmp_path, target, op, n, message):
         (
             "%p = td.permute %x [1, 0] : !x -> !x\n%r = arith.addf %x, %p : !x",
             "?x?xf32",
-            "bad.mlir:5:6: error: the operands of this op differ in size",
+            "bad.mlir:5:6: error: addf: the operands of this op differ in size: [4, 6] and",
         ),
     ],
 )
@@ -300,3 +300,52 @@ def test_values_that_a_layout_cannot_hold(tmp_path):
     )
     assert done.returncode == 1
     assert "elements share memory, but the array has different values" in done.stderr
+
+
+SMALLER = "%s = td.slice %x dim 0 [0, %n, 1] : !x -> !x\n"
+WINDOW = "%r = tensor.extract_slice %x[%n, 0][2, 6][{}, 1] : !x to !r"
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-optimize"]])
+@pytest.mark.parametrize(
+    ("body", "n", "result", "message"),
+    [
+        (SMALLER + "%r = arith.addf %x, %s : !x", 3, "?x?", "differ in size: [4, 6] and [3, 6]"),
+        (SMALLER + "%r = tensor.concat dim(1) %x, %s : (!x, !x) -> !r", 3, "?x?", "differ in size"),
+        (
+            SMALLER + "%r = linalg.matmul ins(%x, %s : !x, !x) outs(%x : !x) -> !r",
+            4,
+            "?x?",
+            "differ",
+        ),
+        (WINDOW.format(1), 3, "2x6", "2 elements from 3 on do not fit in 4"),
+        (WINDOW.format(1), -1, "2x6", "2 elements from -1 on do not fit in 4"),
+        (WINDOW.format(3), 1, "2x6", "2 elements from 1 on do not fit in 4"),
+        (
+            "%e = tensor.extract %x[%n, %n] : !x\n%r = tensor.splat %e : !r",
+            4,
+            "",
+            "1 elements from 4 on do not fit in 4",
+        ),
+        (
+            "%s = td.slice %x dim 0 [0, 2, 1] : !x -> tensor<2x6xf32>\n"
+            "%r = tensor.insert_slice %s into %x[%n, 0][2, 6][1, 1] : tensor<2x6xf32> into !x",
+            3,
+            "?x?",
+            "2 elements from 3 on do not fit in 4",
+        ),
+    ],
+)
+def test_upstream_ops_are_checked_too(tmp_path, flags, body, n, result, message):
+    assert message in fail(tmp_path, body, [X, n], *flags, result=f"{result}xf32".lstrip("x"))
+
+
+def test_a_constant_that_has_no_sizes():
+    text = "func.func @main(%x: !x) -> !r { %r = arith.cmpi slt, %x, %x : !x return %r : !r }"
+    done = harness.run(
+        BIN / "tensor-opt",
+        "--canonicalize",
+        "--td-to-cpu",
+        input="!x = tensor<?xi8>\n!r = tensor<?xi1>\n" + text,
+    )
+    assert (done.returncode, "'arith.constant' op has dynamic sizes" in done.stderr) == (1, True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from program import NUMPY_TYPES, ONE_OF_EACH_WIDTH
+from program import NUMPY_TYPES, ONE_OF_EACH_WIDTH, Program
 
 SHAPES = [
     ([2], [0, 2], (0, 4)),
@@ -81,4 +81,11 @@ def test_chain_of_tiles(p, check):
     p.output(p.tile(p.tile(x, [2]), [3, 1, 2]))
     p.output(p.tile(p.tile(x, [p.index(2), 3]), [2, p.index(4)]))
     p.output(p.tile(p.tile(x, [p.index(0), 1]), [p.index(-1), 1]))
+    check(p)
+
+
+def test_a_folded_tile_is_still_shared(check):
+    p = Program(dynamic=True)
+    tiled = p.tile(p.constant(np.array(7, np.int32), "i32"), [2])
+    p.output(p.contiguous(tiled), tiled)
     check(p)

@@ -1,6 +1,7 @@
 """td ops among upstream's: calls, control flow and element-wise work."""
 
 import math
+from fractions import Fraction
 
 import harness
 import numpy as np
@@ -221,3 +222,99 @@ def test_every_byte_over_a_constant(tmp_path):
     with np.errstate(all="ignore"):
         expected = x / divisors[:, None]
     np.testing.assert_array_equal(harness.execute(source, [x], 7, tmp_path, "cpu")[0], expected)
+
+
+def test_a_result_written_into_a_slice_is_row_major(run):
+    (result,), layouts = run(
+        """!x = tensor<2x3xi64>
+        !s = tensor<2x2xi64>
+        func.func @main(%x: !x) -> !s {
+          %a = arith.addi %x, %x : !x
+          %s = tensor.extract_slice %a[0, 1] [2, 2] [1, 1] : !x to !s
+          %r = linalg.add ins(%s, %s : !s, !s) outs(%s : !s) -> !s
+          %c = td.contiguous %r : !s
+          return %c : !s
+        }""",
+        [np.arange(6).reshape(2, 3)],
+    )
+    assert (result.tolist(), layouts[0][1]) == ([[4, 8], [16, 20]], "[2, 1]")
+
+
+def test_a_repeat_that_arithmetic_makes_1(run):
+    (result,), _ = run(
+        """func.func @main(%x: tensor<3xi64>, %n: index) -> tensor<?xi64> {
+          %c1 = arith.constant 1 : index
+          %c2 = arith.constant 2 : index
+          %twice = arith.muli %n, %c2 : index
+          %double = arith.addi %n, %n : index
+          %zero = arith.subi %twice, %double : index
+          %one = arith.addi %zero, %c1 : index
+          %t = td.tile %x [%one] : tensor<3xi64> -> tensor<?xi64>
+          %r = arith.addi %t, %t : tensor<?xi64>
+          return %r : tensor<?xi64>
+        }""",
+        [np.arange(3), 5],
+    )
+    assert result.tolist() == [0, 2, 4]
+
+
+def test_a_large_splat_is_filled_in(run):
+    (total, ones), _ = run(
+        """!t = tensor<300x300xi8>
+        func.func @main(%x: !t) -> (!t, !t) {
+          %ones = arith.constant dense<1> : !t
+          %total = linalg.add ins(%x, %ones : !t, !t) outs(%ones : !t) -> !t
+          return %total, %ones : !t, !t
+        }""",
+        [np.full((300, 300), 6, np.int8)],
+        2,
+    )
+    assert (set(total.flat), set(ones.flat)) == ({7}, {1})
+
+
+def round_to_bf16(number):
+    """To 8 bits, with ties to even, in exact arithmetic."""
+    unit = Fraction(2) ** (math.frexp(number)[1] - 8)
+    return float(round(Fraction(number) / unit) * unit)
+
+
+@pytest.mark.parametrize(
+    ("op", "element", "dtype", "top"),
+    [
+        ("truncf", "f64", np.float64, 40),
+        ("sitofp", "i32", np.int32, 30),
+        ("sitofp", "i64", np.int64, 62),
+        ("uitofp", "i64", np.uint64, 63),
+    ],
+)
+def test_a_conversion_to_bf16_rounds_once(run, op, element, dtype, top):
+    ties = [2**top + odd * 2 ** (top - 8) + near for odd in (1, 3) for near in (-1, 0, 1)]
+    numbers = [0, 3, 257, *ties] + [-n for n in ties if op != "uitofp"]
+    (bits,), _ = run(
+        f"""func.func @main(%x: tensor<?x{element}>) -> tensor<?xbf16> {{
+          %r = arith.{op} %x : tensor<?x{element}> to tensor<?xbf16>
+          return %r : tensor<?xbf16>
+        }}""",
+        [np.array(numbers, dtype)],
+    )
+    assert (bits.astype(np.uint32) << 16).view(np.float32).tolist() == [
+        *map(round_to_bf16, numbers)
+    ]
+
+
+def test_bounded_mode_takes_an_extract_within_a_kernel(tmp_path, target):
+    (source := tmp_path / "f.mlir").write_text(
+        """func.func @main(%x: tensor<2x2xi64>) -> tensor<2xi64> {
+          %r = tensor.generate {
+          ^bb0(%i: index):
+            %e = tensor.extract %x[%i, %i] : tensor<2x2xi64>
+            tensor.yield %e : i64
+          } : tensor<2xi64>
+          return %r : tensor<2xi64>
+        }"""
+    )
+    inputs = [np.arange(4).reshape(2, 2)]
+    assert harness.execute(source, inputs, 1, tmp_path, target, "--bounded")[0][0].tolist() == [
+        0,
+        3,
+    ]

@@ -47,10 +47,11 @@ class Upstream:
         every = range(x.array.ndim)
         space, taken = (", ".join(f"d{d}" for d in some) for some in (every, dims))
         maps = ", ".join(f"affine_map<({space}) -> ({part})>" for part in (space, taken, space))
+        init = self.empty(x, every, array)
         kinds, e = ", ".join(['"parallel"'] * len(every)), x.element
         text = (
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
-            f"ins({names(x, y)} : {types(x, y)}) outs({self.empty(x, every, array).name} : {{type}})"
+            f"ins({names(x, y)} : {types(x, y)}) outs({init.name} : {{type}})"
             f" {{ ^bb0(%a: {e}, %b: {e}, %c: {e}): %i = linalg.index {counted} : index "
             f"%n = arith.index_cast %i : index to {e} %s = arith.addi %a, %b : {e} "
             f"%t = arith.addi %s, %n : {e} linalg.yield %t : {e} }} -> {{type}}"

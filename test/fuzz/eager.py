@@ -6,14 +6,8 @@ import numpy as np
 import torch
 from evaluation import Failure
 from program import NUMPY_TYPES
+from upstream_ops import MISSING_IN_NUMPY
 
-# These travel as their bits, since PyTorch has few kernels for them.
-MISSING_IN_NUMPY = {
-    "bf16": torch.bfloat16,
-    "f8E4M3FN": torch.float8_e4m3fn,
-    "f8E5M2": torch.float8_e5m2,
-    "f8E4M3FNUZ": torch.float8_e4m3fnuz,
-}
 torch.set_num_threads(1)
 
 

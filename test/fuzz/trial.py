@@ -114,7 +114,8 @@ def call(function, inputs, is_bounded):
             results = function(*inputs)
     except td.RunError as error:
         # These are faults of the compiled code, whatever the inputs.
-        assert not re.search("cannot run the kernel|device has failed", str(error)), error
+        if re.search("cannot run the kernel|device has failed", str(error)):
+            raise
         return Outcome(None, [], [error])
     for old, value in zip(before, inputs, strict=True):
         assert old.tobytes() == np.array(value).tobytes(), "an argument has changed"
@@ -133,7 +134,6 @@ class Trial:
         self.case, self.program = case, generate(case.recipe)
         self.text = self.program.text()
         self.computes = bool(re.search(r"arith\.(addf|mulf|divf|extf|truncf)", self.text))
-        self.calls = 0
 
     def find_runs(self, text, variants):
         """Each set of inputs that is small enough, with what it should give."""
@@ -186,7 +186,6 @@ class Trial:
             for inputs, expected in runs:
                 actual = call(function, inputs, mode == "bounded")
                 assert_agrees(actual, expected, inputs, self.computes)
-                self.calls += 1
 
     def run(self):
         case, rng = self.case, random.Random(self.case.seed)
@@ -213,13 +212,17 @@ def find_mismatch(case):
     return None
 
 
-def describe(case, error):
+def shrink(case, error):
     """The smallest case that fails at the same stage."""
 
     def fails_alike(other):
         return getattr(find_mismatch(other), "stage", None) == error.stage
 
-    small = recipe.shrink(case, simpler, fails_alike)
+    return recipe.shrink(case, simpler, fails_alike)
+
+
+def describe(case, error):
+    small = shrink(case, error)
     program = generate(small.recipe)
     inputs = [getattr(value, "shape", value) for value in program.inputs]
     return f"{find_mismatch(small)}\npasses {small.passes}, inputs {inputs}\n{program.text()}"

@@ -4,8 +4,16 @@ import ast
 import re
 
 import numpy as np
+import torch
 
 MAX_ELEMENTS = 4_000_000
+# These travel as their bits.
+MISSING_IN_NUMPY = {
+    "bf16": torch.bfloat16,
+    "f8E4M3FN": torch.float8_e4m3fn,
+    "f8E5M2": torch.float8_e5m2,
+    "f8E4M3FNUZ": torch.float8_e4m3fnuz,
+}
 
 
 class UndefinedError(Exception):
@@ -87,9 +95,6 @@ def constant(op):
 
 def from_decimals(words, kind):
     """The bits of floats that NumPy lacks."""
-    import torch
-    from eager import MISSING_IN_NUMPY
-
     numbers = torch.tensor([0.0 if "x" in word else float(word) for word in words])
     bits = numbers.to(MISSING_IN_NUMPY[kind.element]).view(torch.uint8).numpy().view(kind.dtype)
     return np.array(

@@ -178,6 +178,19 @@ def test_any_dlpack_array(target):
     assert_array_equal(flipped.array, X[::-1, 2:])
 
 
+def test_dlpack_flags_are_kept():
+    (frozen := X.copy()).flags.writeable = False
+    turned, _, copy, _ = td.compile(VIEWS)(Foreign(frozen))
+    assert (turned.array.flags.writeable, copy.array.flags.writeable) == (False, True)
+
+    class Copying(Foreign):
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options, copy=True)
+
+    with pytest.raises(td.ArgumentError, match="gave DLPack a copy"):
+        td.compile(VIEWS)(X, out=(None, None, Copying(np.empty_like(X)), None))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -220,6 +233,11 @@ def test_errors_before_compiling():
 
 def test_opt():
     assert "td.count" in td.opt(FIND, "td-optimize")
+    assert '"td.tile"(%arg0' in td.opt(TILE, "", generic=True)
+    assert td.opt("\ufeff" + TILE, "") == td.opt(TILE, "")
+    for source, cause in (TILE.encode("utf-16"), "UTF-16"), ("module {" * 200_000, "too deeply"):
+        with pytest.raises(td.CompileError, match=cause):
+            td.opt(source, "")
     assert ".target sm_90" in td.opt(TILE, "td-optimize,td-to-nvvm{chip=sm_90}")
 
 
@@ -260,6 +278,7 @@ def test_other_threads_run_during_a_call():
     assert state["seen"]
 
 
+@pytest.mark.uninstrumented
 def test_memory_stays_flat():
     def resident():
         with open("/proc/self/statm") as status:

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import tensor_dialect as td
 
+pytestmark = pytest.mark.uninstrumented
+
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 

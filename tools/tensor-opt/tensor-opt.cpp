@@ -9,6 +9,7 @@
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -53,11 +54,17 @@ static LogicalResult runOpt(StringRef input, StringRef output,
   auto source = screenSource(std::move(file));
   if (!source)
     return reportError(toString(source.takeError()));
+  // With several chunks, some are meant to be broken.
+  StringRef damage =
+      config.inputSplitMarker().empty() ? guessDamage(**source) : "";
   OutputFiles files;
   if (failed(files.tryAdd(output, [&](raw_ostream &os) {
         return MlirOptMain(os, std::move(*source), registry, config);
-      })))
+      }))) {
+    if (!damage.empty())
+      llvm::WithColor::note() << damage << "\n";
     return failure();
+  }
   return files.commit();
 }
 

@@ -120,7 +120,9 @@ TEST_P(Calls, NonzeroWaitsOnceAndItsStaticFormNever) {
       return %all, %some : tensor<?x1xi64>, tensor<9x1xi64>
     })");
   ASSERT_TRUE(function) << error;
-  std::vector<Argument> results = call(*function, makeView({{25'100}, {1}, 1}));
+  Array input = makeView({{25'100}, {1}, 1});
+  waits = 0;
+  std::vector<Argument> results = call(*function, input);
   EXPECT_EQ(std::get<Array>(results.at(0)).layout.sizes[0], 25'000);
   EXPECT_EQ(waits, GetParam() ? 1 : 0);
 }

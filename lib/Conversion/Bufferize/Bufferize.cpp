@@ -9,6 +9,8 @@
 
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Results.h"
+#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -94,10 +96,37 @@ static void bufferizeBoundaries(ModuleOp module) {
   });
 }
 
+/// As a global, a splat would take its full size in the compiler and in the
+/// code. A large one is filled in by each call instead.
+static void fillLargeSplat(arith::ConstantOp op) {
+  auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  if (!splat || !type || splat.getNumElements() <= td::kMaxFoldedElements ||
+      !td::isSupportedTensor(type))
+    return;
+  if (op->use_empty())
+    return op.erase();
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto bufferType =
+      cast<MemRefType>(getMemRefTypeWithStaticIdentityLayout(type));
+  Value buffer = memref::AllocOp::create(b, bufferType);
+  Value one = arith::ConstantOp::create(
+      b, DenseElementsAttr(splat).resizeSplat(type.clone(ArrayRef<int64_t>())));
+  Value source = ToBufferOp::create(
+      b, MemRefType::get({}, type.getElementType()), one, /*read_only=*/true);
+  linalg::BroadcastOp::create(b, source, buffer,
+                              llvm::to_vector(llvm::seq(type.getRank())));
+  op.replaceAllUsesWith(
+      ToTensorOp::create(b, type, buffer, /*restrict=*/true, /*writable=*/false)
+          .getResult());
+  op.erase();
+}
+
 static LogicalResult bufferizeOps(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));
+  module.walk(fillLargeSplat);
   bufferizeBoundaries(module);
 
   OneShotBufferizationOptions options;

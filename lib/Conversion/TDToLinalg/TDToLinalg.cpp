@@ -108,7 +108,7 @@ static LogicalResult verifyConstants(Operation *root) {
     if (!type || type.hasStaticShape())
       return success();
     return op.emitOpError(
-        "has dynamic sizes; MLIR's --canonicalize folds `x - x` "
+        "has dynamic sizes; MLIR's --canonicalize folds `x < x` "
         "and the like to such a constant, and --td-optimize does not");
   };
   return failure(root->walk(verify).wasInterrupted());

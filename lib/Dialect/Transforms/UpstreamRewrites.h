@@ -18,7 +18,7 @@ void pinFreshResults(Operation *root);
 
 /// The folds and the canonicalizations of the loaded dialects, for a driver
 /// that does not fold. They leave out arithmetic on tensors of dynamic sizes,
-/// where upstream turns `x - x` into a constant that has no sizes.
+/// where upstream turns `x < x` into a constant that has no sizes.
 void populateUpstreamPatterns(RewritePatternSet &patterns);
 
 } // namespace mlir::td

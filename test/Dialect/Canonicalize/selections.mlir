@@ -37,3 +37,16 @@ func.func @sizes_may_differ(%x: tensor<?xf32>, %m: tensor<?xi1>) -> tensor<?xf32
   %r = td.gather %x[%i] dims [0] : tensor<?xf32>, !list -> tensor<?xf32>
   return %r : tensor<?xf32>
 }
+
+// CHECK-LABEL: @mask_within_a_group
+// CHECK: td.gather
+func.func @mask_within_a_group(%x: tensor<8xf32>) -> tensor<?xf32> {
+  %found = td.fusion -> !column {
+    %mask = arith.addf %x, %x : tensor<8xf32>
+    %rows = td.nonzero %mask : tensor<8xf32> -> !column
+    td.yield %rows : !column
+  }
+  %list = td.reshape view %found [-1] : !column -> !list
+  %r = td.gather %x[%list] dims [0] : tensor<8xf32>, !list -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}

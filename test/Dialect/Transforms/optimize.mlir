@@ -28,3 +28,23 @@ func.func @upstream_fold_stays_fresh(%x: !x) -> !x {
   %0 = arith.addi %x, %zero : !x
   return %0 : !x
 }
+
+// Upstream would fold both to constants that have no sizes.
+// CHECK-LABEL: @dynamic_sizes_survive
+// CHECK-NOT: arith.constant
+// CHECK: return
+func.func @dynamic_sizes_survive(%x: tensor<?xi32>, %y: tensor<?xi32>) -> (tensor<?xi1>, tensor<?xi32>) {
+  %0 = td.clone %x : tensor<?xi32>
+  %1 = arith.cmpi slt, %0, %x : tensor<?xi32>
+  %2 = arith.subi %x, %y : tensor<?xi32>
+  %3 = arith.subi %2, %x : tensor<?xi32>
+  return %1, %3 : tensor<?xi1>, tensor<?xi32>
+}
+
+// CHECK-LABEL: @static_sizes_fold
+// CHECK-NEXT: arith.constant dense<0>
+// CHECK-NEXT: return
+func.func @static_sizes_fold(%x: !x) -> !x {
+  %0 = arith.subi %x, %x : !x
+  return %0 : !x
+}

@@ -1,0 +1,107 @@
+//===- ParserFuzzer.cpp - libFuzzer, for each parser of ours --------------===//
+//
+// TD_FUZZ names the parser. `scripts/sanitize fuzz` runs them all.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Execution/DiskCache.h"
+#include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "TensorDialect/Execution/Source.h"
+#include "mlir/Pass/PassManager.h"
+#include "tensor-run/Npy.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+static void expect(bool holds, const char *claim) {
+  if (!holds)
+    llvm::reportFatalInternalError(claim);
+}
+
+static void fuzzNpy(StringRef bytes) {
+  static std::unique_ptr<runtime::Device> host = runtime::createCpuDevice(1);
+  auto rewrite = [](StringRef file) {
+    std::string written;
+    llvm::raw_string_ostream os(written);
+    if (auto array = llvm::expectedToOptional(readNpy(file, *host)))
+      writeNpy(os, *array);
+    return written;
+  };
+  std::string written = rewrite(bytes);
+  expect(rewrite(written) == written, "what is written reads back");
+}
+
+/// What parses is printed, parsed again, optimized and lowered.
+static void fuzzSyntax(StringRef text) {
+  (void)withParsedModule(text, "fuzzed", [](ModuleOp module) {
+    std::string printed;
+    llvm::raw_string_ostream(printed) << module;
+    auto accept = [](ModuleOp) { return success(); };
+    expect(!withParsedModule(printed, "printed", accept).failed(),
+           "what is printed parses");
+    PassManager pm(module.getContext());
+    pm.addPass(createOptimizePass());
+    pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
+    return pm.run(module);
+  });
+}
+
+static void fuzzArtifact(StringRef bytes) {
+  runtime::Artifact read, again;
+  (void)runtime::Artifact::deserialize(bytes, read);
+  // The same fields with a right checksum, which no fuzzer could find.
+  std::string sealed = read.serialize();
+  if (runtime::Artifact::deserialize(sealed, again).failed())
+    return;
+  expect(again.serialize() == sealed, "what is written reads back");
+  for (const runtime::Guard &guard : again.arguments) {
+    TdTensor tensor{.dtype = guard.dtype,
+                    .device = {TD_CPU, 0},
+                    .rank = static_cast<int32_t>(guard.sizes.size())};
+    std::fill_n(tensor.sizes, tensor.rank, 2);
+    std::string why;
+    expect(runtime::complyWith(tensor, guard, tensor.device, &why) ||
+               !why.empty(),
+           "a guard says why it fails");
+  }
+}
+
+/// The input overwrites a part of a sound entry, which is then missed or whole.
+static void fuzzCache(StringRef damage) {
+  static SmallString<128> folder;
+  if (folder.empty())
+    expect(!llvm::sys::fs::createUniqueDirectory("td", folder),
+           "there is a temporary folder");
+  CacheEntry entry(folder, {"key"});
+  runtime::Artifact artifact{
+      .arguments = {{.dtype = {TD_INT, 32}, .sizes = {2}, .strides = {1}}},
+      .kernels = {{"name", "ptx"}},
+      .object = "code"};
+  entry.write(artifact, 1 << 20);
+  expect(entry.read().has_value(), "a sound entry is found");
+  std::error_code error;
+  std::string path = llvm::sys::fs::directory_iterator(folder, error)->path();
+  if (damage.size() >= 2) {
+    llvm::raw_fd_ostream os(path, error, llvm::sys::fs::CD_OpenExisting);
+    os.seek(uint64_t{2} * damage.bytes_begin()[0]);
+    os << damage.drop_front();
+  }
+  std::optional<runtime::Artifact> found = entry.read();
+  expect(!found || found->serialize() == artifact.serialize(),
+         "a damaged entry is missed");
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+  static const llvm::StringMap<void (*)(StringRef)> parsers = {
+      {"artifact", fuzzArtifact},
+      {"cache", fuzzCache},
+      {"npy", fuzzNpy},
+      {"syntax", fuzzSyntax}};
+  static auto *fuzz = parsers.lookup(StringRef(std::getenv("TD_FUZZ")));
+  expect(fuzz != nullptr, "TD_FUZZ is artifact, cache, npy or syntax");
+  fuzz({data, size});
+  return 0;
+}
