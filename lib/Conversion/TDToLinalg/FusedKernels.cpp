@@ -178,7 +178,7 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
   while (leading > 1 &&
          (sizes[leading - 1] == 1 || mask.strides[leading - 1] == 0))
     --leading;
-  Exprs rows(ArrayRef(sizes).drop_front(leading));
+  Exprs rows = ArrayRef(sizes).drop_front(leading);
   Expr width = productOf(rows);
   Expr available = productOf(context.analysis.getSizes(op.getSource()));
   rows.insert(rows.begin(),
@@ -227,7 +227,7 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
                       return take(body, findRow(body, point), point);
                     });
   // Empty rows have no element of the mask to read.
-  Exprs places(ArrayRef(sizes).take_front(leading));
+  Exprs places = ArrayRef(sizes).take_front(leading);
   places[0] = places[0] * minimum(width, Expr(1));
   SymbolicLayout layout = SymbolicLayout::rowMajor(places);
   Strided found{host.allocate(host.getIndexType(), layout), layout};
