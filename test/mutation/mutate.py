@@ -65,14 +65,14 @@ MUTATIONS = [
         "lib/Conversion/LinalgToGPU/RowAccess.cpp",
         "return both(wide, operand.buffer.layout.hasAlignedRows(",
         "return either(wide, wide * operand.buffer.layout.hasAlignedRows(",
-        corpus("kernels"),
+        corpus("tile"),
     ),
     Mutation(
         "whole-vectors",
         "lib/Conversion/LinalgToGPU/RowAccess.cpp",
         "nest.rank() == 1 ? 1 : isMultipleOf(nest.extents.back(), lanes);",
         "1;",
-        corpus("kernels"),
+        corpus("tile"),
     ),
     Mutation(
         "staged-barrier",
@@ -86,7 +86,7 @@ MUTATIONS = [
         "lib/Conversion/LinalgToGPU/Reduce.cpp",
         "k.barrier();\n          return {sums.combine",
         "return {sums.combine",
-        corpus("indexing"),
+        corpus("indexing", "-k", "reductions"),
     ),
     Mutation(
         "tile-bound",
@@ -121,7 +121,7 @@ MUTATIONS = [
         "lib/Conversion/Schedule/Kernel.cpp",
         "(int64_t{1} << 31) - (int64_t{1} << 16)",
         "int64_t{1} << 40",
-        LIT,
+        corpus("kernels"),
     ),
     Mutation(
         "stride-guard",
