@@ -92,8 +92,10 @@ private:
 
   unsigned horizon, depth = 0;
   ExprContext context;
-  DenseMap<Value, Exprs> sizes;
-  DenseMap<Value, TensorInfo> infos;
+  // Each local rewrite makes an analysis. Blocks of this size would have malloc
+  // sort its free lists each time, which is slow on the heap of a long program.
+  llvm::SmallDenseMap<Value, Exprs, 32> sizes;
+  llvm::SmallDenseMap<Value, TensorInfo, 32> infos;
 };
 
 } // namespace mlir::td
