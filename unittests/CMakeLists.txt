@@ -31,5 +31,5 @@ target_link_libraries(td-thread-tests PRIVATE
 td_add_library(TDParserFuzzer Fuzz/ParserFuzzer.cpp LINK TDTools)
 if(TD_SANITIZE)
   td_add_executable(td-fuzz-parsers ${PROJECT_BINARY_DIR}/Precompiled.cpp LINK TDParserFuzzer)
-  target_link_options(td-fuzz-parsers PRIVATE -fsanitize=fuzzer)
+  target_link_options(td-fuzz-parsers PRIVATE -fsanitize=fuzzer -static-libsan)
 endif()

@@ -28,8 +28,11 @@ def functions():
         lines = [
             line for line in path.read_text().split("\n") if not line.lstrip().startswith("//")
         ]
-        for text in "\n".join(lines).split("func.func")[1:]:
-            yield f"func.func{text}".encode()
+        aliases = {line.split()[0]: line for line in lines if line.startswith("!")}
+        code = "\n".join(line for line in lines if not line.startswith("!"))
+        for text in code.split("func.func")[1:]:
+            used = [line for name, line in aliases.items() if name in text]
+            yield "\n".join([*used, f"func.func{text}"]).encode()
 
 
 SEEDS = {"npy": arrays(), "artifact": artifacts(), "cache": [b"\x30damage"], "syntax": functions()}
