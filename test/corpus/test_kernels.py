@@ -74,3 +74,14 @@ def test_chain_of_views_is_one_kernel(kernels):
 def test_more_elements_than_32_bits_count(kernels):
     found = kernels("65536x65536xi8", "131072x65536xi8", "%r = td.tile %x [2, 1] : !x -> !r")
     assert_wide(found["stream"])
+
+
+def test_32_bit_indices_are_guarded_on_the_host():
+    """No simulator could run a launch of that size, so this reads the bound."""
+    kind = "tensor<?x?xi8>"
+    body = f"%r = td.tile %x [2, 2] : {kind} -> {kind} return %r : {kind}"
+    text = f"func.func @main(%x: {kind}) -> {kind} {{ {body} }}"
+    host = harness.succeed(harness.BIN / "tensor-opt", "--td-to-gpu", input=text)
+    bounds = re.findall(r"arith.cmpi slt, %\w+, %c(\d{10,13})\w* : index", host)
+    assert bounds
+    assert all(int(bound) < 2**31 for bound in bounds)

@@ -89,3 +89,13 @@ def test_a_folded_tile_is_still_shared(check):
     tiled = p.tile(p.constant(np.array(7, np.int32), "i32"), [2])
     p.output(p.contiguous(tiled), tiled)
     check(p)
+
+
+@pytest.mark.parametrize(("pitch", "length"), [(65, 64), (68, 66)])
+def test_rows_that_start_or_end_within_a_vector(p, check, pitch, length):
+    x = p.random([9, length], "f32", strides=[pitch, 1])
+    p.output(
+        p.clone(x),
+        p.reduce("arith.addi", np.add, p.random([9, length], "i32", strides=[pitch, 1]), 1, 0),
+    )
+    check(p)

@@ -65,14 +65,14 @@ MUTATIONS = [
         "lib/Conversion/LinalgToGPU/RowAccess.cpp",
         "return both(wide, operand.buffer.layout.hasAlignedRows(",
         "return either(wide, wide * operand.buffer.layout.hasAlignedRows(",
-        corpus("tile"),
+        corpus("tile", "-k", "within_a_vector"),
     ),
     Mutation(
         "whole-vectors",
         "lib/Conversion/LinalgToGPU/RowAccess.cpp",
         "nest.rank() == 1 ? 1 : isMultipleOf(nest.extents.back(), lanes);",
         "1;",
-        corpus("tile"),
+        corpus("tile", "-k", "within_a_vector"),
     ),
     Mutation(
         "staged-barrier",
@@ -121,7 +121,7 @@ MUTATIONS = [
         "lib/Conversion/Schedule/Kernel.cpp",
         "(int64_t{1} << 31) - (int64_t{1} << 16)",
         "int64_t{1} << 40",
-        corpus("kernels"),
+        corpus("kernels", "-k", "32_bit"),
     ),
     Mutation(
         "stride-guard",

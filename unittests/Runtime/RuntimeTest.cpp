@@ -111,3 +111,18 @@ TEST(Guard, OnlyAGpuNeedsAlignedElements) {
   EXPECT_FALSE(complyWith(tensor, Guard::profile(tensor), tensor.device, &why));
   EXPECT_EQ(why, "has an address that is null, or not aligned to 4 bytes");
 }
+
+TEST(Guard, OnlyADimensionOfSize1HasAnyStride) {
+  std::array<float, 16> memory{};
+  for (int64_t size : {1, 2, 3}) {
+    TdTensor tensor{.data = memory.data(),
+                    .dtype = {TD_FLOAT, 32},
+                    .device = {TD_CPU, 0},
+                    .rank = 1,
+                    .sizes = {size},
+                    .strides = {1}};
+    Guard dense = Guard::profile(tensor);
+    tensor.strides[0] = 5;
+    EXPECT_EQ(complyWith(tensor, dense, tensor.device), size == 1);
+  }
+}

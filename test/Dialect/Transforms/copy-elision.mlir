@@ -176,3 +176,12 @@ func.func @kept_for_each_iteration(%x: !t, %begin: index, %end: index) {
   }
   return
 }
+
+// To an expand, -1 would be no error.
+// CHECK-LABEL: @repeat_that_may_be_negative
+// CHECK-NEXT: td.tile
+func.func @repeat_that_may_be_negative(%x: tensor<1xf32>, %n: index) -> tensor<?xf32> {
+  %0 = td.tile %x [%n] : tensor<1xf32> -> tensor<?xf32>
+  %1 = arith.addf %0, %0 : tensor<?xf32>
+  return %1 : tensor<?xf32>
+}
