@@ -82,6 +82,6 @@ def test_32_bit_indices_are_guarded_on_the_host():
     body = f"%r = td.tile %x [2, 2] : {kind} -> {kind} return %r : {kind}"
     text = f"func.func @main(%x: {kind}) -> {kind} {{ {body} }}"
     host = harness.succeed(harness.BIN / "tensor-opt", "--td-to-gpu", input=text)
-    bounds = re.findall(r"arith.cmpi slt, %\w+, %c(\d{10,13})\w* : index", host)
+    bounds = re.findall(r"arith.cmpi slt, %\w+, %c(\d{10,18})(?:_\d+)? : index", host)
     assert bounds
     assert all(int(bound) < 2**31 for bound in bounds)

@@ -98,4 +98,6 @@ def test_rows_that_start_or_end_within_a_vector(p, check, pitch, length):
         p.clone(x),
         p.reduce("arith.addi", np.add, p.random([9, length], "i32", strides=[pitch, 1]), 1, 0),
     )
+    # Its first part has aligned rows of any length.
+    p.output(p.concat([x, p.random([9, 68 - length], "f32")], 1))
     check(p)

@@ -5,6 +5,7 @@
 It edits the checkout, and puts each file back.
 """
 
+import functools
 import re
 import subprocess
 import sys
@@ -143,12 +144,20 @@ def build():
         raise SystemExit(done.stdout)
 
 
+@functools.cache
+def require_passing(tests):
+    build()
+    if (done := run(*tests)).returncode != 0:
+        raise SystemExit(f"these tests fail without a mutation:\n{done.stdout}")
+
+
 def find_failure(mutation):
     """The first test that fails, or None."""
     path = ROOT / mutation.path
     original = path.read_text()
     if original.count(mutation.old) != 1:
         raise SystemExit(f"{mutation.name}: its text is not in {mutation.path} exactly once")
+    require_passing(mutation.tests)
     try:
         path.write_text(original.replace(mutation.old, mutation.new))
         build()
