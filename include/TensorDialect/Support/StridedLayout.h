@@ -52,6 +52,9 @@ struct SliceRange {
     Int backwards = isLess(step, Int(0));
     Int lowest = choose(backwards, Int(-1), Int(0));
     auto clamp = [&](Int bound) {
+      // The sum below could overflow.
+      if (isProved(negate(isLess(bound, Int(0)))))
+        return minimum(bound, size + lowest);
       return choose(isLess(bound, Int(0)), maximum(bound + size, lowest),
                     minimum(bound, size + lowest));
     };

@@ -4,6 +4,7 @@
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 #include "Conversion/Schedule/KernelDialects.h"
+#include "Dialect/IR/ResultMarks.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -55,14 +56,12 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
     }
     SmallVector<Attribute> trueSizes;
     SmallVector<bool> isDataDependent;
+    ResultMarks marks(function);
     for (unsigned index : llvm::seq(function.getNumResults())) {
-      Attribute places =
-          function.removeResultAttr(index, b.getStringAttr(abi::kTrueSizes));
+      Attribute places = marks[index].erase(abi::kTrueSizes);
       trueSizes.push_back(places ? places : b.getUnitAttr());
-      isDataDependent.push_back(
-          function.removeResultAttr(index,
-                                    b.getStringAttr(abi::kDataDependent)) ||
-          places);
+      isDataDependent.push_back(marks[index].erase(abi::kDataDependent) ||
+                                places);
     }
     functions.push_back({function.getNameAttr(), function.getFunctionType(),
                          b.getArrayAttr(orders), b.getArrayAttr(trueSizes),

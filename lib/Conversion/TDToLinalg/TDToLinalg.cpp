@@ -4,6 +4,7 @@
 
 #include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
+#include "Dialect/IR/ResultMarks.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -254,10 +255,11 @@ private:
     module.walk([&](FunctionOpInterface function) {
       for (unsigned index : llvm::seq(function.getNumArguments()))
         function.removeArgAttr(index, TDDialect::kLayout);
+      ResultMarks marks(function);
       for (unsigned index : llvm::seq(function.getNumResults()))
         for (StringRef name :
              {TDDialect::kLayout, TDDialect::kAliases, TDDialect::kMayAlias})
-          function.removeResultAttr(index, name);
+          marks[index].erase(name);
     });
   }
 

@@ -1,5 +1,6 @@
 //===- Bound.cpp - Bounded mode: capacities, and padded results -----------===//
 
+#include "Dialect/IR/ResultMarks.h"
 #include "TensorDialect/Dialect/Symbolic/Bounds.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
 #include "TensorDialect/Dialect/Symbolic/LeafSearch.h"
@@ -120,7 +121,7 @@ private:
   }
 
   /// Adds the sizes that the host lacks to `trueSizes`.
-  LogicalResult pad(OpOperand &result) {
+  LogicalResult pad(OpOperand &result, NamedAttrList &attributes) {
     Value tensor = result.get();
     Exprs sizes = analysis.getSizes(tensor);
     SmallVector<int64_t> places;
@@ -140,8 +141,11 @@ private:
       own.push_back(number);
       bounds.push_back(*bound);
       if (isOnDevice(number)) {
-        trueSizes.insert(number);
-        places.back() = llvm::find(trueSizes, number) - trueSizes.begin();
+        auto [known, isNew] =
+            placeOfSize.try_emplace(number, std::ssize(trueSizes));
+        if (isNew)
+          trueSizes.push_back(number);
+        places.back() = known->second;
       }
     }
     SmallVector<OpFoldResult> zeros(own.size(), b.getIndexAttr(0));
@@ -156,8 +160,7 @@ private:
       insert->setAttr(abi::kFits, b.getUnitAttr());
       result.set(insert);
     }
-    function.setResultAttr(result.getOperandNumber(), abi::kTrueSizes,
-                           b.getDenseI64ArrayAttr(places));
+    attributes.set(abi::kTrueSizes, b.getDenseI64ArrayAttr(places));
     return success();
   }
 
@@ -177,7 +180,8 @@ private:
         });
   }
 
-  LogicalResult padResults(func::ReturnOp exit) {
+  LogicalResult padEachResult(func::ReturnOp exit) {
+    ResultMarks marks(function);
     for (OpOperand &result : exit->getOpOperands()) {
       unsigned index = result.getOperandNumber();
       if (isOnDevice(result.get()))
@@ -188,17 +192,24 @@ private:
       if (!isSupportedTensor(result.get().getType()))
         continue;
       SymbolicLayout layout = analysis.getInfo(result.get()).layout;
+
       if (isOnDevice(layout.sizes)) {
-        if (failed(pad(result)))
+        if (failed(pad(result, marks[index])))
           return failure();
       } else if (isOnDevice(layout.strides) || isOnDevice(layout.offset)) {
         result.set(CloneOp::create(b, result.get()));
       } else {
         continue;
       }
-      function.removeResultAttr(index, TDDialect::kAliases);
-      function.removeResultAttr(index, TDDialect::kMayAlias);
+      marks[index].erase(TDDialect::kAliases);
+      marks[index].erase(TDDialect::kMayAlias);
     }
+    return success();
+  }
+
+  LogicalResult padResults(func::ReturnOp exit) {
+    if (failed(padEachResult(exit)))
+      return failure();
     if (trueSizes.empty())
       return success();
     if (!function.getBody().hasOneBlock() ||
@@ -219,7 +230,8 @@ private:
   DenseMap<Value, bool> onDevice;
   LeafSearch deviceLeaves{
       [this](const Atom &leaf) { return isOnDevice(leaf.value); }};
-  llvm::SetVector<Value> trueSizes;
+  SmallVector<Value> trueSizes;
+  DenseMap<Value, int64_t> placeOfSize;
 };
 
 struct Bound : td::impl::BoundPassBase<Bound> {

@@ -1,5 +1,6 @@
 //===- ResolveAliasing.cpp - Deciding views, and marking results ----------===//
 
+#include "Dialect/IR/ResultMarks.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 
@@ -46,6 +47,7 @@ struct ResultAliases {
 } // namespace
 
 static LogicalResult markResult(FunctionOpInterface function, unsigned index,
+                                NamedAttrList &marks,
                                 LayoutAnalysis &analysis) {
   auto layout =
       function.getResultAttrOfType<LayoutAttr>(index, TDDialect::kLayout);
@@ -70,12 +72,11 @@ static LogicalResult markResult(FunctionOpInterface function, unsigned index,
            << "result " << index << " is marked " << TDDialect::kAliases
            << " = " << declared.getValue().getZExtValue()
            << ", but does not share that argument's storage";
-  function.removeResultAttr(index, TDDialect::kAliases);
-  function.removeResultAttr(index, TDDialect::kMayAlias);
+  marks.erase(TDDialect::kAliases);
+  marks.erase(TDDialect::kMayAlias);
   if (!aliases.arguments.empty())
-    function.setResultAttr(
-        index, aliases.isCertain ? TDDialect::kAliases : TDDialect::kMayAlias,
-        Builder(function).getI64IntegerAttr(aliases.arguments.front()));
+    marks.set(aliases.isCertain ? TDDialect::kAliases : TDDialect::kMayAlias,
+              Builder(function).getI64IntegerAttr(aliases.arguments.front()));
   return success();
 }
 
@@ -88,9 +89,11 @@ LogicalResult td::resolveAliasing(Operation *root) {
     analysis.getInfo(op.getResult());
   });
   root->walk([&](FunctionOpInterface function) {
+    ResultMarks marks(function);
     for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
       if (!function.isExternal() && isSupportedTensor(type))
-        isValid &= succeeded(markResult(function, index, analysis));
+        isValid &=
+            succeeded(markResult(function, index, marks[index], analysis));
   });
   return success(isValid);
 }
