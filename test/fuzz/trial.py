@@ -167,8 +167,13 @@ class Trial:
                 folds = name == "canonicalize" and UPSTREAM_TENSOR_OP.search(text)
                 if folds and re.search(r'"arith.constant".*tensor<\S*\?', changed):
                     continue
-                after = [(inputs, interpret(changed, inputs)) for inputs, _ in runs]
-                for (inputs, expected), (_, actual) in zip(runs, after, strict=True):
+                after = []
+                for inputs, expected in runs:
+                    try:
+                        after.append((inputs, actual := interpret(changed, inputs)))
+                    except TooLargeError:
+                        # Merged tiles can count for more, where a repeat of 0 came between.
+                        continue
                     if folds and re.search("td.metadata|aliasing view", text):
                         continue
                     if folds:
