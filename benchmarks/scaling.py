@@ -54,27 +54,31 @@ KINDS = {
 }
 
 
-def spell_steps(kind: Kind, prefix: str, count: int) -> Iterator[str]:
-    """A chain from the argument to `{prefix}_{count - 1}`."""
-    source, types = "%x", {name: kind.spell(name) for name in kind.shapes}
+def spell_steps(kind: Kind, source: str, prefix: str, count: int) -> Iterator[str]:
+    """A chain from `source` to `{prefix}_{count - 1}`."""
+    types = {name: kind.spell(name) for name in kind.shapes}
     for number in range(count):
         step = kind.steps[number % len(kind.steps)].format(x=source, **types)
         source = f"{prefix}_{number}"
         yield f"{source} = {step}"
 
 
-def spell_function(kind: Kind, chains: int, length: int) -> str:
+def spell_function(kind: Kind, chains: int, length: int, arguments: int = 1) -> str:
     """Each chain is a result."""
-    names = [f"%v{number}" for number in range(chains)]
+    layout = "{td.layout = #td.layout<order = [0, 1]>}"
+    inputs = ", ".join(f"%x{number}: {kind.spell('t')} {layout}" for number in range(arguments))
     types = ", ".join([kind.spell("t")] * chains)
-    lines = [line for name in names for line in spell_steps(kind, name, length)]
-    end = f"return {', '.join(f'{name}_{length - 1}' for name in names)} : {types}"
-    return "\n".join([f"func.func @main(%x: {kind.spell('t')}) -> ({types}) {{", *lines, end, "}"])
+    lines = [f"func.func @main({inputs}) -> ({types}) {{"]
+    for number in range(chains):
+        lines += spell_steps(kind, f"%x{number % arguments}", f"%v{number}", length)
+    ends = ", ".join(f"%v{number}_{length - 1}" for number in range(chains))
+    return "\n".join([*lines, f"return {ends} : {types}", "}"])
 
 
 GRAPHS: dict[str, Callable[[Kind, int], str]] = {
     "chain": lambda kind, ops: spell_function(kind, 1, ops - ops % 8),
     "wide": lambda kind, ops: spell_function(kind, ops // 8, 8),
+    "apart": lambda kind, ops: spell_function(kind, ops // 8, 8, arguments=ops // 8),
 }
 
 

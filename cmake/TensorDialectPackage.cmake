@@ -1,8 +1,8 @@
 # The names under which others link to us, and what `cmake --install` gives them.
 
-set(td_libraries TDUpstream TDDialect TDTransforms TDFromUpstream TDToLinalg TDSchedule TDToCPU
-    TDToGPU TDToLLVM TDPipelines TDRuntime TDExecution TDSimulator TDDialectAPI TensorDialect
-    TensorDialectRuntime)
+set(td_libraries TDUpstream TDDialect TDTransforms TDFromUpstream TDToLinalg TDBufferize
+    TDSchedule TDToCPU TDToGPU TDToLLVM TDPipelines TDRuntime TDExecution TDSimulator TDDialectAPI
+    TensorDialect TensorDialectRuntime)
 foreach(library ${td_libraries})
   add_library(TensorDialect::${library} ALIAS ${library})
 endforeach()
@@ -17,7 +17,7 @@ foreach(tool tensor-compile tensor-lsp-server tensor-opt tensor-run TensorDialec
   endif()
 endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ ${PROJECT_BINARY_DIR}/include/ TYPE INCLUDE
-        FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.inc
+        FILES_MATCHING PATTERN *.h PATTERN *.td PATTERN *.inc PATTERN *.def
         PATTERN CMakeFiles EXCLUDE PATTERN reference EXCLUDE)
 
 include(CMakePackageConfigHelpers)

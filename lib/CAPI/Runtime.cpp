@@ -10,7 +10,8 @@ TdError *runtime::toError(const Status &status) {
     return nullptr;
   const std::string &location = status.getLocation();
   return new TdError{(location.empty() ? "" : location + ": error: ") +
-                     status.getMessage()};
+                         status.getMessage(),
+                     status.isMisuse()};
 }
 
 static Status open(TdDevice id, std::unique_ptr<Device> &device) {
@@ -42,6 +43,7 @@ Status runtime::getDevice(TdDevice id, Device *&device) {
 const char *tdErrorMessage(const TdError *error) {
   return error->message.c_str();
 }
+bool tdErrorIsMisuse(const TdError *error) { return error->isMisuse; }
 void tdErrorDestroy(TdError *error) { delete error; }
 void tdStorageRelease(TdStorage *storage) {
   delete reinterpret_cast<Storage *>(storage);

@@ -8,6 +8,7 @@
 
 struct TdError {
   std::string message;
+  bool isMisuse = false;
 };
 
 struct TdFunction {

@@ -15,10 +15,13 @@ td_add_library(TDToLinalg
   TDToLinalg/TDToLinalg.cpp
   LINK TDTransforms)
 
-td_add_library(TDSchedule
+td_add_library(TDBufferize
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
   Bufferize/Results.cpp
+  LINK TDDialect)
+
+td_add_library(TDSchedule
   Schedule/Accumulation.cpp
   Schedule/Body.cpp
   Schedule/BodyInRow.cpp
@@ -31,7 +34,7 @@ td_add_library(TDSchedule
   Schedule/Scheduler.cpp
   Schedule/Selection.cpp
   Schedule/Transposition.cpp
-  LINK TDDialect)
+  LINK TDBufferize)
 
 td_add_library(TDToCPU
   ExpandForCPU/ExpandMath.cpp

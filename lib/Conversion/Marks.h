@@ -8,6 +8,7 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_MARKS_H
 #define TENSORDIALECT_LIB_CONVERSION_MARKS_H
 
+#include "TensorDialect/Runtime/Exports.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -35,7 +36,8 @@ inline constexpr StringLiteral kResult = "abi.result";
 inline constexpr StringLiteral kConstant = "abi.constant";
 
 /// The runtime function that takes the numbers for a failed check's message.
-inline constexpr StringLiteral kReportValue = "tdrt_report_value";
+inline constexpr StringRef kReportValue =
+    runtime::getSymbol(runtime::Export::ReportValue);
 
 } // namespace mlir::td
 

@@ -3,10 +3,13 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_RUNTIMECALLS_H
 #define TENSORDIALECT_LIB_CONVERSION_RUNTIMECALLS_H
 
+#include "TensorDialect/Runtime/Exports.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::td {
+
+using runtime::Export;
 
 /// The entry block of the function that `builder` is in. Stack memory taken
 /// there does not grow in a loop.
@@ -50,8 +53,9 @@ inline std::string describeLocation(Location loc) {
 /// Calls a function of Runtime/Exports.cpp, declaring it if need be. The call's
 /// context is not among the `arguments`: the last step of the lowering adds it.
 inline Value callRuntime(ImplicitLocOpBuilder &b, SymbolTable &table,
-                         StringRef name, ArrayRef<Value> arguments,
+                         Export callee, ArrayRef<Value> arguments,
                          Type result = {}) {
+  StringRef name = runtime::getSymbol(callee);
   auto function = table.lookup<LLVM::LLVMFuncOp>(name);
   if (!function) {
     OpBuilder detached(b.getContext());

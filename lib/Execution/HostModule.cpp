@@ -63,7 +63,8 @@ static void separateResults(llvm::Function &entry) {
 static void spareLongHostCode(llvm::Module &module) {
   constexpr unsigned kMaxOptimizedInstructions = 5000;
   llvm::DenseSet<llvm::Function *> callers;
-  if (llvm::Function *check = module.getFunction(runtime::kExportNames.front()))
+  if (llvm::Function *check =
+          module.getFunction(runtime::getSymbol(runtime::Export::HasFailed)))
     for (llvm::User *user : check->users())
       if (auto *call = dyn_cast<llvm::CallInst>(user))
         callers.insert(call->getFunction());

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Execution/Specializer.h"
 
+#include "Dialect/IR/SignatureAttrs.h"
 #include "Execution/DiskCache.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
@@ -21,6 +22,7 @@ static constexpr int64_t kBytesPerCall = int64_t{128} << 10;
 /// Gives the arguments of `function` the sizes and the layouts of `guards`.
 static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
   function.getContext()->loadDialect<TDDialect>();
+  SignatureAttrs attrs(function);
   auto b =
       ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
   for (auto [argument, guard] :
@@ -28,9 +30,10 @@ static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
     if (!type)
       continue;
-    function.setArgAttr(argument.getArgNumber(), TDDialect::kLayout,
-                        LayoutAttr::get(b.getContext(), guard.order.has_value(),
-                                        guard.order.value_or(guard.strides)));
+    attrs.arguments[argument.getArgNumber()].set(
+        TDDialect::kLayout,
+        LayoutAttr::get(b.getContext(), guard.order.has_value(),
+                        guard.order.value_or(guard.strides)));
     SmallVector<int64_t> sizes(ArrayRef(guard.sizes));
     llvm::replace(sizes, runtime::kAtLeastTwo, ShapedType::kDynamic);
     if (type.clone(sizes) == type)
@@ -42,9 +45,9 @@ static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
   function.setType(b.getFunctionType(function.front().getArgumentTypes(),
                                      function.getResultTypes()));
   // They were true of the declared layouts.
-  for (unsigned index : llvm::seq(function.getNumResults()))
+  for (NamedAttrList &result : attrs.results)
     for (StringRef name : {TDDialect::kAliases, TDDialect::kMayAlias})
-      function.removeResultAttr(index, b.getStringAttr(name));
+      result.erase(name);
 }
 
 namespace {
@@ -162,32 +165,21 @@ private:
     return status;
   }
 
-  bool complies(std::span<const TdTensor> values, const Variant &variant,
-                TdDevice place, std::string *why = nullptr) const {
-    for (size_t index = 0; index < values.size(); ++index) {
-      if (runtime::complyWith(values[index], variant.guards[index], place, why))
-        continue;
-      if (why)
-        *why = "argument " + std::to_string(index) + " " + *why;
-      return false;
-    }
-    return true;
-  }
-
   /// The most special variant that takes `values`. It needs no lock.
   const Variant *find(std::span<const TdTensor> values, TdDevice place) const {
     size_t count = numVariants.load(std::memory_order_acquire);
     auto findLatest = [&](bool Variant::*kind) -> const Variant * {
       for (size_t index = count; index-- > 0;)
         if ((!kind || variants[index].*kind) &&
-            complies(values, variants[index], place))
+            complyWith(values, variants[index].guards, place))
           return &variants[index];
       return nullptr;
     };
     for (bool Variant::*kind : {&Variant::isStatic, &Variant::isNarrowed})
       if (const Variant *found = findLatest(kind))
         return found;
-    return complies(values, declared, place) ? &declared : findLatest(nullptr);
+    return complyWith(values, declared.guards, place) ? &declared
+                                                      : findLatest(nullptr);
   }
 
   /// Threads that collide here lose a few calls of their count.
@@ -276,8 +268,8 @@ private:
     }
 
     std::string why;
-    if (!complies(values, general, place, &why))
-      return Status::error(why);
+    if (!complyWith(values, general.guards, place, &why))
+      return Status::misuse(why);
     std::scoped_lock lock(mutex);
     variant = find(values, place);
     if ((!variant || (isHot && !variant->isStatic)) &&
@@ -296,7 +288,8 @@ private:
       return status;
     // A source that is lowered already keeps its layouts.
     function = general.function.get();
-    return function->takes(values, given, &why) ? Status() : Status::error(why);
+    return function->takes(values, given, &why) ? Status()
+                                                : Status::misuse(why);
   }
 
   const std::string source;

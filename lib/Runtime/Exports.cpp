@@ -21,7 +21,7 @@ static int32_t hasFailed(Call &call, const char *location) {
   if (!call.status.failed())
     return 0;
   if (call.status.getLocation().empty())
-    call.status = Status::error(call.status.getMessage(), location);
+    call.status.setLocation(location);
   return 1;
 }
 
@@ -121,18 +121,11 @@ static void parallelFor(Call &call, Device::Task task, void *environment,
 
 static const Routines *findRoutines(Call &) { return &getRoutines().back(); }
 
-template <typename... Functions>
-static std::array<void *, kExportNames.size()>
-tabulate(Functions *...functions) {
-  static_assert(sizeof...(functions) == kExportNames.size());
-  return {reinterpret_cast<void *>(functions)...};
-}
-
 void *const *mlir::td::runtime::getExports() {
-  static const auto exports =
-      tabulate(hasFailed, reportValue, fail, getWorkspace, checkFaults,
-               allocate, allocateResult, getConstant, setProvisional, release,
-               &move<&Device::upload>, &move<&Device::download>,
-               &move<&Device::copy>, launch, parallelFor, findRoutines);
+  static const std::array exports = {
+#define TD_EXPORT(NAME, SYMBOL, FUNCTION, MAY_FAIL)                            \
+  reinterpret_cast<void *>(&(FUNCTION)),
+#include "TensorDialect/Runtime/Exports.def"
+  };
   return exports.data();
 }

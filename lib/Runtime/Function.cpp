@@ -111,21 +111,8 @@ uint64_t runtime::hashLayouts(std::span<const TdTensor> tensors) {
 
 bool Function::takes(std::span<const TdTensor> values,
                      const TdCallOptions &options, std::string *why) const {
-  if (values.size() != arguments.size()) {
-    if (why)
-      *why = "the function takes " + std::to_string(arguments.size()) +
-             " arguments, but got " + std::to_string(values.size());
-    return false;
-  }
   TdDevice place = options.isOnHost ? TdDevice{TD_CPU, 0} : device.getId();
-  for (size_t index = 0; index < values.size(); ++index) {
-    if (complyWith(values[index], arguments[index], place, why))
-      continue;
-    if (why)
-      *why = "argument " + std::to_string(index) + " " + *why;
-    return false;
-  }
-  return true;
+  return complyWith(values, arguments, place, why);
 }
 
 static void writeDescriptor(const TdTensor &value, const Guard &guard,
@@ -305,7 +292,7 @@ Status Function::call(std::span<const TdTensor> values, TdTensor *returned,
   std::string why;
   if ((!options.skipsGuards || values.size() != arguments.size()) &&
       !takes(values, options, &why))
-    return Status::error(why);
+    return Status::misuse(why);
   for (TdTensor &result : std::span(returned, results.size()))
     result.storage = nullptr;
   Device *queue = nullptr;

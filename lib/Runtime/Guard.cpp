@@ -90,7 +90,8 @@ bool Guard::isStatic() const {
          (order || std::ranges::all_of(strides, isKnown));
 }
 
-/// The first dimension whose stride breaks the guard, or -1.
+/// The first dimension whose stride breaks the guard, or -1. It runs in each
+/// call, and so builds no `Layout`.
 static int64_t findWrongStride(const TdTensor &tensor, const Guard &guard,
                                int64_t &expected) {
   int64_t dense = 1;
@@ -175,5 +176,24 @@ bool runtime::complyWith(const TdTensor &tensor, const Guard &guard,
       return "has an address that is null, or not aligned to " +
              std::to_string(alignment) + " bytes";
     });
+  return true;
+}
+
+bool runtime::complyWith(std::span<const TdTensor> values,
+                         std::span<const Guard> guards, TdDevice device,
+                         std::string *why) {
+  if (values.size() != guards.size()) {
+    if (why)
+      *why = "the function takes " + std::to_string(guards.size()) +
+             " arguments, but got " + std::to_string(values.size());
+    return false;
+  }
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (complyWith(values[index], guards[index], device, why))
+      continue;
+    if (why)
+      *why = "argument " + std::to_string(index) + " " + *why;
+    return false;
+  }
   return true;
 }

@@ -59,8 +59,8 @@ bool Outputs::overlapsArgument(std::span<std::byte> memory) const {
 }
 
 static Status refuseOutput(size_t result, const std::string &why) {
-  return Status::error("the output that is supplied for result " +
-                       std::to_string(result) + " " + why);
+  return Status::misuse("the output that is supplied for result " +
+                        std::to_string(result) + " " + why);
 }
 
 Status Outputs::checkSupplied() const {

@@ -205,12 +205,10 @@ public:
                            : nb::object();
     if (error) {
       std::string message = tdErrorMessage(error);
+      bool isMisuse = tdErrorIsMisuse(error);
       tdErrorDestroy(error);
       if (cause)
         getHelper("fail_from")(message.c_str(), cause);
-      bool isMisuse =
-          message.starts_with("argument ") ||
-          message.find("the output that is supplied") != std::string::npos;
       raiseError(isMisuse ? "ArgumentError" : "RunError", message);
     }
     if (deviceIndex)

@@ -202,6 +202,8 @@ def test_polynomials_over_every_exponent(name, reference, tmp_path):
     np.testing.assert_allclose(
         result, expected, rtol=4 * limits.eps, atol=limits.smallest_subnormal
     )
+    is_number = ~np.isnan(expected)
+    np.testing.assert_array_equal(np.signbit(result[is_number]), np.signbit(expected[is_number]))
 
 
 def test_every_byte_over_a_constant(tmp_path):

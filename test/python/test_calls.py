@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,6 +221,14 @@ def test_errors_carry_the_diagnostics(tmp_path, target):
     ):
         f(X[0], np.array([10]))
     assert f(X[0], np.array([-1])).tolist() == [9]
+
+
+def test_the_class_of_an_error_does_not_follow_from_its_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = Path("argument 0.mlir")
+    path.write_text(GATHER)
+    with pytest.raises(td.RunError, match=r"^argument 0.mlir:3:8: error: gather"):
+        td.compile(path)(X[0], np.array([10]))
 
 
 def test_errors_before_compiling():

@@ -31,6 +31,9 @@ extern "C" {
 /// it.
 typedef struct TdError TdError;
 TD_API const char *tdErrorMessage(const TdError *error);
+/// Whether a call was refused because an argument or a supplied output does not
+/// fit the function.
+TD_API bool tdErrorIsMisuse(const TdError *error);
 TD_API void tdErrorDestroy(TdError *error);
 
 /// The codes are DLPack's, where 7 to 14 are the 8-bit floats.

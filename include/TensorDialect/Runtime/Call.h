@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_RUNTIME_CALL_H
 #define TENSORDIALECT_RUNTIME_CALL_H
 
+#include "TensorDialect/Runtime/Exports.h"
 #include "TensorDialect/Runtime/Function.h"
 #include "TensorDialect/Runtime/Workspace.h"
 
@@ -10,26 +11,7 @@ namespace mlir::td::runtime {
 
 class Outputs;
 
-/// The functions that compiled code calls, in the order of `Call::exports`. The
-/// order is part of the ABI: a new one goes to the end.
-inline constexpr std::array<std::string_view, 16> kExportNames = {
-    "tdrt_has_failed",
-    "tdrt_report_value",
-    "tdrt_fail",
-    "tdrt_workspace",
-    "tdrt_check_faults",
-    "tdrt_allocate",
-    "tdrt_allocate_result",
-    "tdrt_constant",
-    "tdrt_set_provisional",
-    "tdrt_free",
-    "tdrt_upload",
-    "tdrt_download",
-    "tdrt_copy",
-    "tdrt_launch",
-    "tdrt_parallel_for",
-    "tdrt_routines"};
-
+/// In the order of `Export`.
 void *const *getExports();
 
 /// The context that compiled code passes to the runtime. It owns what the code

@@ -39,6 +39,10 @@ struct Guard {
 /// If not, `why`, which may be null, says so as in "has rank 1, not 2".
 bool complyWith(const TdTensor &tensor, const Guard &guard, TdDevice device,
                 std::string *why = nullptr);
+/// The same for the arguments of a call, of which `why` names the first that
+/// does not fit.
+bool complyWith(std::span<const TdTensor> values, std::span<const Guard> guards,
+                TdDevice device, std::string *why = nullptr);
 
 Layout getLayout(const TdTensor &tensor);
 /// The bytes from a tensor's lowest element to the end of its highest.

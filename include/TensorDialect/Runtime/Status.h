@@ -18,14 +18,24 @@ public:
     return status;
   }
 
+  /// The caller's arguments or outputs do not fit the function.
+  static Status misuse(std::string message) {
+    Status status = error(std::move(message));
+    status.blamesCaller = true;
+    return status;
+  }
+
   bool failed() const { return !message.empty(); }
+  bool isMisuse() const { return blamesCaller; }
   const std::string &getMessage() const { return message; }
 
   /// The `file:line:column` of the op that failed, or nothing.
   const std::string &getLocation() const { return location; }
+  void setLocation(std::string place) { location = std::move(place); }
 
 private:
   std::string message, location;
+  bool blamesCaller = false;
 };
 
 } // namespace mlir::td::runtime

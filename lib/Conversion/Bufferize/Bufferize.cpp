@@ -9,6 +9,7 @@
 
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Results.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -35,13 +36,14 @@ using namespace mlir::bufferization;
 static FunctionType getBufferizedType(func::FuncOp function) {
   SmallVector<Type> inputs(function.getArgumentTypes());
   SmallVector<Type> results(function.getResultTypes());
+  td::SignatureAttrs attrs(function);
   for (auto [index, type] : llvm::enumerate(inputs)) {
     auto tensor = dyn_cast<TensorType>(type);
     if (!tensor)
       continue;
-    auto layout =
-        dyn_cast_or_null<MemRefLayoutAttrInterface>(function.removeArgAttr(
-            index, BufferizationDialect::kBufferLayoutAttrName));
+    auto layout = dyn_cast_or_null<MemRefLayoutAttrInterface>(
+        attrs.arguments[index].erase(
+            BufferizationDialect::kBufferLayoutAttrName));
     type = layout && tensor.hasRank()
                ? MemRefType::get(tensor.getShape(), tensor.getElementType(),
                                  layout)

@@ -4,7 +4,7 @@
 
 #include "Conversion/Marks.h"
 #include "Conversion/Schedule/Kernel.h"
-#include "Dialect/IR/ResultMarks.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -32,15 +32,15 @@ static DenseSet<Value> findDataDependent(func::FuncOp function) {
 
 static void markAllocation(Host &host, OpOperand &result,
                            const DenseSet<Value> &dependent,
-                           func::FuncOp function, ResultMarks &marks) {
+                           func::FuncOp function, SignatureAttrs &attrs) {
   Exprs sizes = host.getBuffer(result.get()).layout.sizes;
   if (llvm::any_of(sizes, [&](Expr size) {
         return hasLeaf(size, [&](const Atom &leaf) {
           return dependent.contains(leaf.value);
         });
       }))
-    marks[result.getOperandNumber()].set(td::abi::kDataDependent,
-                                         host.getUnitAttr());
+    attrs.results[result.getOperandNumber()].set(td::abi::kDataDependent,
+                                                 host.getUnitAttr());
 
   auto allocation =
       getRootBuffer(result.get()).getDefiningOp<memref::AllocOp>();
@@ -76,10 +76,10 @@ void td::markResults(ModuleOp module) {
     Operation *exit = function.front().getTerminator();
     DenseSet<Value> dependent = findDataDependent(function);
     Host host(exit, symbols);
-    ResultMarks marks(function);
+    SignatureAttrs attrs(function);
     for (OpOperand &result : exit->getOpOperands())
       if (auto type = dyn_cast<MemRefType>(result.get().getType());
           type && type.isStrided())
-        markAllocation(host, result, dependent, function, marks);
+        markAllocation(host, result, dependent, function, attrs);
   }
 }

@@ -110,9 +110,18 @@ static LogicalResult expandByteDivision(arith::DivFOp op,
   return success();
 }
 
+/// Upstream's polynomial loses the sign of a zero.
+static void keepSign(math::ErfOp op) {
+  OpBuilder b(op.getContext());
+  b.setInsertionPointAfter(op);
+  auto withSign = math::CopySignOp::create(b, op.getLoc(), op, op.getOperand());
+  op.getResult().replaceAllUsesExcept(withSign, withSign);
+}
+
 namespace {
 struct ExpandMath : td::impl::ExpandMathPassBase<ExpandMath> {
   void runOnOperation() override {
+    getOperation()->walk(keepSign);
     RewritePatternSet patterns(&getContext());
     patterns.add(expandExp);
     patterns.add(expandByteDivision);

@@ -44,10 +44,7 @@ static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
   // From the last, so that each split moves few ops.
   for (LLVM::CallOp call : llvm::reverse(calls)) {
     call.getCalleeOperandsMutable().slice(0, 0).assign(context);
-    if (llvm::is_contained({"tdrt_free", "tdrt_report_value",
-                            "tdrt_parallel_for", "tdrt_workspace",
-                            "tdrt_set_provisional"},
-                           *call.getCallee()))
+    if (!runtime::mayFail(*call.getCallee()))
       continue;
     if (!exit)
       exit = createExit(function);
@@ -55,7 +52,7 @@ static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
     Block *rest = block->splitBlock(call->getNextNode());
     auto b = ImplicitLocOpBuilder::atBlockEnd(call.getLoc(), block);
     Value status = callRuntime(
-        b, symbols.table, "tdrt_has_failed",
+        b, symbols.table, Export::HasFailed,
         {context, symbols.getString(b, describeLocation(call.getLoc()))},
         b.getI32Type());
     Value hasFailed =
@@ -114,7 +111,9 @@ void td::bindToRuntime(ArrayRef<HostFunction> functions, HostSymbols &symbols,
   DenseSet<Operation *> bound;
   for (auto function :
        cast<ModuleOp>(symbols.table.getOp()).getOps<LLVMFuncOp>())
-    if (function.isExternal() && function.getName().starts_with("tdrt_"))
+    if (function.isExternal() &&
+        llvm::is_contained(runtime::kExportNames,
+                           std::string_view(function.getName())))
       bound.insert(function);
   for (const HostFunction &function : functions)
     bound.insert(symbols.table.lookup(function.name));

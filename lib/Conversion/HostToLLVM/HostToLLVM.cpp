@@ -4,7 +4,7 @@
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 #include "Conversion/Schedule/KernelDialects.h"
-#include "Dialect/IR/ResultMarks.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -49,19 +49,18 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
+    SignatureAttrs attrs(function);
     SmallVector<Attribute> orders;
-    for (unsigned index : llvm::seq(function.getNumArguments())) {
-      Attribute order = function.removeArgAttr(index, abi::kOrder);
+    for (NamedAttrList &argument : attrs.arguments) {
+      Attribute order = argument.erase(abi::kOrder);
       orders.push_back(order ? order : b.getUnitAttr());
     }
     SmallVector<Attribute> trueSizes;
     SmallVector<bool> isDataDependent;
-    ResultMarks marks(function);
-    for (unsigned index : llvm::seq(function.getNumResults())) {
-      Attribute places = marks[index].erase(abi::kTrueSizes);
+    for (NamedAttrList &result : attrs.results) {
+      Attribute places = result.erase(abi::kTrueSizes);
       trueSizes.push_back(places ? places : b.getUnitAttr());
-      isDataDependent.push_back(marks[index].erase(abi::kDataDependent) ||
-                                places);
+      isDataDependent.push_back(result.erase(abi::kDataDependent) || places);
     }
     functions.push_back({function.getNameAttr(), function.getFunctionType(),
                          b.getArrayAttr(orders), b.getArrayAttr(trueSizes),

@@ -42,13 +42,13 @@ static Value allocate(ImplicitLocOpBuilder &b, SymbolTable &table,
                       Operation *op, Value bytes, ArrayRef<Value> sizes) {
   Type pointer = b.getType<LLVM::LLVMPointerType>(), i64 = b.getI64Type();
   if (auto global = op->getAttrOfType<FlatSymbolRefAttr>(kConstant))
-    return callRuntime(b, table, "tdrt_constant",
+    return callRuntime(b, table, Export::Constant,
                        {bytes, LLVM::AddressOfOp::create(b, pointer, global)},
                        pointer);
   auto mark = op->getAttrOfType<DenseI64ArrayAttr>(kResult);
   if (!mark || mark.empty() ||
       *llvm::min_element(mark.asArrayRef()) < -std::ssize(sizes))
-    return callRuntime(b, table, "tdrt_allocate", bytes, pointer);
+    return callRuntime(b, table, Export::Allocate, bytes, pointer);
   Value shape = allocateOnStack(b, 8 * mark.size(), 8);
   for (auto [dim, size] : llvm::enumerate(mark.asArrayRef().drop_front())) {
     Value slot = LLVM::GEPOp::create(b, pointer, i64, shape,
@@ -57,7 +57,7 @@ static Value allocate(ImplicitLocOpBuilder &b, SymbolTable &table,
         b, size < 0 ? sizes[-1 - size] : LLVM::ConstantOp::create(b, i64, size),
         slot);
   }
-  return callRuntime(b, table, "tdrt_allocate_result",
+  return callRuntime(b, table, Export::AllocateResult,
                      {bytes, LLVM::ConstantOp::create(b, i64, mark[0]), shape},
                      pointer);
 }
@@ -112,7 +112,7 @@ struct LowerDealloc : RuntimePattern<OpT> {
       return failure();
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     callRuntime(
-        b, this->symbols.table, "tdrt_free",
+        b, this->symbols.table, Export::Free,
         MemRefDescriptor(adaptor.getMemref()).allocatedPtr(b, b.getLoc()));
     rewriter.eraseOp(op);
     return success();
@@ -152,9 +152,9 @@ struct LowerMemcpy : RuntimePattern<gpu::MemcpyOp> {
     Value bytes = getBytes(
         b, getSizeInBytes(b.getLoc(), type.getElementType(), rewriter), sizes);
     callRuntime(b, symbols.table,
-                isOnHost(op.getSrc())   ? "tdrt_upload"
-                : isOnHost(op.getDst()) ? "tdrt_download"
-                                        : "tdrt_copy",
+                isOnHost(op.getSrc())   ? Export::Upload
+                : isOnHost(op.getDst()) ? Export::Download
+                                        : Export::Copy,
                 {start(op.getDst(), adaptor.getDst()),
                  start(op.getSrc(), adaptor.getSrc()), bytes});
     rewriter.eraseOp(op);
@@ -188,7 +188,7 @@ struct LowerLaunch : RuntimePattern<gpu::LaunchFuncOp> {
       (pointers + 8 * static_cast<int64_t>(index)).store(slot, 8);
     }
     callRuntime(
-        b, symbols.table, "tdrt_launch",
+        b, symbols.table, Export::Launch,
         {symbols.getString(b, op.getKernelModuleName()),
          symbols.getString(b, op.getKernelName()), adaptor.getGridSizeX(),
          adaptor.getGridSizeY(), adaptor.getGridSizeZ(),
@@ -210,7 +210,7 @@ struct LowerAssert : RuntimePattern<cf::AssertOp> {
     Block *after = rewriter.splitBlock(before, op->getIterator());
     Block *fails = rewriter.createBlock(after);
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    callRuntime(b, symbols.table, "tdrt_fail",
+    callRuntime(b, symbols.table, Export::Fail,
                 symbols.getString(b, op.getMsg()));
     LLVM::BrOp::create(b, after);
     b.setInsertionPointToEnd(before);

@@ -50,9 +50,9 @@ void Task::run(Expr items, Expr itemBytes) {
   Value address = LLVM::AddressOfOp::create(host, function);
   Int count = host.get(items);
   Int grain = host.get(divideUp(kGrainBytes, maximum(itemBytes, Expr(1))));
-  host.call("tdrt_parallel_for", {address, slots, count, grain});
+  host.call(Export::ParallelFor, {address, slots, count, grain});
   if (canFail())
-    host.call("tdrt_check_faults", {});
+    host.call(Export::CheckFaults, {});
 }
 
 void Task::storeConsecutive(Ptr first, Int values, const Buffer &, Value mask) {
@@ -111,7 +111,7 @@ Int Task::firstLanes(int64_t lanes, Int count) {
 
 void Task::callRoutine(int64_t offset, ArrayRef<Value> arguments) {
   if (!routines)
-    routines = host.wrap(host.call("tdrt_routines", {}, getI64Type()));
+    routines = host.wrap(host.call(Export::Routines, {}, getI64Type()));
   SmallVector<Value> operands = {
       toPointer((toPointer(capture(*routines)) + offset).load(getI64Type()))};
   operands.append(arguments.begin(), arguments.end());

@@ -121,7 +121,7 @@ void LateWait::apply(Host &host, gpu::LaunchFuncOp write, Operation *counted,
   for (Operation *output : outputs) {
     Host builder(output, host.symbols);
     if (output->hasAttr(kResult))
-      builder.call("tdrt_set_provisional", Value(builder.wrap(isSmall).to(64)));
+      builder.call(Export::SetProvisional, Value(builder.wrap(isSmall).to(64)));
     IRMapping replaced;
     replaced.map(load.getResult(), Value(rows));
     for (OpOperand &size : output->getOpOperands())

@@ -122,8 +122,8 @@ SymbolTable &Host::getSymbolTable() {
       SymbolTable::getNearestSymbolTable(getInsertionBlock()->getParentOp()));
 }
 
-Value Host::call(StringRef name, ArrayRef<Value> arguments, Type result) {
-  return callRuntime(*this, getSymbolTable(), name, arguments, result);
+Value Host::call(Export callee, ArrayRef<Value> arguments, Type result) {
+  return callRuntime(*this, getSymbolTable(), callee, arguments, result);
 }
 
 IndexWidth IndexWidth::get(Expr count) {
@@ -163,7 +163,7 @@ Ptr Kernel::getPointer(const Buffer &buffer) {
 
 Ptr Kernel::getWorkspace() {
   if (!workspace)
-    workspace = host.wrap(host.call("tdrt_workspace", {}, getI64Type()));
+    workspace = host.wrap(host.call(Export::Workspace, {}, getI64Type()));
   return toPointer(capture(*workspace));
 }
 

@@ -5,10 +5,13 @@
 
 #include "Conversion/Schedule/Code.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Runtime/Exports.h"
 #include "TensorDialect/Runtime/Workspace.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace mlir::td {
+
+using runtime::Export;
 
 using runtime::kAllocationAlignment;
 
@@ -56,7 +59,7 @@ public:
   /// Of the module around the host code.
   SymbolTable &getSymbolTable();
   /// Calls a function of the runtime.
-  Value call(StringRef name, ArrayRef<Value> arguments, Type result = {});
+  Value call(Export callee, ArrayRef<Value> arguments, Type result = {});
 
   SymbolTableCollection &symbols;
 

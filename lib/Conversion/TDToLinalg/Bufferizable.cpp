@@ -7,6 +7,7 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Dialect/IR/ExternalModels.h"
 #include "TensorDialect/Dialect/Analysis/Uses.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
@@ -99,18 +100,10 @@ struct BufferizableModel
 };
 } // namespace
 
-template <typename... OpTs>
-static void attachBufferizableModels(MLIRContext &context) {
-  (OpTs::template attachInterface<BufferizableModel<OpTs>>(context), ...);
-}
-
 void td::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, TDDialect *) {
-    attachBufferizableModels<PermuteOp, SliceOp, ExpandOp, TileOp, ReshapeOp,
-                             ContiguousOp, CloneOp, NonzeroOp, NonzeroStaticOp,
-                             CountOp, MaskedSelectOp, MaskedScatterOp, GatherOp,
-                             ScatterOp, CumsumOp, MetadataOp>(*context);
+    attachToOps<BufferizableModel>(*context);
     // A pass that runs on several threads could not load them.
     context->loadDialect<bufferization::BufferizationDialect,
                          cf::ControlFlowDialect, complex::ComplexDialect,

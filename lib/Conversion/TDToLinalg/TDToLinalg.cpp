@@ -4,7 +4,7 @@
 
 #include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
-#include "Dialect/IR/ResultMarks.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -32,7 +32,8 @@ static constexpr StringLiteral kBufferLayout =
 
 /// Says in upstream's terms how an argument lies in memory. One that another
 /// function passes may be a view, and so has an offset.
-static void describeArgument(FunctionOpInterface function, unsigned index) {
+static void describeArgument(FunctionOpInterface function, unsigned index,
+                             NamedAttrList &attributes) {
   LayoutAttr layout = getArgumentLayout(function, index);
   auto type = cast<ShapedType>(function.getArgumentTypes()[index]);
   MLIRContext *context = function.getContext();
@@ -45,12 +46,11 @@ static void describeArgument(FunctionOpInterface function, unsigned index) {
                    ? ShapedType::kDynamic
                    : stride * std::max<int64_t>(type.getDimSize(dim), 1);
     }
-    function.setArgAttr(index, abi::kOrder,
-                        DenseI64ArrayAttr::get(context, layout.getValues()));
+    attributes.set(abi::kOrder,
+                   DenseI64ArrayAttr::get(context, layout.getValues()));
   }
-  function.setArgAttr(
-      index, kBufferLayout,
-      StridedLayoutAttr::get(context, ShapedType::kDynamic, strides));
+  attributes.set(kBufferLayout, StridedLayoutAttr::get(
+                                    context, ShapedType::kDynamic, strides));
 }
 
 /// Each use of a constant has storage of its own. Where that can be seen from
@@ -211,6 +211,7 @@ private:
     DenseSet<Operation *> called;
     module.walk([&](Operation *op) { called.insert(getCallee(op)); });
     module.walk([&](FunctionOpInterface function) {
+      SignatureAttrs attrs(function);
       for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
         bool hasLayout =
             function.getArgAttr(index, TDDialect::kLayout) != nullptr;
@@ -218,7 +219,7 @@ private:
         bool isPassed = called.contains(function) &&
                         !function.getArgAttr(index, kBufferLayout);
         if (isMovable(type) && (hasLayout || isPassed)) {
-          describeArgument(function, index);
+          describeArgument(function, index, attrs.arguments[index]);
           described.insert(function);
         }
       }
@@ -253,13 +254,13 @@ private:
 
   void removeAttributes() {
     module.walk([&](FunctionOpInterface function) {
-      for (unsigned index : llvm::seq(function.getNumArguments()))
-        function.removeArgAttr(index, TDDialect::kLayout);
-      ResultMarks marks(function);
-      for (unsigned index : llvm::seq(function.getNumResults()))
+      SignatureAttrs attrs(function);
+      for (NamedAttrList &argument : attrs.arguments)
+        argument.erase(TDDialect::kLayout);
+      for (NamedAttrList &result : attrs.results)
         for (StringRef name :
              {TDDialect::kLayout, TDDialect::kAliases, TDDialect::kMayAlias})
-          marks[index].erase(name);
+          result.erase(name);
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
+#include "Dialect/IR/ExternalModels.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
 using namespace mlir;
@@ -78,14 +79,6 @@ struct BoundsModel
 };
 } // namespace
 
-template <typename... OpTs>
-static void attachBoundsModels(MLIRContext &context) {
-  (OpTs::template attachInterface<BoundsModel<OpTs>>(context), ...);
-}
-
 void TDDialect::attachValueBounds() {
-  attachBoundsModels<PermuteOp, SliceOp, ExpandOp, TileOp, ReshapeOp,
-                     ContiguousOp, CloneOp, NonzeroOp, NonzeroStaticOp, CountOp,
-                     MaskedSelectOp, MaskedScatterOp, GatherOp, ScatterOp,
-                     CumsumOp>(*getContext());
+  attachToOps<BoundsModel, MetadataOp>(*getContext());
 }

@@ -1,6 +1,6 @@
 //===- Bound.cpp - Bounded mode: capacities, and padded results -----------===//
 
-#include "Dialect/IR/ResultMarks.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Symbolic/Bounds.h"
 #include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
 #include "TensorDialect/Dialect/Symbolic/LeafSearch.h"
@@ -181,7 +181,7 @@ private:
   }
 
   LogicalResult padEachResult(func::ReturnOp exit) {
-    ResultMarks marks(function);
+    SignatureAttrs attrs(function);
     for (OpOperand &result : exit->getOpOperands()) {
       unsigned index = result.getOperandNumber();
       if (isOnDevice(result.get()))
@@ -194,15 +194,15 @@ private:
       SymbolicLayout layout = analysis.getInfo(result.get()).layout;
 
       if (isOnDevice(layout.sizes)) {
-        if (failed(pad(result, marks[index])))
+        if (failed(pad(result, attrs.results[index])))
           return failure();
       } else if (isOnDevice(layout.strides) || isOnDevice(layout.offset)) {
         result.set(CloneOp::create(b, result.get()));
       } else {
         continue;
       }
-      marks[index].erase(TDDialect::kAliases);
-      marks[index].erase(TDDialect::kMayAlias);
+      attrs.results[index].erase(TDDialect::kAliases);
+      attrs.results[index].erase(TDDialect::kMayAlias);
     }
     return success();
   }

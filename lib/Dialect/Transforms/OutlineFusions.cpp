@@ -1,5 +1,6 @@
 //===- OutlineFusions.cpp - A function for each group ---------------------===//
 
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -41,9 +42,10 @@ static void moveToFunction(Outline &outline, StringRef name, SymbolTable &table,
   b.setInsertionPointToStart(function.addEntryBlock());
   IRMapping inside;
   inside.map(arguments, function.getArguments());
+  SignatureAttrs attrs(function);
   for (auto [index, argument] : llvm::enumerate(arguments))
     if (LayoutAttr layout = outline.layouts.lookup(argument))
-      function.setArgAttr(index, TDDialect::kLayout, layout);
+      attrs.arguments[index].set(TDDialect::kLayout, layout);
   for (Value constant : constants)
     b.clone(*constant.getDefiningOp(), inside);
   func::ReturnOp::create(b, b.clone(*group, inside)->getResults());

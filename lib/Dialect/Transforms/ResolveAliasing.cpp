@@ -1,6 +1,6 @@
 //===- ResolveAliasing.cpp - Deciding views, and marking results ----------===//
 
-#include "Dialect/IR/ResultMarks.h"
+#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 
@@ -89,11 +89,11 @@ LogicalResult td::resolveAliasing(Operation *root) {
     analysis.getInfo(op.getResult());
   });
   root->walk([&](FunctionOpInterface function) {
-    ResultMarks marks(function);
+    SignatureAttrs attrs(function);
     for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
       if (!function.isExternal() && isSupportedTensor(type))
-        isValid &=
-            succeeded(markResult(function, index, marks[index], analysis));
+        isValid &= succeeded(
+            markResult(function, index, attrs.results[index], analysis));
   });
   return success(isValid);
 }
