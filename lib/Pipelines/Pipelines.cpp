@@ -35,7 +35,7 @@ static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
 static void addExpansions(OpPassManager &pm) {
   pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(arith::createArithExpandOpsPass());
-  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createLowerControlFlowPass());
 }
 
 void td::buildFromTosaPipeline(OpPassManager &pm) {

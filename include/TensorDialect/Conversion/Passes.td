@@ -96,6 +96,15 @@ def ExpandMathPass : Pass<"td-expand-math"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
 }
 
+def LowerControlFlowPass : Pass<"td-scf-to-cf"> {
+  let summary = "Lower `scf` to branches, in linear time";
+  let description = [{
+    It applies the patterns of `--convert-scf-to-cf`. That pass starts at the
+    top of a block, and so moves the whole rest of it for each `scf` op.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect"];
+}
+
 def LowerKernelsPass : Pass<"td-kernels-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Lower each gpu.module to the NVVM dialect";
   let description = [{
