@@ -288,6 +288,9 @@ class Generator:
         if mask.array.ndim == 0 or x.array.size == 0 or self.rng.random() < 0.5:
             return self.p.select_rows(x, mask)
         columns = self.p.columns(self.p.nonzero(mask))[: self.rng.randint(1, mask.array.ndim)]
+        # Too few columns take a whole slab for each element, which NumPy could not even allocate.
+        if columns[0].array.size * math.prod(x.array.shape[len(columns) :]) > MAX_ELEMENTS:
+            return None
         return self.p.gather(x, columns, list(range(len(columns))))
 
     def masked_scatter(self, x):
