@@ -62,6 +62,21 @@ def test_upstream_folds_keep_results_fresh(check):
     check(p)
 
 
+def test_reshape_of_a_size_that_only_the_count_shows_to_be_one(p, check):
+    rows = p.expand(p.random([32, 4]), [32, -1])
+    column = p.slice(rows, 1, 3, p.index(2), -1)
+    p.output(*(p.reshape(column, shape, "view") for shape in ([32], [8, 4], [32, 1])))
+    check(p)
+
+
+def test_readers_of_a_part_of_what_is_never_stored(p, check):
+    """The `contiguous` would be a view with an offset, and fusion makes it a copy."""
+    x = p.random([6, 1])
+    part = p.contiguous(p.slice(p.tile(x, [2, 1]), 0, p.index(9), p.index(8), -1))
+    p.output(part, p.nonzero(part), p.tile(part, [3, 2]))
+    check(p)
+
+
 def test_copy_chains(p, check):
     """Each kind of consumer that a copy of a transposition can have."""
 

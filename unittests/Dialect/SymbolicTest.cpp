@@ -111,6 +111,24 @@ TEST_F(Symbolic, SimplificationKeepsValues) {
   }
 }
 
+/// Whether `view` is what the rule gives on plain numbers.
+static bool holdsFor(const Ints &values, const SymbolicLayout &source,
+                     const ReshapeView<Expr> &view) {
+  auto all = [&](const Exprs &list) {
+    Ints numbers;
+    for (Expr expr : list)
+      numbers.push_back(evaluate(expr, values));
+    return numbers;
+  };
+  StridedLayout<int64_t> found{all(view.layout.sizes),
+                               all(view.layout.strides)};
+  auto expected =
+      StridedLayout<int64_t>{all(source.sizes), all(source.strides)}.reshaped(
+          found.sizes);
+  return evaluate(view.exists, values) == expected.exists &&
+         (!expected.exists || expected.layout.hasStridesOf(found));
+}
+
 TEST_F(Symbolic, ViewRuleHoldsForEverySize) {
   int proved = 0, open = 0;
   for (int round = 0; round < 3000; ++round) {
@@ -129,28 +147,42 @@ TEST_F(Symbolic, ViewRuleHoldsForEverySize) {
         target.emplace_back(1);
       target.back() = target.back() * factor;
     }
-    auto [view, exists] = source.reshaped(target);
-    ++(isProved(exists) ? proved : open);
-
-    for (int sample = 0; sample < 12; ++sample) {
-      Ints values = {pick(1, 3), pick(1, 3), pick(0, 4)};
-      auto all = [&](const Exprs &list) {
-        Ints numbers;
-        for (Expr expr : list)
-          numbers.push_back(evaluate(expr, values));
-        return numbers;
-      };
-      auto expected =
-          StridedLayout<int64_t>{all(source.sizes), all(source.strides)}
-              .reshaped(all(target));
-      ASSERT_EQ(evaluate(exists, values), expected.exists) << round;
-      ASSERT_TRUE(!expected.exists || expected.layout.hasStridesOf(
-                                          {all(target), all(view.strides)}))
+    ReshapeView<Expr> view = source.reshaped(target);
+    ++(isProved(view.exists) ? proved : open);
+    for (int sample = 0; sample < 12; ++sample)
+      ASSERT_TRUE(holdsFor({pick(1, 3), pick(1, 3), pick(0, 4)}, source, view))
           << round;
-    }
   }
   EXPECT_GT(proved, 300);
   EXPECT_GT(open, 300);
+}
+
+TEST_F(Symbolic, ViewRuleHoldsWhereTheCountsAgreeOnlyAtRunTime) {
+  auto drawShape = [&] {
+    Exprs choices = {size(0), size(1), size(2), 1, 2, 2, 4}, shape;
+    for (int64_t rank = pick(1, 4); std::ssize(shape) < rank;)
+      shape.push_back(choices[pick(0, 6)]);
+    return shape;
+  };
+  int proved = 0;
+  for (int round = 0; round < 30'000; ++round) {
+    SymbolicLayout source = SymbolicLayout::rowMajor(drawShape());
+    // Each such step ends a run.
+    for (size_t end = 1; end <= source.rank(); ++end)
+      if (pick(0, 1) == 0)
+        for (size_t dim = 0; dim < end; ++dim)
+          source.strides[dim] = source.strides[dim] * 3;
+    Exprs target = drawShape();
+    ReshapeView<Expr> view = source.reshaped(target);
+    for (int sample = 0; sample < 27; ++sample) {
+      Ints values = {1 << sample % 3, 1 << sample / 3 % 3, 1 << sample / 9};
+      if (evaluate(source.numElements() - productOf(target), values) != 0)
+        continue;
+      proved += isProved(view.exists);
+      ASSERT_TRUE(holdsFor(values, source, view)) << round;
+    }
+  }
+  EXPECT_GT(proved, 3000);
 }
 
 TEST_F(Symbolic, ProvesViewsOfDynamicShapes) {

@@ -309,14 +309,26 @@ private:
     };
     std::vector<Cut> ours = cutsOf(sizes), theirs = cutsOf(target);
 
+    // Proofs can match one cut from outside and a later one from inside. Where
+    // the two cross, the sizes between are 1 with no proof of it, and their
+    // strides would be taken for real ones.
+    size_t firstTaken = target.size();
     Int exists = 1, extent = 1;
     for (size_t d = rank(); d-- > 0;) {
       Int isUnit = equal(sizes[d], Int(1));
-      Int fits = either(either(isUnit, equal(ours[d].inner, Int(1))),
-                        equal(strides[d], extent));
-      for (const Cut &cut : theirs)
-        fits = either(fits, sameCut(ours[d], cut));
-      exists = both(exists, fits);
+      Int inRun = either(either(isUnit, equal(ours[d].inner, Int(1))),
+                         equal(strides[d], extent));
+      Int isCut = 0;
+      bool crosses = false;
+      for (size_t t = target.size(), taken = firstTaken; t-- > 0;) {
+        Int same = sameCut(ours[d], theirs[t]);
+        isCut = either(isCut, same);
+        if (proofsOnly && isProved(same) && !isProved(isUnit)) {
+          crosses |= t >= taken;
+          firstTaken = std::min(firstTaken, t);
+        }
+      }
+      exists = both(exists, crosses ? inRun : either(inRun, isCut));
       extent = choose(isUnit, extent, strides[d] * sizes[d]);
     }
 

@@ -116,9 +116,18 @@ Value OpLowering::place(Value source, const Placement &placement,
   return choice.getResult(0);
 }
 
-void OpLowering::analyze(ArrayRef<Operation *> ops) {
+void OpLowering::analyze(ArrayRef<Operation *> ops,
+                         ArrayRef<SmallVector<Operation *>> groups) {
   for (Operation *op : ops)
     analysis.visit(op);
+  for (ArrayRef<Operation *> group : groups)
+    addGroup(group);
+  // What is never stored cannot be viewed, and has no offset to hand on.
+  SmallVector<Value> copies;
+  for (Operation *op : ops)
+    if (isa<ContiguousOp>(op) && unstored.contains(op->getOperand(0)))
+      copies.push_back(op->getResult(0));
+  analysis.assumeCopies(copies);
 }
 
 /// Whether the result of `op` may be fresh row-major storage. A contiguous that

@@ -15,11 +15,10 @@ class OpLowering {
 public:
   OpLowering(Location loc, bool reportValues);
 
-  /// First of all, with every op in program order: no size is then out of
-  /// reach.
-  void analyze(ArrayRef<Operation *> ops);
-  /// The ops of a `td.fusion` that has been dissolved.
-  void addGroup(ArrayRef<Operation *> ops);
+  /// First of all, with every op in program order, so that no size is out of
+  /// reach. A group has the ops of a `td.fusion` that has been dissolved.
+  void analyze(ArrayRef<Operation *> ops,
+               ArrayRef<SmallVector<Operation *>> groups);
   bool handles(Operation *op) const;
 
   /// These must be called in program order.
@@ -40,6 +39,7 @@ private:
   Value place(Value source, const Placement &placement,
               const SymbolicLayout &elements);
 
+  void addGroup(ArrayRef<Operation *> ops);
   bool canCopy(Operation *op, const DenseSet<Operation *> &group);
   void lowerFused(Operation *op);
   LogicalResult lowerAlone(Operation *op);

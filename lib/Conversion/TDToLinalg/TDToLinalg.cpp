@@ -234,9 +234,7 @@ private:
         ops.push_back(op);
     });
     OpLowering lowering(module.getLoc(), reportValues);
-    lowering.analyze(ops);
-    for (ArrayRef<Operation *> group : groups)
-      lowering.addGroup(group);
+    lowering.analyze(ops, groups);
     for (Operation *op : ops) {
       // For stock tools, upstream's ops stay as upstream defines them.
       bool isValid = lowering.handles(op)

@@ -109,6 +109,13 @@ void LayoutAnalysis::visit(Operation *op) {
       getSizes(result);
 }
 
+void LayoutAnalysis::assumeCopies(ArrayRef<Value> tensors) {
+  infos.clear();
+  for (Value tensor : tensors)
+    infos[tensor] = {SymbolicLayout::rowMajor(getSizes(tensor)), tensor,
+                     RootKind::Fresh};
+}
+
 /// For a tensor whose sizes follow from no single other one.
 Exprs LayoutAnalysis::getOwnSizes(Value tensor) {
   Exprs own = context.getSizes(tensor), derived = own;

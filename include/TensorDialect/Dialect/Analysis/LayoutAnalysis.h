@@ -70,6 +70,10 @@ public:
   /// order.
   void visit(Operation *op);
 
+  /// Takes these tensors as fresh row-major storage, where their ops might have
+  /// made views. All other layouts are derived anew.
+  void assumeCopies(ArrayRef<Value> tensors);
+
   Exprs getSizes(Value tensor);
   /// For a transparent op.
   OpShape getShape(Operation *op);
