@@ -167,7 +167,7 @@ class Trial:
                 folds = name == "canonicalize" and UPSTREAM_TENSOR_OP.search(text)
                 if folds and re.search(r'"arith.constant".*tensor<\S*\?', changed):
                     continue
-                after = []
+                after, loses_view = [], False
                 for inputs, expected in runs:
                     try:
                         after.append((inputs, actual := interpret(changed, inputs)))
@@ -175,12 +175,15 @@ class Trial:
                         # Merged tiles can count for more, where a repeat of 0 came between.
                         continue
                     if folds and re.search("td.metadata|aliasing view", text):
+                        loses_view |= bool(actual.failures and not expected.failures)
                         continue
                     if folds:
                         actual = replace(actual, has_layout=[False] * len(actual.has_layout))
                     if actual.results is not None or expected.results is not None:
                         assert_agrees(actual, expected, inputs, self.computes)
-                text, runs = changed, after
+                # Later passes would rightly refuse a view that those folds have made impossible.
+                if not loses_view:
+                    text, runs = changed, after
         return text, runs
 
     def check_target(self, target, text, runs):
