@@ -90,8 +90,10 @@ class Cost(NamedTuple):
 def measure(source: Path, flag: str) -> Cost:
     """The processor time and the peak memory of the whole process."""
     command = [str(TENSOR_OPT), str(source), f"--{flag}", "--mlir-disable-threading"]
+    # As text, the LLVM dialect spells the types of all results again for each one of them.
+    output = ["--emit-bytecode", "-o", os.devnull]
     # A child of this process would inherit its peak.
-    timed = ["/usr/bin/time", "--format=%U %S %M", *command, "-o", os.devnull]
+    timed = ["/usr/bin/time", "--format=%U %S %M", *command, *output]
     done = subprocess.run(timed, capture_output=True, text=True)
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr[:2000]}")
