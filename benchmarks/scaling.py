@@ -114,9 +114,10 @@ def main() -> None:
         source = Path(folder) / "graph.mlir"
         for flag, graph, kind in product(options.passes, options.graphs, options.kinds):
             costs = []
-            for ops in (8, options.ops, 10 * options.ops):
+            # Short runs vary the most, and take the median.
+            for ops, runs in ((8, 3), (options.ops, 3), (10 * options.ops, 1)):
                 source.write_text(GRAPHS[graph](KINDS[kind], ops))
-                costs.append(measure(source, flag))
+                costs.append(sorted(measure(source, flag) for _ in range(runs))[runs // 2])
             # What starting costs would flatter the ratios.
             start, few, many = costs
             time, memory = (

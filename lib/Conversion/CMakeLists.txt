@@ -55,6 +55,7 @@ td_add_library(TDToGPU
   LinalgToGPU/Count.cpp
   LinalgToGPU/DeviceBuffers.cpp
   LinalgToGPU/DeviceValues.cpp
+  LinalgToGPU/EqualKernels.cpp
   LinalgToGPU/GpuKernel.cpp
   LinalgToGPU/Interleaved.cpp
   LinalgToGPU/LateWait.cpp

@@ -124,11 +124,14 @@ struct ConvertLinalgToGPU
     auto findDeviceCount = [](memref::LoadOp load) {
       return WalkResult(failure(load->hasAttr(kStaysOnDevice)));
     };
+    DenseSet<Operation *> usersOwn;
+    module.walk([&](gpu::GPUFuncOp kernel) { usersOwn.insert(kernel); });
     GpuScheduler scheduler(module.walk(findDeviceCount).wasInterrupted());
     if (failed(scheduler.run(module)) ||
         failed(keepCountsOnDevice(module, scheduler.symbols)) ||
         failed(moveBuffersToDevice(module, scheduler.symbols)))
       return signalPassFailure();
+    mergeEqualKernels(module, usersOwn, scheduler.symbols);
     module->setAttr(abi::kOnDevice, UnitAttr::get(&getContext()));
   }
 };

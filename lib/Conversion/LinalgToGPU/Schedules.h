@@ -89,6 +89,11 @@ LogicalResult keepCountsOnDevice(Operation *root,
 LogicalResult moveBuffersToDevice(Operation *root,
                                   SymbolTableCollection &symbols);
 
+/// Launches of equal kernels, as the layers of a model have, get one of them.
+/// Those in `usersOwn` keep their names.
+void mergeEqualKernels(ModuleOp module, const DenseSet<Operation *> &usersOwn,
+                       SymbolTableCollection &symbols);
+
 } // namespace mlir::td::cuda
 
 #endif // TENSORDIALECT_LIB_CONVERSION_LINALGTOGPU_SCHEDULES_H
