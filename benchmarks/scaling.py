@@ -107,19 +107,21 @@ def main() -> None:
     parser.add_argument("--passes", nargs="+", default=PASSES)
     parser.add_argument("--graphs", nargs="+", default=list(GRAPHS), choices=list(GRAPHS))
     parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
+    parser.add_argument("--rounds", type=int, default=3, help="of which the fastest counts")
     options = parser.parse_args()
+    if options.ops <= 8 or options.rounds < 1:
+        parser.error("it takes more than 8 ops, and at least one round")
     print("| pass | graph | seconds | with ten times the ops | time grows | memory grows |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder) / "graph.mlir"
+        sources = {ops: Path(folder) / f"{ops}.mlir" for ops in (8, options.ops, 10 * options.ops)}
         for flag, graph, kind in product(options.passes, options.graphs, options.kinds):
-            costs = []
-            # Short runs vary the most, and take the median.
-            for ops, runs in ((8, 3), (options.ops, 3), (10 * options.ops, 1)):
+            for ops, source in sources.items():
                 source.write_text(GRAPHS[graph](KINDS[kind], ops))
-                costs.append(sorted(measure(source, flag) for _ in range(runs))[runs // 2])
+            # The sizes take turns, since a shared machine has slow spells.
+            rounds = [[measure(x, flag) for x in sources.values()] for _ in range(options.rounds)]
             # What starting costs would flatter the ratios.
-            start, few, many = costs
+            start, few, many = map(min, zip(*rounds, strict=True))
             time, memory = (
                 (c - a) / max(b - a, 0.01) for a, b, c in zip(start, few, many, strict=True)
             )
