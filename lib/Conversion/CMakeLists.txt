@@ -1,6 +1,7 @@
 td_add_library(TDFromUpstream ToTD/ToTD.cpp LINK TDDialect)
 
 td_add_library(TDToLinalg
+  TDToLinalg/Bridges.cpp
   TDToLinalg/Bufferizable.cpp
   TDToLinalg/BufferBuilder.cpp
   TDToLinalg/FusedBody.cpp
@@ -16,10 +17,11 @@ td_add_library(TDToLinalg
   LINK TDTransforms)
 
 td_add_library(TDBufferize
+  Bufferize/Boundaries.cpp
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
   Bufferize/Results.cpp
-  LINK TDDialect)
+  LINK TDToLinalg)
 
 td_add_library(TDSchedule
   Schedule/Accumulation.cpp
@@ -28,6 +30,7 @@ td_add_library(TDSchedule
   Schedule/Code.cpp
   Schedule/Job.cpp
   Schedule/Kernel.cpp
+  Schedule/LoopMemory.cpp
   Schedule/LoopNest.cpp
   Schedule/Operand.cpp
   Schedule/Pixels.cpp

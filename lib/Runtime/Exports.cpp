@@ -10,6 +10,8 @@
 #include "Runtime/Outputs.h"
 #include "TensorDialect/Runtime/Routines.h"
 
+#include <algorithm>
+
 using namespace mlir::td::runtime;
 
 static void record(Call &call, Status status) {
@@ -82,14 +84,31 @@ static void *getConstant(Call &call, uint64_t bytes, const void *data) {
   return keep(call, status, storage, bytes);
 }
 
-static void release(Call &call, void *memory) {
-  Storage *found = call.find(memory);
-  if (!found)
-    return;
-  ptrdiff_t index = found - call.allocations.data();
+static void releaseAt(Call &call, ptrdiff_t index) {
   call.heldBytes -= call.sizes[index];
   call.sizes.erase(call.sizes.begin() + index);
   call.allocations.erase(call.allocations.begin() + index);
+}
+
+static void release(Call &call, void *memory) {
+  if (Storage *found = call.find(memory))
+    releaseAt(call, found - call.allocations.data());
+}
+
+static int64_t markAllocations(Call &call) {
+  return std::ssize(call.allocations);
+}
+
+static void retain(Call &call, const void *memory) {
+  call.retained.push_back(memory);
+}
+
+/// Frees what has been allocated since `mark`, unless it was just retained.
+static void sweep(Call &call, int64_t mark) {
+  for (int64_t index = std::ssize(call.allocations); index-- > mark;)
+    if (std::ranges::count(call.retained, call.allocations[index].get()) == 0)
+      releaseAt(call, index);
+  call.retained.clear();
 }
 
 template <Status (Device::*Move)(void *, const void *, uint64_t)>

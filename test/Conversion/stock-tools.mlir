@@ -1,10 +1,11 @@
 // What the conversion leaves, upstream's tools can finish and run.
 //
-// RUN: tensor-opt %s --convert-td-to-linalg \
-// RUN:   | mlir-opt --one-shot-bufferize=bufferize-function-boundaries \
-// RUN:       --convert-linalg-to-loops --expand-strided-metadata --lower-affine \
-// RUN:       --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts \
-// RUN:   | mlir-runner --entry-point-result=void --shared-libs=%runner_utils | FileCheck %s
+// DEFINE: %{finish} = mlir-opt --one-shot-bufferize=bufferize-function-boundaries \
+// DEFINE:     --convert-linalg-to-loops --expand-strided-metadata --lower-affine \
+// DEFINE:     --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts \
+// DEFINE:   | mlir-runner --entry-point-result=void --shared-libs=%runner_utils
+// RUN: tensor-opt %s --convert-td-to-linalg | %{finish} | FileCheck %s
+// RUN: tensor-opt %s --convert-td-to-linalg | mlir-opt --canonicalize --cse | %{finish} | FileCheck %s
 
 func.func private @printMemrefI64(tensor<*xi64>)
 
@@ -23,6 +24,16 @@ func.func @index(%x: tensor<?x2xi64>, %i: tensor<3xi64>) -> tensor<?xi64> {
   %3 = td.masked_select %1, %2 : tensor<?x2xi64>, tensor<?x2xi64> -> tensor<?xi64>
   %4 = td.cumsum %3 dim 0 : tensor<?xi64>
   return %4 : tensor<?xi64>
+}
+
+// The last two ops could both write to the view's buffer.
+func.func @reuse(%x: tensor<3xi64>) -> (tensor<3xi64>, tensor<3xi64>) {
+  %e = tensor.empty() : tensor<3xi64>
+  %0 = linalg.add ins(%x, %x : tensor<3xi64>, tensor<3xi64>) outs(%e : tensor<3xi64>) -> tensor<3xi64>
+  %1 = td.slice %0 dim 0 [-1, -4, -1] : tensor<3xi64> -> tensor<3xi64>
+  %2 = linalg.mul ins(%x, %x : tensor<3xi64>, tensor<3xi64>) outs(%e : tensor<3xi64>) -> tensor<3xi64>
+  %3 = linalg.sub ins(%2, %x : tensor<3xi64>, tensor<3xi64>) outs(%0 : tensor<3xi64>) -> tensor<3xi64>
+  return %1, %3 : tensor<3xi64>, tensor<3xi64>
 }
 
 // CHECK: sizes = [4, 2] strides = [1, 4]
@@ -44,5 +55,11 @@ func.func @main() {
   %3 = call @index(%0, %i) : (tensor<?x2xi64>, tensor<3xi64>) -> tensor<?xi64>
   %4 = tensor.cast %3 : tensor<?xi64> to tensor<*xi64>
   call @printMemrefI64(%4) : (tensor<*xi64>) -> ()
+
+  // CHECK: sizes = [3]
+  // CHECK-NEXT: [0, 4, -2]
+  %5:2 = call @reuse(%i) : (tensor<3xi64>) -> (tensor<3xi64>, tensor<3xi64>)
+  %6 = tensor.cast %5#0 : tensor<3xi64> to tensor<*xi64>
+  call @printMemrefI64(%6) : (tensor<*xi64>) -> ()
   return
 }

@@ -24,3 +24,17 @@ def check(tmp_path):
 @pytest.fixture(params=harness.targets())
 def target(request):
     return request.param
+
+
+@pytest.fixture(params=[[], ["--no-optimize"]], ids=["optimized", "as-written"])
+def run(request, target, tmp_path):
+    """Runs MLIR text, and gives the results and their layouts."""
+
+    def run(text, inputs, count=1):
+        source = tmp_path / "program.mlir"
+        source.write_text(text)
+        if target == "gpu-sim" and not request.param:
+            harness.assert_assembles(source, tmp_path)
+        return harness.execute(source, inputs, count, tmp_path, target, *request.param)
+
+    return run

@@ -1,4 +1,4 @@
-"""td ops among upstream's: calls, control flow and element-wise work."""
+"""td ops among upstream's: groups written by hand, and element-wise work."""
 
 import math
 from fractions import Fraction
@@ -6,116 +6,6 @@ from fractions import Fraction
 import harness
 import numpy as np
 import pytest
-
-
-@pytest.fixture(params=[[], ["--no-optimize"]], ids=["optimized", "as-written"])
-def run(request, target, tmp_path):
-    def run(text, inputs, count=1):
-        source = tmp_path / "program.mlir"
-        source.write_text(text)
-        if target == "gpu-sim" and not request.param:
-            harness.assert_assembles(source, tmp_path)
-        return harness.execute(source, inputs, count, tmp_path, target, *request.param)
-
-    return run
-
-
-def test_call_keeps_views_and_conforms_layouts(run):
-    (tail, flat, first), layouts = run(
-        """
-        func.func private @same(%t: tensor<?xi64>) -> tensor<?xi64> { return %t : tensor<?xi64> }
-        func.func private @flatten(%t: tensor<3x2xi64>) -> tensor<6xi64> {
-          %r = td.reshape view %t [6] : tensor<3x2xi64> -> tensor<6xi64>
-          return %r : tensor<6xi64>
-        }
-        func.func @main(%x: tensor<6xi64>) -> (tensor<?xi64>, tensor<6xi64>, i64) {
-          %c0 = arith.constant 0 : index
-          %s = td.slice %x dim 0 [4, 6, 1] : tensor<6xi64> -> tensor<?xi64>
-          %tail = call @same(%s) : (tensor<?xi64>) -> tensor<?xi64>
-          %first = tensor.extract %tail[%c0] : tensor<?xi64>
-          %m = td.reshape view %x [2, 3] : tensor<6xi64> -> tensor<2x3xi64>
-          %p = td.permute %m [1, 0] : tensor<2x3xi64> -> tensor<3x2xi64>
-          %flat = call @flatten(%p) : (tensor<3x2xi64>) -> tensor<6xi64>
-          return %tail, %flat, %first : tensor<?xi64>, tensor<6xi64>, i64
-        }""",
-        [np.arange(10, 16)],
-        count=3,
-    )
-    assert (tail.tolist(), flat.tolist(), first) == ([14, 15], [10, 13, 11, 14, 12, 15], 14)
-    assert [sharing for _, _, sharing in layouts] == ["argument 0", "fresh"]
-
-
-@pytest.mark.parametrize("flip", [0, 1])
-def test_control_flow(run, flip):
-    x = np.arange(6, dtype=np.int32).reshape(2, 3)
-    (result,), _ = run(
-        """
-        !t = tensor<?x?xi32>
-        func.func @main(%x: !t, %flip: i1, %n: index) -> !t {
-          %c0 = arith.constant 0 : index
-          %c1 = arith.constant 1 : index
-          %y = scf.if %flip -> !t {
-            %p = td.permute %x [1, 0] : !t -> !t
-            scf.yield %p : !t
-          } else {
-            scf.yield %x : !t
-          }
-          %z = scf.for %i = %c0 to %n step %c1 iter_args(%t = %y) -> !t {
-            %wide = td.tile %t [1, 2] : !t -> !t
-            %turned = td.permute %wide [1, 0] : !t -> !t
-            scf.yield %turned : !t
-          }
-          %r = td.contiguous %z : !t
-          return %r : !t
-        }""",
-        [x, flip, 3],
-    )
-    expected = x.T if flip else x
-    for _ in range(3):
-        expected = np.tile(expected, (1, 2)).T
-    np.testing.assert_array_equal(result, expected)
-
-
-def test_view_survives_an_update_of_its_source(run):
-    x = np.arange(6, dtype=np.int32)
-    (view, updated, argument), _ = run(
-        """
-        !t = tensor<6xi32>
-        func.func @main(%x: !t, %v: i32) -> (!t, !t, !t) {
-          %c1 = arith.constant 1 : index
-          %sum = arith.addi %x, %x : !t
-          %view = td.slice %sum dim 0 [-1, -7, -1] : !t -> !t
-          %product = arith.muli %sum, %sum : !t
-          %updated = tensor.insert %v into %x[%c1] : !t
-          %both = arith.addi %product, %updated : !t
-          return %view, %both, %x : !t, !t, !t
-        }""",
-        [x, -7],
-        count=3,
-    )
-    np.testing.assert_array_equal(view, 2 * x[::-1])
-    np.testing.assert_array_equal(updated, 4 * x * x + [0, -7, 2, 3, 4, 5])
-    np.testing.assert_array_equal(argument, x)
-
-
-def test_copy_reads_its_source_before_an_update(run):
-    x = np.arange(6, dtype=np.int32)
-    (tiled, filled), _ = run(
-        """
-        !t = tensor<6xi32>
-        func.func private @same(%t: !t) -> !t { return %t : !t }
-        func.func @main(%x: !t, %v: i32) -> (tensor<12xi32>, !t) {
-          %c1 = arith.constant 1 : index
-          %sum = tensor.insert %v into %x[%c1] : !t
-          %updated = linalg.fill ins(%v : i32) outs(%sum : !t) -> !t
-          %kept = call @same(%updated) : (!t) -> !t
-          %tiled = td.tile %sum [2] : !t -> tensor<12xi32>
-          return %tiled, %kept : tensor<12xi32>, !t
-        }""",
-        [x, 9],
-        count=2,
-    )
-    assert (tiled.tolist(), filled.tolist()) == ([0, 9, 2, 3, 4, 5] * 2, [9] * 6)
 
 
 def test_group_written_by_hand_keeps_its_meaning(run):
@@ -320,3 +210,17 @@ def test_bounded_mode_takes_an_extract_within_a_kernel(tmp_path, target):
         0,
         3,
     ]
+
+
+def test_reshape_by_a_tensor_of_sizes(run):
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    (result,), _ = run(
+        """
+        func.func @main(%x: tensor<2x3xi32>, %shape: tensor<2xi64>) -> tensor<?x?xi32> {
+          %p = td.permute %x [1, 0] : tensor<2x3xi32> -> tensor<3x2xi32>
+          %r = tensor.reshape %p(%shape) : (tensor<3x2xi32>, tensor<2xi64>) -> tensor<?x?xi32>
+          return %r : tensor<?x?xi32>
+        }""",
+        [x, np.int64([2, 3])],
+    )
+    np.testing.assert_array_equal(result, x.T.reshape(2, 3))

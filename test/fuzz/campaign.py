@@ -18,13 +18,13 @@ BATCH = 250
 SECONDS_FOR_A_CASE = 600
 
 
-def work(progress, stop, targets, failures):
+def work(progress, stop, options, failures):
     """In a process of its own, which a fault in compiled code or a hang ends."""
     import trial
 
     while progress.value < stop:
         signal.alarm(SECONDS_FOR_A_CASE)
-        case = trial.draw(progress.value, targets)
+        case = trial.draw(progress.value, options.targets, options.nested)
         try:
             report = (error := trial.find_mismatch(case)) and trial.describe(case, error)
         except Exception:
@@ -35,13 +35,13 @@ def work(progress, stop, targets, failures):
         progress.value += 1
 
 
-def run_batch(seeds, targets):
+def run_batch(seeds, options):
     """Gives the number of failures."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["torch"])
     progress, failures = context.Value("q", seeds.start), context.Value("q", 0)
     while progress.value < seeds.stop:
-        worker = context.Process(target=work, args=(progress, seeds.stop, targets, failures))
+        worker = context.Process(target=work, args=(progress, seeds.stop, options, failures))
         worker.start()
         worker.join()
         if worker.exitcode != 0:
@@ -56,12 +56,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("seeds", help="such as 0:1000")
     parser.add_argument("--targets", nargs="*", default=["cpu", "gpu-sim"])
+    parser.add_argument("--nested", action="store_true", help="in control flow and calls")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     seeds = range(*map(int, options.seeds.split(":")))
     batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
     with ThreadPoolExecutor(options.jobs) as pool:
-        failures = sum(pool.map(lambda batch: run_batch(batch, options.targets), batches))
+        failures = sum(pool.map(lambda batch: run_batch(batch, options), batches))
     print(f"{failures} of {len(seeds)} programs failed")
     return int(failures > 0)
 

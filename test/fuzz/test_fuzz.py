@@ -17,8 +17,8 @@ from harness import ROOT
 TARGETS = os.environ.get("TD_TARGETS", "cpu,gpu-sim").split(",")
 
 
-def check(seed, targets):
-    case = trial.draw(seed, targets)
+def check(seed, targets, is_nested=False):
+    case = trial.draw(seed, targets, is_nested)
     if error := trial.find_mismatch(case):
         pytest.fail(f"seed {seed}: {trial.describe(case, error)}", pytrace=False)
 
@@ -33,6 +33,12 @@ def test_the_passes(first):
 def test_the_targets(first):
     for seed in range(first, first + 10):
         check(seed, TARGETS)
+
+
+@pytest.mark.parametrize("first", range(40, 100, 10))
+def test_nested_programs(first):
+    for seed in range(first, first + 10):
+        check(seed, TARGETS, is_nested=True)
 
 
 def test_the_programs_have_every_op_and_type():

@@ -16,6 +16,7 @@ from evaluation import Outcome, evaluate
 from generator import generate
 from harness import assert_same_bits
 from inputs import allocate_fenced, place, relayout, vary
+from nesting import nest
 from upstream_ops import TooLargeError
 
 PASSES = [
@@ -39,19 +40,25 @@ class Case:
     # leave, or the optimized one with inputs in "other layouts".
     mode: str
     seed: int
+    # Whether a target is given the program with parts of it in control flow and calls.
+    is_nested: bool = False
 
 
-def draw(seed, targets):
+def draw(seed, targets, is_nested=False):
     rng = random.Random(f"case {seed}")
     passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
     passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
     mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
-    return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed)
+    # Bounded mode refuses counts that cross control flow.
+    mode = "optimized" if is_nested and mode == "bounded" else mode
+    return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested)
 
 
 def simpler(case):
     for place_ in range(len(case.passes)):
         yield replace(case, passes=recipe.with_item(case.passes, place_))
+    if case.is_nested:
+        yield replace(case, is_nested=False)
     if case.targets:
         yield replace(case, targets=())
     if len(case.targets) > 1:
@@ -193,6 +200,8 @@ class Trial:
             function = td.compile(text, target, optimize=optimize, cache=False, specialize_after=0)
             for inputs, expected in runs:
                 actual = call(function, inputs, mode == "bounded")
+                if self.case.is_nested and actual.results:
+                    del actual.results[len(self.program.results) :]
                 assert_agrees(actual, expected, inputs, self.computes)
 
     def run(self):
@@ -207,17 +216,23 @@ class Trial:
             text, runs = after
         elif case.mode == "other layouts":
             runs = self.find_runs(text, [relayout(given, rng)])
+        if case.is_nested:
+            text = self.text = nest(text, random.Random(case.seed))
+            runs = [([*inputs, 1], expected) for inputs, expected in runs]
         for target in case.targets:
             self.check_target(target, text, runs)
 
+    def find_mismatch(self):
+        """None if everything agrees."""
+        try:
+            self.run()
+        except MismatchError as error:
+            return error
+        return None
+
 
 def find_mismatch(case):
-    """None if everything agrees."""
-    try:
-        Trial(case).run()
-    except MismatchError as error:
-        return error
-    return None
+    return Trial(case).find_mismatch()
 
 
 def shrink(case, error):
@@ -231,6 +246,7 @@ def shrink(case, error):
 
 def describe(case, error):
     small = shrink(case, error)
-    program = generate(small.recipe)
-    inputs = [getattr(value, "shape", value) for value in program.inputs]
-    return f"{find_mismatch(small)}\npasses {small.passes}, inputs {inputs}\n{program.text()}"
+    trial = Trial(small)
+    error = trial.find_mismatch()
+    inputs = [getattr(value, "shape", value) for value in trial.program.inputs]
+    return f"{error}\npasses {small.passes}, inputs {inputs}\n{trial.text}"

@@ -47,6 +47,21 @@ def test_nonzero(hardware, dynamic, shape):
     np.testing.assert_array_equal(result.T, np.unravel_index(places, shape), strict=True)
 
 
+@pytest.mark.parametrize("rows", [2**15 - 1, 2**15 + 1], ids=["under", "over"])
+def test_count_times_rank(hardware, dynamic, take, rows):
+    """The count is far below 2^31. The coordinates are cut to bytes as they are written."""
+    shape = (rows, 2**15)
+    source = large.function(
+        "%wide = td.nonzero %m : !m -> !wide\n%r = arith.trunci %wide : !wide to !r",
+        {"m": large.kind("i1", *shape)},
+        {"r": large.kind("i8", "?", 2)},
+        wide=large.kind("i64", "?", 2),
+    )
+    first = np.argwhere(np.ones((256, 2**15), bool)).astype(np.uint8)
+    result = run(source, dynamic, hardware, take(*shape).view(bool))
+    assert_repeats(result.view(np.uint8), (rows * 2**15, 2), first)
+
+
 @each_shape
 def test_nonzero_static(hardware, dynamic, shape):
     mask, places = sparse_mask(*shape)

@@ -51,8 +51,8 @@ def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
 def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
   let summary = "Turn the remaining tensors into buffers, and free temporaries";
   let description = [{
-    No argument is written to, and no result is copied. A temporary is freed
-    after its last use; one that leaves its block is freed when the call ends.
+    No argument is written to, and views stay views across calls and control
+    flow. A temporary that does not leave its block is freed after its last use.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",

@@ -28,6 +28,8 @@ struct Call {
   /// The size of each, their sum, and the highest sum so far.
   std::vector<uint64_t> sizes = {};
   uint64_t heldBytes = 0, peakBytes = 0;
+  /// The allocations that the next sweep spares.
+  std::vector<const void *> retained = {};
   /// Whether the next result's sizes are only bounds.
   bool isProvisional = false;
   /// The first failure.

@@ -1,15 +1,10 @@
 //===- Bufferize.cpp - The remaining tensors become buffers ---------------===//
-//
-// Upstream bufferizes the ops. The boundaries of functions are done here, since
-// upstream would let a function write to its arguments.
-//
-//===----------------------------------------------------------------------===//
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Conversion/Bufferize/Boundaries.h"
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Results.h"
-#include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -30,73 +25,6 @@ namespace mlir::td {
 
 using namespace mlir;
 using namespace mlir::bufferization;
-
-/// An argument is dense unless it is described otherwise. A result may be any
-/// view.
-static FunctionType getBufferizedType(func::FuncOp function) {
-  SmallVector<Type> inputs(function.getArgumentTypes());
-  SmallVector<Type> results(function.getResultTypes());
-  td::SignatureAttrs attrs(function);
-  for (auto [index, type] : llvm::enumerate(inputs)) {
-    auto tensor = dyn_cast<TensorType>(type);
-    if (!tensor)
-      continue;
-    auto layout = dyn_cast_or_null<MemRefLayoutAttrInterface>(
-        attrs.arguments[index].erase(
-            BufferizationDialect::kBufferLayoutAttrName));
-    type = layout && tensor.hasRank()
-               ? MemRefType::get(tensor.getShape(), tensor.getElementType(),
-                                 layout)
-               : getMemRefTypeWithStaticIdentityLayout(tensor);
-  }
-  for (Type &type : results)
-    if (auto tensor = dyn_cast<TensorType>(type))
-      type = getMemRefTypeWithFullyDynamicLayout(tensor);
-  return FunctionType::get(function.getContext(), inputs, results);
-}
-
-static void passBuffers(Operation *op, TypeRange types) {
-  OpBuilder builder(op);
-  for (auto [use, type] : llvm::zip_equal(op->getOpOperands(), types))
-    if (use.get().getType() != type)
-      use.set(ToBufferOp::create(builder, op->getLoc(), type, use.get(),
-                                 /*read_only=*/true));
-}
-
-static void receiveBuffers(ValueRange values, TypeRange types) {
-  for (auto [value, type] :
-       llvm::zip_equal(SmallVector<Value>(values), types)) {
-    Type tensorType = value.getType();
-    if (tensorType == type)
-      continue;
-    value.setType(type);
-    OpBuilder builder(value.getContext());
-    builder.setInsertionPointAfterValue(value);
-    auto tensor = ToTensorOp::create(builder, value.getLoc(), tensorType, value,
-                                     /*restrict=*/true, /*writable=*/false);
-    value.replaceAllUsesExcept(tensor, tensor);
-  }
-}
-
-static void bufferizeBoundaries(ModuleOp module) {
-  module.walk([](func::FuncOp function) {
-    function.setType(getBufferizedType(function));
-    if (!function.isExternal())
-      receiveBuffers(function.front().getArguments(),
-                     function.getArgumentTypes());
-  });
-  SymbolTableCollection symbols;
-  module.walk([&](Operation *op) {
-    if (auto exit = dyn_cast<func::ReturnOp>(op))
-      passBuffers(exit, exit.getParentOp().getResultTypes());
-    if (auto call = dyn_cast<func::CallOp>(op)) {
-      auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
-          call, call.getCalleeAttr());
-      passBuffers(call, callee.getArgumentTypes());
-      receiveBuffers(call.getResults(), callee.getResultTypes());
-    }
-  });
-}
 
 /// As a global, a splat would take its full size in the compiler and in the
 /// code. A large one is filled in by each call instead.
@@ -125,11 +53,11 @@ static void fillLargeSplat(arith::ConstantOp op) {
 }
 
 static LogicalResult bufferizeOps(ModuleOp module) {
+  module.walk(fillLargeSplat);
+  td::bufferizeBoundaries(module);
   RewritePatternSet patterns(module.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));
-  module.walk(fillLargeSplat);
-  bufferizeBoundaries(module);
 
   OneShotBufferizationOptions options;
   options.allowReturnAllocsFromLoops = true;
@@ -156,12 +84,19 @@ static LogicalResult replaceCopy(memref::CopyOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static LogicalResult eraseAssumption(memref::AssumeAlignmentOp op,
+                                     PatternRewriter &rewriter) {
+  rewriter.replaceOp(op, op.getMemref());
+  return success();
+}
+
 /// Leaves one kind of view, `memref.reinterpret_cast`, and one kind of copy.
 static void normalizeBuffers(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
+  memref::populateExpandOpsPatterns(patterns);
   memref::populateExpandStridedMetadataPatterns(patterns);
   populateAffineToStdConversionPatterns(patterns);
-  patterns.add(replaceCopy);
+  patterns.add(replaceCopy).add(eraseAssumption);
   (void)applyPatternsGreedily(
       module, std::move(patterns),
       GreedyRewriteConfig().setRegionSimplificationLevel(

@@ -4,6 +4,7 @@
 
 #include "Conversion/Batch.h"
 #include "Conversion/Marks.h"
+#include "Conversion/Schedule/LoopMemory.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -157,5 +158,6 @@ LogicalResult Scheduler::run(Operation *root) {
   for (LinalgOp op : ops)
     op->erase();
   eraseUnusedBuffers(root);
+  sweepAfterIterations(root, symbols);
   return success();
 }

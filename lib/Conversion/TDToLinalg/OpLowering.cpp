@@ -4,12 +4,12 @@
 
 #include "Conversion/Batch.h"
 #include "Conversion/Marks.h"
+#include "Conversion/TDToLinalg/Bridges.h"
 #include "Conversion/TDToLinalg/FusedKernels.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -364,27 +364,6 @@ LogicalResult OpLowering::conform(OpOperand &use, LayoutAttr layout) {
   return success();
 }
 
-/// Bufferization does not see when we read an upstream tensor, and might reuse
-/// its buffer before. Its other users get it back as read-only.
-void OpLowering::protectRoot(Value root) {
-  auto bridge = buffers[root].getDefiningOp<bufferization::ToBufferOp>();
-  auto mayWrite = [&](OpOperand &use) {
-    return use.getOwner() != bridge &&
-           !isa<tensor::DimOp, tensor::ExtractOp, func::ReturnOp>(
-               use.getOwner());
-  };
-  if (llvm::none_of(root.getUses(), mayWrite))
-    return;
-  b.setInsertionPointAfter(bridge);
-  // The cast keeps upstream from folding the two bridges away.
-  Value buffer =
-      memref::CastOp::create(b,
-                             bufferization::getMemRefTypeWithFullyDynamicLayout(
-                                 cast<TensorType>(root.getType())),
-                             bridge);
-  root.replaceUsesWithIf(createTensor(buffer, root.getType()), mayWrite);
-}
-
 void OpLowering::finish() {
   for (Operation *op : llvm::reverse(lowered)) {
     b.setLoc(op->getLoc());
@@ -399,6 +378,5 @@ void OpLowering::finish() {
                 : createTensor(buffers[result], result.getType()));
     op->erase();
   }
-  for (Value root : bridged)
-    protectRoot(root);
+  freezeTensors(bridged);
 }

@@ -43,7 +43,6 @@ private:
   bool canCopy(Operation *op, const DenseSet<Operation *> &group);
   void lowerFused(Operation *op);
   LogicalResult lowerAlone(Operation *op);
-  void protectRoot(Value root);
 
   LayoutAnalysis analysis;
   BufferBuilder b;

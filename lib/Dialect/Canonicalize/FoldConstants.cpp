@@ -76,9 +76,20 @@ static bool isSmall(Expr count) {
   return isProved(isAtMost(count, kMaxFoldedElements));
 }
 
+/// Upstream's patterns may turn such a use into several, or two into one.
+static bool entersControlFlow(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (classifyUse(use) == UseKind::Views)
+    return llvm::any_of(user->getResult(0).getUses(), entersControlFlow);
+  return isa<BranchOpInterface, RegionBranchOpInterface>(user) ||
+         (user->hasTrait<OpTrait::IsTerminator>() &&
+          isa<RegionBranchOpInterface>(user->getParentOp()));
+}
+
 /// Whether users that each get storage of their own see the same as before.
 static bool canUsersSplit(Value tensor) {
-  return EscapeCounts(kLocalBudget).get(tensor).value_or(2) <= 1;
+  return EscapeCounts(kLocalBudget).get(tensor).value_or(2) <= 1 &&
+         llvm::none_of(tensor.getUses(), entersControlFlow);
 }
 
 /// Whether no other view of the same use of a constant exists.

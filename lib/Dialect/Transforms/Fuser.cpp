@@ -9,6 +9,8 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::td {
 #define GEN_PASS_DEF_FUSEPASS
@@ -19,10 +21,26 @@ namespace mlir::td {
 using namespace mlir;
 using namespace mlir::td;
 
+/// A group would write the whole tensor in each iteration.
+static bool insertsIntoCarried(Operation *op) {
+  constexpr unsigned kMaxInserts = 64;
+  for (unsigned step = 0;
+       step < kMaxInserts && isa_and_present<tensor::InsertSliceOp>(op);
+       ++step) {
+    Value dest = cast<tensor::InsertSliceOp>(op).getDest();
+    op = dest.getDefiningOp();
+    if (isa<LoopLikeOpInterface>(op ? op
+                                    : dest.getParentBlock()->getParentOp()))
+      return true;
+  }
+  return false;
+}
+
 StringRef FusionSettings::findObstacle(Operation *op) const {
-  return skipped.contains(op->getName().getStringRef())
-             ? "it is on the skip list"
-             : findFusionObstacle(op);
+  if (skipped.contains(op->getName().getStringRef()))
+    return "it is on the skip list";
+  return insertsIntoCarried(op) ? "it updates what a loop carries, in place"
+                                : findFusionObstacle(op);
 }
 
 llvm::Expected<bool> Fuser::skipOp(StringRef name, bool flip) {

@@ -77,6 +77,10 @@ void td::populateUpstreamPatterns(RewritePatternSet &patterns) {
       dialect->getCanonicalizationPatterns(patterns);
   for (RegisteredOperationName op : context->getRegisteredOperations())
     op.getCanonicalizationPatterns(patterns, context);
+  // It takes the sizes that a loop starts with for those of every iteration.
+  llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
+    return pattern->getDebugName().ends_with("ForOpTensorCastFolder");
+  });
   for (std::unique_ptr<RewritePattern> &pattern : patterns.getNativePatterns())
     if (std::optional<OperationName> root = pattern->getRootKind();
         root && root->hasTrait<OpTrait::Elementwise>())
