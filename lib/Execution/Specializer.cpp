@@ -7,6 +7,7 @@
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Execution/Artifacts.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
@@ -28,7 +29,10 @@ static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
   for (auto [argument, guard] :
        llvm::zip_equal(function.getArguments(), guards)) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
-    if (!type)
+    // Code that is lowered already relies on the layout that it was given.
+    if (!type ||
+        attrs.arguments[argument.getArgNumber()].get(
+            bufferization::BufferizationDialect::kBufferLayoutAttrName))
       continue;
     attrs.arguments[argument.getArgNumber()].set(
         TDDialect::kLayout,

@@ -100,3 +100,19 @@ def test_a_view_survives_the_reuse_of_a_buffer(run, ops):
         count=2,
     )
     assert (view.tolist(), later.tolist()) == ((2 * x[::-1]).tolist(), (x * x).tolist())
+
+
+def test_a_result_that_is_computed_in_a_slice_is_one_fresh_tensor(run):
+    _, layouts = run(
+        """
+        !t = tensor<3xi32>
+        func.func @main(%x: tensor<6xi32>, %v: i32) -> (!t, !t) {
+          %sum = arith.addi %x, %x : tensor<6xi32>
+          %odd = tensor.extract_slice %sum[1] [3] [2] : tensor<6xi32> to !t
+          %filled = linalg.fill ins(%v : i32) outs(%odd : !t) -> !t
+          return %filled, %filled : !t, !t
+        }""",
+        [np.arange(6, dtype=np.int32), 7],
+        count=2,
+    )
+    assert [layout[1:] for layout in layouts] == [("[1]", "fresh"), ("[1]", "result 0")]

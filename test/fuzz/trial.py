@@ -27,6 +27,8 @@ PASSES = [
     "td-fuse",
 ]
 FUSIONS = ["", "", "{singleton=1}", "{horizontal=0}", "{skip=td.tile,td.gather,arith.addi}"]
+# For nested programs. The interpreter cannot read those, so only the targets judge these passes.
+LAST_PASSES = ["inline{default-pipeline=}", "td-fuse,td-outline-fusions", "convert-td-to-linalg"]
 VARIATIONS = 4
 UPSTREAM_TENSOR_OP = re.compile(r'"linalg\.|"(arith|tensor)\.(?!dim|cast|constant)(.*tensor<|pad)')
 
@@ -217,7 +219,10 @@ class Trial:
         elif case.mode == "other layouts":
             runs = self.find_runs(text, [relayout(given, rng)])
         if case.is_nested:
-            text = self.text = nest(text, random.Random(case.seed))
+            text = self.text = nest(text, rng)
+            if case.mode != "other layouts" and rng.random() < 0.3:
+                with stage(name := rng.choice(LAST_PASSES)):
+                    text = self.text = td.opt(text, name)
             runs = [([*inputs, 1], expected) for inputs, expected in runs]
         for target in case.targets:
             self.check_target(target, text, runs)

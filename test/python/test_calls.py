@@ -304,3 +304,21 @@ def test_memory_stays_flat():
 def test_import_needs_no_torch():
     script = "import sys, tensor_dialect; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_source_lowered_to_linalg_keeps_its_layouts(target):
+    source = """!t = tensor<?x?xi32>
+        #columns = #td.layout<order = [1, 0]>
+        func.func @main(%x: !t {td.layout = #columns}, %y: !t {td.layout = #columns}) -> (!t, !t) {
+          %tiled = td.tile %x [2, 1] : !t -> !t
+          %twice = arith.addi %y, %y : !t
+          %product = arith.muli %twice, %y : !t
+          return %tiled, %product : !t, !t
+        }"""
+    f = td.compile(td.opt(source, "convert-td-to-linalg"), target)
+    columns = np.asfortranarray(X)
+    tiled, product = f(columns, columns)
+    assert_array_equal(tiled, np.tile(X, (2, 1)))
+    assert_array_equal(product, 2 * X * X)
+    with pytest.raises(td.ArgumentError, match="stride"):
+        f(X, columns)

@@ -93,11 +93,11 @@ static void copyResultsInViews(Operation *root) {
            computesFreshTensors(source)))
         continue;
       inViews.insert(result);
-      for (OpOperand &use : llvm::make_early_inc_range(result.getUses())) {
-        OpBuilder builder(use.getOwner());
-        if (isa<func::ReturnOp>(use.getOwner()))
-          use.set(CloneOp::create(builder, op.getLoc(), result));
-      }
+      if (llvm::none_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>))
+        continue;
+      OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
+      auto copy = CloneOp::create(builder, op.getLoc(), result);
+      result.replaceAllUsesExcept(copy, copy);
     }
   });
 }

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -14,7 +15,15 @@ LayoutAttr td::getArgumentLayout(FunctionOpInterface function, unsigned index) {
           function.getArgAttrOfType<LayoutAttr>(index, TDDialect::kLayout))
     return layout;
   auto type = cast<RankedTensorType>(function.getArgumentTypes()[index]);
-  return LayoutAttr::getRowMajor(function.getContext(), type.getRank());
+  auto lowered = function.getArgAttrOfType<MemRefLayoutAttrInterface>(
+      index, bufferization::BufferizationDialect::kBufferLayoutAttrName);
+  if (!lowered || lowered.isIdentity())
+    return LayoutAttr::getRowMajor(function.getContext(), type.getRank());
+  auto strided = dyn_cast<StridedLayoutAttr>(lowered);
+  SmallVector<int64_t> strides(type.getRank(), ShapedType::kDynamic);
+  if (strided && strided.getStrides().size() == strides.size())
+    llvm::copy(strided.getStrides(), strides.begin());
+  return LayoutAttr::get(function.getContext(), /*isOrder=*/false, strides);
 }
 
 bool td::isTransparent(Operation *op) {
