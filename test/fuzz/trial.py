@@ -51,8 +51,6 @@ def draw(seed, targets, is_nested=False):
     passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
     passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
     mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
-    # Bounded mode refuses counts that cross control flow.
-    mode = "optimized" if is_nested and mode == "bounded" else mode
     return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested)
 
 
@@ -199,7 +197,15 @@ class Trial:
         mode = self.case.mode
         with stage(f"{target}, {mode}"), td.bounded() if mode == "bounded" else td.exact():
             optimize = mode != "passes"
-            function = td.compile(text, target, optimize=optimize, cache=False, specialize_after=0)
+            try:
+                function = td.compile(
+                    text, target, optimize=optimize, cache=False, specialize_after=0
+                )
+            except td.CompileError as error:
+                # It refuses a count that crosses control flow.
+                if self.case.is_nested and "bounded mode" in str(error):
+                    return
+                raise
             for inputs, expected in runs:
                 actual = call(function, inputs, mode == "bounded")
                 if self.case.is_nested and actual.results:
@@ -220,7 +226,7 @@ class Trial:
             runs = self.find_runs(text, [relayout(given, rng)])
         if case.is_nested:
             text = self.text = nest(text, rng)
-            if case.mode != "other layouts" and rng.random() < 0.3:
+            if case.mode in ("optimized", "passes") and rng.random() < 0.3:
                 with stage(name := rng.choice(LAST_PASSES)):
                     text = self.text = td.opt(text, name)
             runs = [([*inputs, 1], expected) for inputs, expected in runs]

@@ -78,3 +78,19 @@ def test_selections_in_a_loop(target, mode):
         for count in range(4):
             np.testing.assert_array_equal(f(X, count), expected)
             expected[expected != 0] = expected.T[expected.T != 0]
+
+
+def test_bounded_mode_refuses_to_hand_on_a_capacity():
+    source = """!v = tensor<?xi32>
+        func.func @main(%x: !v, %yes: i1) -> !v {
+          %kept = td.masked_select %x, %x : !v, !v -> !v
+          %r = scf.if %yes -> !v {
+            %twice = arith.addi %kept, %kept : !v
+            scf.yield %twice : !v
+          } else {
+            scf.yield %x : !v
+          }
+          return %r : !v
+        }"""
+    with td.bounded(), pytest.raises(td.CompileError, match=r"'scf\.yield' op needs a count"):
+        td.compile(source, "gpu-sim", optimize=False)

@@ -26,6 +26,22 @@ using namespace mlir::td::cuda;
 /// Enough to fill a device twice. More would only start and exit.
 static constexpr int64_t kMaxBoundedBlocks = 2048;
 
+/// An op that hands `buffer` on with its sizes. Once it has grown, they would
+/// be taken for the true ones.
+static Operation *findExit(Value buffer) {
+  for (Operation *user : buffer.getUsers()) {
+    if (isa<memref::CastOp>(user)) {
+      if (Operation *exit = findExit(user->getResult(0)))
+        return exit;
+    } else if (user->hasTrait<OpTrait::IsTerminator>() ||
+               isa<CallOpInterface, RegionBranchOpInterface, arith::SelectOp>(
+                   user)) {
+      return user;
+    }
+  }
+  return nullptr;
+}
+
 namespace {
 class WaitRemover {
 public:
@@ -146,6 +162,8 @@ private:
       // Any later kernel may read it. The call frees it in the end.
       op->erase();
     } else if (isa<memref::AllocOp>(op)) {
+      if (Operation *exit = isUser ? findExit(op->getResult(0)) : nullptr)
+        return refuse(exit);
       Host host(op, symbols);
       for (OpOperand &size : op->getOpOperands()) {
         Value bound = getBound(host, size.get());
