@@ -116,3 +116,51 @@ def test_a_result_that_is_computed_in_a_slice_is_one_fresh_tensor(run):
         count=2,
     )
     assert [layout[1:] for layout in layouts] == [("[1]", "fresh"), ("[1]", "result 0")]
+
+
+# Each makes %new, which is twice the slice %s, where it could reuse the slice's buffer.
+WRITERS = {
+    "element-wise": "%new = arith.addi %s, %s : !t",
+    "linalg": "%new = linalg.add ins(%s, %s : !t, !t) outs(%s : !t) -> !t",
+    "a chain": """%same = arith.maxsi %s, %s : !t
+        %new = linalg.add ins(%same, %same : !t, !t) outs(%same : !t) -> !t""",
+    "a loop": """%new = scf.for %i = %c0 to %one step %c1 iter_args(%t = %s) -> !t {
+          %sum = linalg.add ins(%t, %t : !t, !t) outs(%t : !t) -> !t
+          scf.yield %sum : !t
+        }""",
+}
+OBSERVERS = {
+    "a return": "return %new : !t",
+    "a view": """%turned = td.permute %new [1, 0] : !t -> !t
+        %back = td.permute %turned [1, 0] : !t -> !t
+        return %back : !t""",
+    "a copy": "%copy = td.clone %new : !t\nreturn %copy : !t",
+    "a call": "%back = call @same(%new) : (!t) -> !t\nreturn %back : !t",
+    "a branch": """%yes = arith.cmpi eq, %one, %c1 : index
+        %chosen = scf.if %yes -> !t { scf.yield %new : !t } else { scf.yield %x : !t }
+        return %chosen : !t""",
+}
+
+
+@pytest.mark.parametrize("observer", OBSERVERS.values(), ids=OBSERVERS)
+@pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
+def test_a_new_tensor_never_has_the_strides_of_a_slice(run, writer, observer):
+    """Upstream would cast this slice's buffer, with its offset of 0, to a dense one."""
+    x = np.arange(12, dtype=np.int32).reshape(3, 4)
+    (result,), layouts = run(
+        f"""
+        !t = tensor<?x?xi32>
+        func.func private @same(%t: !t {{td.layout = #td.layout<strides = [?, ?]>}}) -> !t {{
+          return %t : !t
+        }}
+        func.func @main(%x: !t, %n: index, %one: index) -> !t {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %squares = arith.muli %x, %x : !t
+          %s = tensor.extract_slice %squares[0, 0] [%n, %n] [1, 1] : !t to !t
+          {writer}
+          {observer}
+        }}""",
+        [x, 2, 1],
+    )
+    assert (result.tolist(), layouts[0][1]) == ((2 * x * x)[:2, :2].tolist(), "[2, 1]")

@@ -149,11 +149,16 @@ public:
   void run(ModuleOp module) {
     convertFunctions(module);
     convertControlFlow(module);
-    td::freezeTensors(llvm::map_to_vector(
-        bridges, [](ToBufferOp op) -> Value { return op.getTensor(); }));
+    td::freezeTensors(getTensors(bridges));
+    td::keepOutOfViews(getTensors(results));
   }
 
 private:
+  static SmallVector<Value> getTensors(ArrayRef<ToBufferOp> ops) {
+    return llvm::map_to_vector(
+        ops, [](ToBufferOp op) -> Value { return op.getTensor(); });
+  }
+
   static Type getAnyBuffer(Value tensor) {
     return getMemRefTypeWithFullyDynamicLayout(
         cast<TensorType>(tensor.getType()));
@@ -179,8 +184,7 @@ private:
     auto bridge = ToBufferOp::create(builder, op->getLoc(), type, use.get(),
                                      /*read_only=*/true);
     use.set(bridge);
-    if (!isa<func::ReturnOp>(op))
-      bridges.push_back(bridge);
+    (isa<func::ReturnOp>(op) ? results : bridges).push_back(bridge);
   }
 
   void convertFunctions(ModuleOp module) {
@@ -223,6 +227,8 @@ private:
 
   /// Of the buffers that may be read later.
   SmallVector<ToBufferOp> bridges;
+  /// Of those that a function returns, after which nothing writes.
+  SmallVector<ToBufferOp> results;
 };
 } // namespace
 

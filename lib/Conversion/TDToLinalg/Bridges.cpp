@@ -150,4 +150,40 @@ private:
 };
 } // namespace
 
-void td::freezeTensors(ArrayRef<Value> tensors) { Freezer().run(tensors); }
+void td::freezeTensors(ArrayRef<Value> tensors) {
+  Freezer().run(tensors);
+  keepOutOfViews(tensors);
+}
+
+/// The operands in whose buffer `tensor` may be computed.
+static SmallVector<OpOperand *> findDestinations(Value tensor) {
+  if (auto result = dyn_cast<OpResult>(tensor)) {
+    Operation *op = result.getOwner();
+    if (computesFreshTensors(op) || isa<LoopLikeOpInterface>(op))
+      return findSources(result);
+  } else if (auto loop = dyn_cast<LoopLikeOpInterface>(
+                 tensor.getParentBlock()->getParentOp())) {
+    if (OpOperand *start = loop.getTiedLoopInit(cast<BlockArgument>(tensor)))
+      return {start};
+  }
+  return {};
+}
+
+static bool mayBeWritableView(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return op && !isReadOnly(tensor) && !computesFreshTensors(op) &&
+         !isa<AllocTensorOp, LoopLikeOpInterface>(op);
+}
+
+void td::keepOutOfViews(ArrayRef<Value> tensors) {
+  llvm::SetVector<Value> pending(tensors.begin(), tensors.end());
+  for (size_t next = 0; next < pending.size(); ++next) {
+    for (OpOperand *use : findDestinations(pending[next])) {
+      OpBuilder builder(use->getOwner());
+      if (mayBeWritableView(use->get()))
+        use->set(createReadOnly(builder, use->get()));
+      else
+        pending.insert(use->get());
+    }
+  }
+}

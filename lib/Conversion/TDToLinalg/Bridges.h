@@ -9,8 +9,14 @@ namespace mlir::td {
 
 /// Bufferization takes a `to_buffer` for the last read of a tensor, and may
 /// then reuse the buffer while views of it live on. This keeps every op from
-/// writing to the buffers of `tensors` once they hold their values.
+/// writing to the buffers of `tensors` once they hold their values. It includes
+/// `keepOutOfViews`.
 void freezeTensors(ArrayRef<Value> tensors);
+
+/// Bufferization may compute a tensor in the buffer of an operand, and so give
+/// it the strides of a slice. This keeps those of `tensors` that are computed
+/// row-major.
+void keepOutOfViews(ArrayRef<Value> tensors);
 
 } // namespace mlir::td
 

@@ -69,10 +69,18 @@ Value OpLowering::getBuffer(Value tensor) {
              b, type, tensor, /*read_only=*/true);
 }
 
-Value OpLowering::createTensor(Value buffer, Type type) {
+Value OpLowering::createTensor(Value buffer, const SymbolicLayout &layout,
+                               Type type) {
   auto known = cast<MemRefType>(buffer.getType());
-  MemRefType declared =
-      MemRefType::Builder(known).setShape(cast<ShapedType>(type).getShape());
+  ArrayRef<int64_t> shape = cast<ShapedType>(type).getShape();
+  MemRefType declared = MemRefType::Builder(known).setShape(shape);
+  // Where bufferization needs a dense buffer, it takes any stride to match a
+  // dynamic one. Only an unknown offset makes it copy.
+  if (shape.size() > 1 && ShapedType::isDynamicShape(shape.drop_front()) &&
+      !isProved(layout.isRowMajor()))
+    declared = MemRefType::Builder(declared).setLayout(
+        StridedLayoutAttr::get(b.getContext(), ShapedType::kDynamic,
+                               known.getStridesAndOffset().first));
   if (declared != known)
     buffer = memref::CastOp::create(b, declared, buffer);
   return bufferization::ToTensorOp::create(b, type, buffer, /*restrict=*/true,
@@ -360,7 +368,7 @@ LogicalResult OpLowering::conform(OpOperand &use, LayoutAttr layout) {
       return failure();
   }
   use.set(createTensor(place(getBuffer(tensor), placement, source),
-                       tensor.getType()));
+                       placement.getLayout(), tensor.getType()));
   return success();
 }
 
@@ -375,7 +383,8 @@ void OpLowering::finish() {
         result.replaceAllUsesWith(
             numbers.contains(result)
                 ? numbers[result]
-                : createTensor(buffers[result], result.getType()));
+                : createTensor(buffers[result], analysis.getInfo(result).layout,
+                               result.getType()));
     op->erase();
   }
   freezeTensors(bridged);

@@ -34,7 +34,7 @@ public:
 private:
   Value emitLeaf(const Atom &leaf);
   Value getBuffer(Value tensor);
-  Value createTensor(Value buffer, Type type);
+  Value createTensor(Value buffer, const SymbolicLayout &layout, Type type);
   LogicalResult emitChecks(Operation *op, const Checks &checks);
   Value place(Value source, const Placement &placement,
               const SymbolicLayout &elements);

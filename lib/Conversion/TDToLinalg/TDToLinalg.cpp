@@ -76,32 +76,6 @@ static void copyEscapingConstants(Operation *root) {
   }
 }
 
-/// Bufferization may write a result into its destination. If that is one of
-/// upstream's views, the result takes a copy where its strides can be seen.
-static void copyResultsInViews(Operation *root) {
-  DenseSet<Value> inViews;
-  root->walk<WalkOrder::PreOrder>([&](DestinationStyleOpInterface op) {
-    for (OpResult result : op->getResults()) {
-      if (!computesFreshTensors(op) || !isMovable(result.getType()))
-        continue;
-      Value init = op.getTiedOpOperand(result)->get();
-      while (auto cast = init.getDefiningOp<tensor::CastOp>())
-        init = cast.getSource();
-      Operation *source = init.getDefiningOp();
-      if (!inViews.contains(init) &&
-          (!source || isa<MoveOp, arith::ConstantOp>(source) ||
-           computesFreshTensors(source)))
-        continue;
-      inViews.insert(result);
-      if (llvm::none_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>))
-        continue;
-      OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
-      auto copy = CloneOp::create(builder, op.getLoc(), result);
-      result.replaceAllUsesExcept(copy, copy);
-    }
-  });
-}
-
 /// `--canonicalize` leaves such constants, which no verifier refuses.
 static LogicalResult verifyConstants(Operation *root) {
   auto verify = [](arith::ConstantOp op) -> WalkResult {
@@ -153,7 +127,6 @@ public:
     SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
-    copyResultsInViews(module);
     if (failed(lowerOps(groups, reportValues)))
       return failure();
     removeAttributes();
@@ -181,12 +154,11 @@ private:
     return groups;
   }
 
-  /// The function that `op` calls, if this module defines it.
+  /// The function that `op` calls, or null.
   FunctionOpInterface getCallee(Operation *op) {
     auto call = dyn_cast<CallOpInterface>(op);
-    auto callee = dyn_cast_or_null<FunctionOpInterface>(
+    return dyn_cast_or_null<FunctionOpInterface>(
         call ? call.resolveCallableInTable(&symbols) : nullptr);
-    return callee && !callee.isExternal() ? callee : nullptr;
   }
 
   /// Calls `visit` for each operand of `op` that must have a certain layout.
@@ -195,7 +167,8 @@ private:
     if (FunctionOpInterface callee = getCallee(op)) {
       for (auto [index, use] :
            llvm::enumerate(cast<CallOpInterface>(op).getArgOperandsMutable()))
-        if (isMovable(use.get().getType()) && described.contains(callee))
+        if (isMovable(use.get().getType()) &&
+            (described.contains(callee) || callee.isExternal()))
           visit(use, getArgumentLayout(callee, index));
     }
     auto function = dyn_cast<FunctionOpInterface>(op->getParentOp());
@@ -216,7 +189,7 @@ private:
         bool hasLayout =
             function.getArgAttr(index, TDDialect::kLayout) != nullptr;
         // An argument that is described already has been through this pass.
-        bool isPassed = called.contains(function) &&
+        bool isPassed = called.contains(function) && !function.isExternal() &&
                         !function.getArgAttr(index, kBufferLayout);
         if (isMovable(type) && (hasLayout || isPassed)) {
           describeArgument(function, index, attrs.arguments[index]);
