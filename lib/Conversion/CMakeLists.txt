@@ -20,6 +20,7 @@ td_add_library(TDBufferize
   Bufferize/Boundaries.cpp
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
+  Bufferize/Normalization.cpp
   Bufferize/Results.cpp
   LINK TDToLinalg)
 

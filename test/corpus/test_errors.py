@@ -304,6 +304,10 @@ def test_values_that_a_layout_cannot_hold(tmp_path):
 
 SMALLER = "%s = td.slice %x dim 0 [0, %n, 1] : !x -> !x\n"
 WINDOW = "%r = tensor.extract_slice %x[%n, 0][2, 6][{}, 1] : !x to !r"
+EXPANSION = """%s = tensor.cast %x : !x to tensor<?x6xf32>
+    %r = tensor.expand_shape %s [[0, 1], [2]] output_shape [%n, %n, 6] : tensor<?x6xf32> into !r"""
+RESHAPE = """%s = tensor.from_elements %n, %n : tensor<2xindex>
+    %r = tensor.reshape %x(%s) : (!x, tensor<2xindex>) -> !r"""
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-optimize"]])
@@ -321,6 +325,10 @@ WINDOW = "%r = tensor.extract_slice %x[%n, 0][2, 6][{}, 1] : !x to !r"
         (WINDOW.format(1), 3, "2x6", "2 elements from 3 on do not fit in 4"),
         (WINDOW.format(1), -1, "2x6", "2 elements from -1 on do not fit in 4"),
         (WINDOW.format(3), 1, "2x6", "2 elements from 1 on do not fit in 4"),
+        (EXPANSION, 3, "?x?x6", "cannot reshape [4] to [3, 3]"),
+        (EXPANSION, -2, "?x?x6", "the size -2 is negative"),
+        (EXPANSION, 2**63 - 2, "?x?x6", "overflows"),
+        (RESHAPE, 5, "?x?", "cannot reshape [4, 6] to [5, 5]"),
         (
             "%e = tensor.extract %x[%n, %n] : !x\n%r = tensor.splat %e : !r",
             4,

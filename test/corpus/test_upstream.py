@@ -212,6 +212,23 @@ def test_bounded_mode_takes_an_extract_within_a_kernel(tmp_path, target):
     ]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_dimension_expands_into_several_dynamic_ones(run, step):
+    x = np.arange(24, dtype=np.int32).reshape(2, 12)
+    (result,), _ = run(
+        f"""
+        !x = tensor<2x?xi32>
+        !r = tensor<2x?x2x?xi32>
+        func.func @main(%x: !x, %m: index, %n: index) -> !r {{
+          %s = td.slice %x dim 1 [{min(step, 0)}, {99 * step}, {step}] : !x -> !x
+          %r = tensor.expand_shape %s [[0], [1, 2, 3]] output_shape [2, %m, 2, %n] : !x into !r
+          return %r : !r
+        }}""",
+        [x, 2, 3],
+    )
+    np.testing.assert_array_equal(result, x[:, ::step].reshape(2, 2, 2, 3))
+
+
 def test_reshape_by_a_tensor_of_sizes(run):
     x = np.arange(6, dtype=np.int32).reshape(2, 3)
     (result,), _ = run(

@@ -1,8 +1,8 @@
 """Surrounds a function's ops with what a larger compiler has, and keeps what they mean.
 
-Ops that could overwrite a tensor in place come between them, and runs of them move into branches,
-loops and calls. The function gets more results, and one more argument. That must be 1, which the
-compiler cannot know.
+Their operands become slices and reshapes, ops that could overwrite a tensor in place come
+between them, and runs of them move into branches, loops and calls. The function gets more results,
+and one more argument. That must be 1, which the compiler cannot know.
 """
 
 import re
@@ -13,6 +13,9 @@ from generic_form import SIGNATURE, TYPE, Type
 NAME = re.compile(r"%\w+")
 DEPTH = 3
 OVERWRITES = 3
+VIEWS = 4
+# Upstream's ops whose results never show the strides of their operands.
+COMPUTES = re.compile(r'[^"]*"(arith\.(?!select)|linalg\.|tensor\.(insert|concat|pad))')
 SEVENS = dict.fromkeys(["i8", "i16", "i32", "i64"], "7") | dict.fromkeys(["f32", "f64"], "7.0")
 
 
@@ -61,6 +64,47 @@ def with_any_strides(kind):
     if sizes is None:
         return kind
     return f"{kind} {{td.layout = #td.layout<strides = [{', '.join('?' * len(sizes))}]>}}"
+
+
+def spell_queries(name, tensor, kind):
+    return "\n".join(
+        f"""{name}_d{d} = arith.constant {d} : index
+        {name}_n{d} = tensor.dim {tensor}, {name}_d{d} : {kind}"""
+        for d in range(len(Type.parse(kind).sizes))
+    )
+
+
+def spell_sizes(name, sizes):
+    """The dynamic ones are those of `spell_queries`."""
+    return [f"{name}_n{d}" if size is None else str(size) for d, size in enumerate(sizes)]
+
+
+def spell_corner(name, tensor, kind, _rng):
+    """Pads the tensor, and cuts it out again."""
+    sizes, element = Type.parse(kind).sizes, Type.parse(kind).element
+    padded = f"tensor<{'?x' * len(sizes)}{element}>"
+    indices = ", ".join(f"{name}_i{d}: index" for d in range(len(sizes)))
+    zeros, ones, more = (", ".join([word] * len(sizes)) for word in ("0", "1", "%one"))
+    return f"""{spell_queries(name, tensor, kind)}
+        {name}_seven = arith.constant {SEVENS[element]} : {element}
+        {name}_padded = tensor.pad {tensor} low[{zeros}] high[{more}] {{
+        ^bb0({indices}): tensor.yield {name}_seven : {element} }} : {kind} to {padded}
+        {name} = tensor.extract_slice {name}_padded[{zeros}] [{", ".join(spell_sizes(name, sizes))}]
+            [{ones}] : {padded} to {kind}"""
+
+
+def spell_regrouping(name, tensor, kind, rng):
+    """Splits a dimension in two, of which one has size 1, and joins them again."""
+    sizes, element = Type.parse(kind).sizes, Type.parse(kind).element
+    dim = rng.randrange(len(sizes))
+    groups = [[d + (d > dim)] + [d + 1] * (d == dim) for d in range(len(sizes))]
+    shape = spell_sizes(name, sizes)
+    shape.insert(dim + rng.randrange(2), "%one" if sizes[dim] is None else "1")
+    split = f"tensor<{''.join('?x' if '%' in size else f'{size}x' for size in shape)}{element}>"
+    return f"""{spell_queries(name, tensor, kind)}
+        {name}_split = tensor.expand_shape {tensor} {groups} output_shape [{", ".join(shape)}]
+            : {kind} into {split}
+        {name} = tensor.collapse_shape {name}_split {groups} : {split} into {kind}"""
 
 
 class Run:
@@ -171,6 +215,24 @@ class Function:
         }
         self.rng, self.others = rng, []
 
+    def view_an_operand(self, name):
+        """It keeps its values, and becomes one of upstream's views."""
+        known = self.arguments | find_defined(self.statements)
+        uses = [
+            (statement, tensor, kind)
+            for statement in self.statements
+            if COMPUTES.match(statement.text)
+            for tensor, kind in find_used(known, [statement]).items()
+            if tensor not in statement.results and Type.parse(kind).sizes
+            if Type.parse(kind).element in SEVENS
+        ]
+        if not uses:
+            return
+        user, tensor, kind = self.rng.choice(uses)
+        text = self.rng.choice([spell_corner, spell_regrouping])(name, tensor, kind, self.rng)
+        self.statements.insert(self.statements.index(user), Statement(text, {name: kind}))
+        user.text = re.sub(rf"{tensor}\b", name, user.text)
+
     def add_overwrite(self, name):
         """A fill whose destination is some earlier tensor."""
         place = self.rng.randint(0, len(self.statements))
@@ -211,6 +273,8 @@ class Function:
 
 def nest(text, rng):
     function = Function(text, rng)
+    for number in range(rng.randint(0, VIEWS)):
+        function.view_an_operand(f"%view{number}")
     for number in range(rng.randint(0, OVERWRITES)):
         function.add_overwrite(f"%filled{number}")
     for number in range(rng.randint(0, DEPTH)):

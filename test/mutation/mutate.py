@@ -55,6 +55,13 @@ MUTATIONS = [
         LIT,
     ),
     Mutation(
+        "result-in-a-slice",
+        "lib/Conversion/TDToLinalg/Bridges.cpp",
+        "if (mayBeWritableView(use->get()))",
+        "if (mayBeWritableView(use->get()) && tensors.empty())",
+        corpus("in_place"),
+    ),
+    Mutation(
         "negative-repeat",
         "lib/Dialect/Canonicalize/CopyElision.cpp",
         "(size != 1 || !isProved(isAtMost(0, repeat)))",

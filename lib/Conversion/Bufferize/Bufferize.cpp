@@ -4,18 +4,16 @@
 
 #include "Conversion/Bufferize/Boundaries.h"
 #include "Conversion/Bufferize/Deallocation.h"
+#include "Conversion/Bufferize/Normalization.h"
 #include "Conversion/Bufferize/Results.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace mlir::td {
@@ -74,42 +72,13 @@ static LogicalResult bufferizeOps(ModuleOp module) {
   return runOneShotBufferize(module, options, state);
 }
 
-static LogicalResult replaceCopy(memref::CopyOp op, PatternRewriter &rewriter) {
-  auto type = dyn_cast<MemRefType>(op.getSource().getType());
-  if (!type || !isa<MemRefType>(op.getTarget().getType()))
-    return failure();
-  linalg::makeMemRefCopyOp(rewriter, op.getLoc(), op.getSource(),
-                           op.getTarget());
-  rewriter.eraseOp(op);
-  return success();
-}
-
-static LogicalResult eraseAssumption(memref::AssumeAlignmentOp op,
-                                     PatternRewriter &rewriter) {
-  rewriter.replaceOp(op, op.getMemref());
-  return success();
-}
-
-/// Leaves one kind of view, `memref.reinterpret_cast`, and one kind of copy.
-static void normalizeBuffers(ModuleOp module) {
-  RewritePatternSet patterns(module.getContext());
-  memref::populateExpandOpsPatterns(patterns);
-  memref::populateExpandStridedMetadataPatterns(patterns);
-  populateAffineToStdConversionPatterns(patterns);
-  patterns.add(replaceCopy).add(eraseAssumption);
-  (void)applyPatternsGreedily(
-      module, std::move(patterns),
-      GreedyRewriteConfig().setRegionSimplificationLevel(
-          GreedySimplifyRegionLevel::Disabled));
-}
-
 namespace {
 struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (failed(bufferizeOps(module)))
       return signalPassFailure();
-    normalizeBuffers(module);
+    td::normalizeBuffers(module);
     td::markResults(module);
     td::insertDeallocations(module);
   }

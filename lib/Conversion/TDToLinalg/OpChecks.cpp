@@ -62,6 +62,28 @@ static void checkWindow(OffsetSizeAndStrideOpInterface op, Value whole,
     requireWithin(checks, first, count, step, size);
 }
 
+/// The elements of `source` can take the `sizes`.
+static void checkRegrouping(Operation *op, const Exprs &source,
+                            const Exprs &sizes, Checks &checks) {
+  for (Expr size : sizes)
+    checks.require(isAtMost(0, size), "the size {} is negative", size);
+  checks.requireFits(sizes,
+                     getElementBytes(getElementTypeOrSelf(op->getResult(0))));
+  checks.require(isEqual(productOf(source), productOf(sizes)),
+                 "cannot reshape {} to {}: the element counts differ", source,
+                 sizes);
+}
+
+static void checkExpansion(tensor::ExpandShapeOp op, LayoutAnalysis &analysis,
+                           Checks &checks) {
+  Exprs sizes = analysis.importIndices(op.getMixedOutputShape());
+  for (auto [size, group] : llvm::zip_equal(analysis.getSizes(op.getSrc()),
+                                            op.getReassociationIndices()))
+    checkRegrouping(op, {size},
+                    Exprs(ArrayRef(sizes).slice(group.front(), group.size())),
+                    checks);
+}
+
 Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
   Checks checks;
   if (auto count = dyn_cast<CountOp>(op)) {
@@ -142,6 +164,11 @@ Checks td::checkUpstreamOp(Operation *op, LayoutAnalysis &analysis) {
       checkLinalgOp(structured, analysis, checks);
   } else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
     checkWindow(slice, slice.getSource(), analysis, checks);
+  } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    checkExpansion(expand, analysis, checks);
+  } else if (auto reshape = dyn_cast<tensor::ReshapeOp>(op)) {
+    checkRegrouping(op, analysis.getSizes(reshape.getSource()),
+                    analysis.getSizes(reshape), checks);
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     requireIndices(extract.getTensor(), extract.getIndices());
   } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {

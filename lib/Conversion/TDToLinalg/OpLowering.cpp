@@ -275,6 +275,9 @@ LogicalResult OpLowering::check(Operation *op) {
       return success();
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
+  // Its sizes are known only once it has read them.
+  if (isa<tensor::ReshapeOp>(op))
+    b.setInsertionPointAfter(op);
   return emitChecks(op, checkUpstreamOp(op, analysis));
 }
 
