@@ -36,6 +36,10 @@ static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
                  : *cpuLevel == 1 ? "x86-64"
                                   : "x86-64-v" + std::to_string(*cpuLevel));
   }
+  // LLVM may move a bf16 as an f32. With these it would narrow that by an
+  // instruction that flushes denormals and quiets NaNs.
+  if (host->getTargetTriple().isX86())
+    host->addFeatures({"-avx512bf16", "-avxneconvert"});
   host->setRelocationModel(llvm::Reloc::PIC_)
       .setCodeModel(llvm::CodeModel::Small);
   // A fused multiply-add would round otherwise than the program says.

@@ -194,6 +194,41 @@ def test_a_conversion_to_bf16_rounds_once(run, op, element, dtype, top):
     ]
 
 
+@pytest.mark.parametrize(("element", "dtype"), [("bf16", np.uint16), ("f16", np.float16)])
+def test_every_16_bit_float_keeps_its_bits_through_branches_and_loops(run, element, dtype):
+    """Denormals and signaling NaNs are among them."""
+    bits = np.arange(2**16).astype(np.uint16).repeat(3).reshape(-1, 3)
+    mask = np.arange(bits.size).reshape(-1, 3) % 5 < 3
+    (scattered, carried), _ = run(
+        f"""
+        !e = {element}
+        !t = tensor<?x3x!e>
+        func.func @main(%x: !t, %mask: tensor<?x3xi1>, %n: index) -> (!t, !t) {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %scattered = td.masked_scatter %x, %mask, %x : !t, tensor<?x3xi1>, !t -> !t
+          %rows = tensor.dim %x, %c0 : !t
+          %carried = tensor.generate %rows {{
+          ^bb0(%i: index, %j: index):
+            %first = tensor.extract %x[%c0, %j] : !t
+            %last = scf.for %k = %c0 to %n step %c1 iter_args(%e = %first) -> !e {{
+              %next = tensor.extract %x[%i, %k] : !t
+              %takes = tensor.extract %mask[%i, %k] : tensor<?x3xi1>
+              %kept = arith.select %takes, %next, %e : !e
+              scf.yield %kept : !e
+            }}
+            tensor.yield %last : !e
+          }} : !t
+          return %scattered, %carried : !t, !t
+        }}""",
+        [bits.view(dtype), mask, 3],
+        count=2,
+    )
+    np.testing.assert_array_equal(carried.view(np.uint16), bits)
+    bits[mask] = bits.flatten()[: mask.sum()]
+    np.testing.assert_array_equal(scattered.view(np.uint16), bits)
+
+
 def test_bounded_mode_takes_an_extract_within_a_kernel(tmp_path, target):
     (source := tmp_path / "f.mlir").write_text(
         """func.func @main(%x: tensor<2x2xi64>) -> tensor<2xi64> {

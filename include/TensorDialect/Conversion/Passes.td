@@ -82,6 +82,7 @@ def WidenFloatsPass : Pass<"td-widen-floats"> {
   let description = [{
     Each op's result is rounded. Upstream's emulation lets the rounding between
     two ops fold away, so that a fused kernel would differ from separate ones.
+    A branch yields a `bf16` as its bits.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

@@ -5,6 +5,7 @@
 #include "Conversion/Schedule/Body.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -140,12 +141,31 @@ static void expandRounding(arith::TruncFOp op) {
   op.erase();
 }
 
+/// LLVM would widen a bf16 that leaves a branch, and round it again.
+static void yieldBits(scf::IfOp op) {
+  td::Code code(op.getLoc());
+  for (OpResult result : op.getResults()) {
+    if (!result.getType().isBF16())
+      continue;
+    for (scf::YieldOp exit : {op.thenYield(), op.elseYield()}) {
+      code.setInsertionPoint(exit);
+      OpOperand &use = exit->getOpOperand(result.getResultNumber());
+      use.set(td::toRaw(code, use.get()));
+    }
+    code.setInsertionPointAfter(op);
+    result.setType(code.getI16Type());
+    auto number = arith::BitcastOp::create(code, code.getBF16Type(), result);
+    result.replaceAllUsesExcept(number, number);
+  }
+}
+
 namespace {
 struct WidenFloats : td::impl::WidenFloatsPassBase<WidenFloats> {
   void runOnOperation() override {
     getOperation()->walk(widen);
     // Backwards, each op still sees how its operands were made.
     getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(expandRounding);
+    getOperation()->walk(yieldBits);
   }
 };
 } // namespace
