@@ -36,10 +36,14 @@ static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
                  : *cpuLevel == 1 ? "x86-64"
                                   : "x86-64-v" + std::to_string(*cpuLevel));
   }
-  // LLVM may move a bf16 as an f32. With these it would narrow that by an
-  // instruction that flushes denormals and quiets NaNs.
-  if (host->getTargetTriple().isX86())
+  if (host->getTargetTriple().isX86()) {
+    // LLVM may move a bf16 as an f32. With these it would narrow that by an
+    // instruction that flushes denormals and quiets NaNs.
     host->addFeatures({"-avx512bf16", "-avxneconvert"});
+    // LLVM 22 can store the wrong lanes when it merges two 256-bit stores of a
+    // shuffle. The schedules' own 512-bit vectors stay whole.
+    host->addFeatures({"+prefer-256-bit"});
+  }
   host->setRelocationModel(llvm::Reloc::PIC_)
       .setCodeModel(llvm::CodeModel::Small);
   // A fused multiply-add would round otherwise than the program says.

@@ -90,6 +90,15 @@ def test_pixels_become_planes(check, element):
     check(p)
 
 
+@pytest.mark.parametrize("element", ["i32", "i64"])
+def test_rows_of_odd_pixels_are_interleaved(check, element):
+    """LLVM miscompiles these shuffles where it may merge their stores into 512 bits."""
+    p = Program()
+    for rows, width in [(2, 3), (2, 7), (6, 3), (6, 7)]:
+        p.output(p.contiguous(p.permute(p.random([rows, 131, width], element), [1, 0, 2])))
+    check(p)
+
+
 def test_result_layout(p, check):
     x = p.random([40, 50, 3])
     p.output_in_order(x, [2, 0, 1])
