@@ -5,11 +5,10 @@
 #include "Execution/HostModule.h"
 #include "TensorDialect/Execution/Artifacts.h"
 
-#include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-
+#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
@@ -22,6 +21,27 @@ static void initializeLLVM() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
+}
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                     llvm::OptimizationLevel level) {
+  // The schedules emit vectors themselves, and the loop vectorizer's time is
+  // exponential in the length of a chain of minima or maxima.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.LoopInterleaving = false;
+  tuning.SLPVectorization = true;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager cycles;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(cycles);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, cycles, modules);
+  builder.buildPerModuleDefaultPipeline(level).run(module, modules);
 }
 
 static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
@@ -53,9 +73,8 @@ static llvm::Expected<std::string> compile(llvm::Module &module, bool isHot,
     return machine.takeError();
   module.setDataLayout((*machine)->createDataLayout());
   module.setTargetTriple((*machine)->getTargetTriple());
-  if (llvm::Error error =
-          makeOptimizingTransformer(isHot ? 3 : 1, 0, machine->get())(&module))
-    return error;
+  optimize(module, **machine,
+           isHot ? llvm::OptimizationLevel::O3 : llvm::OptimizationLevel::O1);
   finishHostModule(module, **machine);
   auto object = orc::SimpleCompiler(**machine)(module);
   if (!object)
