@@ -8,13 +8,17 @@ from typing import Any
 import sympy
 import torch
 
-from ._dtypes import spell
-from ._scalars import Code, Scalar
+from ._dtypes import check_computes, spell
+from ._scalars import Code, Scalar, find_dtype, fits
 from ._sizes import Shape, Size, Sizes, are_same, plain, product, read_shape
 from ._table import Unsupported
 
 MAX_RANK = 32
 LAST = 2**63 - 1
+# How the message of a check on the host begins. It may be stricter than eager, which then answers.
+NEEDS = "the traced op needs "
+# The same for a check that later nodes of the graph rely on.
+ASSUMES = "tracing assumed "
 
 
 @dataclass(frozen=True)
@@ -102,26 +106,60 @@ class Builder:
             return self.op(f"tensor.cast {x.name} : {x.type} to $type", x.dtype, shape)
         return self.declare(x.name, x.dtype, shape)
 
+    # Numbers: a Python number, a size or a `Scalar`, such as the element of a tensor of rank 0.
+
     def number(self, value: Any, dtype: torch.dtype) -> Scalar:
-        """Takes a Python number, a size or a `Scalar`."""
+        """As eager converts the value of a fill: one that `dtype` cannot hold is an error."""
+        return self.coerce(self.check(value, dtype), dtype)
+
+    def coerce(self, value: Any, dtype: torch.dtype) -> Scalar:
+        """As eager converts an operand of arithmetic: integers wrap, and floats overflow."""
         if isinstance(plain(value), sympy.Expr):
             cast = f"arith.index_cast {self.sizes.emit(value)} : index to i64"
             value = Scalar(self.code, self.code.emit(cast), torch.int64)
         if isinstance(value, Scalar):
             return value.to(dtype)
-        return self.code.constant(plain(value), dtype)
+        return self.code.coerce(plain(value), dtype)
 
-    def require_equal(self, a: Size, b: Size, failure: str) -> None:
+    def check(self, value: Any, dtype: torch.dtype) -> Any:
+        """Only the check of `number`. Returns `value`, which may be a tensor of rank 0 too."""
+        if isinstance(value, Tensor):
+            return value if value.dtype == dtype else self.map(self.number, value, dtype)
+        check_computes(dtype)
+        source = find_dtype(value)
+        self.require_of(value, lambda x: fits(x, source, dtype), f"a number that fits {dtype}")
+        return value
+
+    def require_of(self, value: Any, test: Callable[[Any], Any], need: str) -> None:
+        """`test` takes a Python number or a `Scalar`, and gives a bool or a `Scalar`."""
+        if not isinstance(plain(value), sympy.Expr):
+            return self.require(test(plain(value)), need)
+        with self.code.at_top():
+            self.require(test(self.coerce(value, torch.int64)), need)
+
+    def require(self, holds: bool | Scalar, need: str, start: str = NEEDS) -> None:
+        """What is known to fail is left to PyTorch."""
+        if isinstance(holds, Scalar):
+            start = start if self.code.lines is self.code.top else "a kernel needs "
+            self.code.lines.append(f'cf.assert {holds.name}, "{start}{need}"{self.location}')
+        elif not holds:
+            raise Unsupported(f"it needs {need}")
+
+    def relate(self, relation: str, a: str, b: str) -> Scalar:
+        """Compares two `index` values."""
+        name = self.code.emit(f"arith.cmpi {relation}, {a}, {b} : index")
+        return Scalar(self.code, name, torch.bool)
+
+    def require_equal(self, a: Size, b: Size, need: str) -> None:
         if not are_same(a, b):
-            self.require("eq", self.sizes.emit(a), self.sizes.emit(b), failure)
+            is_known = isinstance(plain(a - b), int)
+            self.require(not is_known and self.relate("eq", *map(self.sizes.emit, (a, b))), need)
 
-    def require_positive(self, size: Size, failure: str) -> None:
-        if not isinstance(size, int) or size < 1:
-            self.require("sgt", self.sizes.emit(size), self.sizes.emit(0), failure)
-
-    def require(self, relation: str, a: str, b: str, failure: str) -> None:
-        holds = self.code.emit(f"arith.cmpi {relation}, {a}, {b} : index")
-        self.code.lines.append(f'cf.assert {holds}, "{failure}"{self.location}')
+    def require_at_most(self, a: Size, b: Size, need: str) -> None:
+        room = plain(sympy.expand(b - a))
+        if self.sizes.least(room) < 0:
+            is_known = isinstance(room, int)
+            self.require(not is_known and self.relate("sle", *map(self.sizes.emit, (a, b))), need)
 
     # Views and copies. The optimizer decides which is which.
 
@@ -157,6 +195,12 @@ class Builder:
         return self.op(text, x.dtype, replaced(x.shape, dim, size))
 
     def narrow(self, x: Tensor, dim: int, start: Size, length: Size) -> Tensor:
+        """A slice that must be within bounds."""
+        for low, high in ((0, start), (0, length), (start + length, x.shape[dim])):
+            self.require_at_most(low, high, f"a place within dimension {dim}")
+        return self.cut(x, dim, start, length)
+
+    def cut(self, x: Tensor, dim: int, start: Size, length: Size) -> Tensor:
         """A slice that is known to be within bounds."""
         if start == 0 and are_same(length, x.shape[dim]):
             return x

@@ -5,7 +5,7 @@ from torch.fx import Node
 
 from ._graph import get_packet, get_tensors, get_value, is_data_dependent
 from ._table import CONVERTERS
-from .converters.pointwise import POWERS
+from .converters.division import EXPONENTS
 
 aten = torch.ops.aten
 # On a CPU these call the C library for each element, and PyTorch has them in vectors.
@@ -44,7 +44,7 @@ def count_elements(node: Node) -> float:
 def calls_library(node: Node) -> bool:
     packet, value = get_packet(node), get_value(node)
     if packet is aten.pow:
-        return node.args[1] not in POWERS
+        return value.is_floating_point() and node.args[1] not in EXPONENTS
     if packet in DIVISIONS or node.kwargs.get("rounding_mode") == "floor":
         return bool(value.is_floating_point())
     return packet in LIBRARY_CALLS or (packet in POLYNOMIALS and value.dtype == torch.float64)

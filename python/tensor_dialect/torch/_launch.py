@@ -17,7 +17,7 @@ from ._dtypes import ELEMENTS
 from ._options import Options
 from ._plan import Call
 from ._region import Result
-from ._replay import Replay
+from ._replay import answer
 
 # Larger results on the CPU come from the runtime's pool, whose pages are mapped already.
 POOLED_BYTES = 1 << 20
@@ -77,13 +77,12 @@ def compile_call(call: Call, options: Options) -> Callable[..., tuple[Any, ...]]
         list(map(describe, call.results + [Result(torch.int64, (0,))] * has_sizes)),
         modes,
     )
-    replay = Replay(call)
 
     def region(*arguments: Any) -> tuple[Any, ...]:
         try:
             results = launch(*arguments)
         except RunError as error:
-            raise replay.explain(error, arguments) from None
+            return answer(call, error, arguments, options.bounded)
         for result, place in zip(results, places, strict=True) if has_sizes else ():
             if place is not None:
                 setattr(result, TRUE_SIZES, (results[-1], place))

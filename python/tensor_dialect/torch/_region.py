@@ -11,9 +11,9 @@ import sympy
 import torch
 from torch.fx import Node
 
-from ._builder import Builder, Tensor, spell_type
+from ._builder import ASSUMES, Builder, Tensor, spell_type
 from ._dtypes import spell
-from ._graph import get_name, get_value, is_plain
+from ._graph import get_name, get_value, is_data_dependent, is_plain
 from ._scalars import Scalar
 from ._sizes import find_order, is_arithmetic, read_shape, read_size, solve
 from ._table import CONVERTERS, Unsupported
@@ -105,12 +105,8 @@ class FunctionWriter:
             return x
         for dim, size in enumerate(x.shape):
             if not isinstance(size, int):
-                b.require(
-                    "eq",
-                    b.dim(x, dim),
-                    b.sizes.emit(size),
-                    "an argument has other sizes than were traced",
-                )
+                is_same = b.relate("eq", b.dim(x, dim), b.sizes.emit(size))
+                b.require(is_same, "an argument of the sizes that were traced")
         x = b.permute(x, order)
         text = f"td.reshape view {x.name} [{b.sizes.spell(x.shape)}] : {x.type} -> $type"
         return b.permute(b.op(text, x.dtype, x.shape), invert(order))
@@ -130,7 +126,18 @@ class FunctionWriter:
             inspect.signature(convert).bind(b, *args, **kwargs)
         except TypeError:
             raise Unsupported("its converter does not take these arguments") from None
-        self.values[node] = self.conform(convert(b, *args, **kwargs), b.result)
+        value = convert(b, *args, **kwargs)
+        if is_data_dependent(node) and isinstance(value, Tensor) and value.rank == b.result.ndim:
+            self.check_counts(value)
+        self.values[node] = self.conform(value, b.result)
+
+    def check_counts(self, x: Tensor) -> None:
+        """The tracer may have taken one for a size that it knows."""
+        b = self.b
+        for real, traced in zip(x.shape, b.shape, strict=True):
+            if isinstance(real, sympy.Dummy) and not b.sizes.is_counted(traced):
+                is_same = b.relate("eq", b.sizes.emit(real), b.sizes.emit(traced))
+                b.require(is_same, "that a count equals another size", ASSUMES)
 
     def conform(self, value: Any, fake: Any) -> Any:
         b = self.b
@@ -139,7 +146,8 @@ class FunctionWriter:
         if isinstance(fake, torch.SymInt) and isinstance(value, Scalar):
             name = b.code.emit(f"arith.index_cast {value.name} : i64 to index")
             size = read_size(fake)
-            b.sizes.define(size if isinstance(size, sympy.Symbol) else None, lambda: name)
+            if isinstance(size, sympy.Symbol) and b.sizes.is_counted(size):
+                b.sizes.define(size, lambda: name)
             return b.sizes.define(sympy.Dummy(integer=True), lambda: name)
         if not isinstance(fake, torch.Tensor):
             return value

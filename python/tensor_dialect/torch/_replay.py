@@ -1,57 +1,96 @@
-"""What happens when a region fails."""
+"""What happens when a region fails: PyTorch runs its nodes, and its answer or its error stands."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import sympy
 import torch
 from torch.fx import Node
+from torch.utils import _pytree as pytree
 
-from .._errors import Error, RunError
-from ._graph import reach
+from .._errors import Error
+from ._builder import ASSUMES, NEEDS
+from ._failures import Misprediction, RunIndexError, RunRuntimeError, adopting
+from ._graph import get_value, reach
 from ._plan import Call
+from ._region import Result, is_size
+from ._sizes import plain, read_size, solve
 
-# Each is caught as ours and as PyTorch's.
-ERRORS: dict[type[Exception], type[Exception]] = {
-    kind: type(kind.__name__, (RunError, kind), {"__module__": "tensor_dialect"})
-    for kind in (IndexError, ValueError, RuntimeError)
-}
+
+class Unknown(Exception):
+    """The region's arguments do not tell a size that one of its nodes takes."""
+
+
+def answer(call: Call, error: Error, arguments: Sequence[Any], is_bounded: bool) -> tuple[Any, ...]:
+    """The region's results, if eager has any. A region writes no argument, so it can run again."""
+    message = str(error)
+    if ASSUMES in message and not is_bounded:
+        raise Misprediction(message) from None
+    # What a GPU's kernel has found may be from an earlier call, and PyTorch's own check of it would
+    # end the process's use of the device.
+    if call.region.device.type == "cpu" or (NEEDS in message and not is_bounded):
+        with suppress(Unknown), adopting(error), torch.no_grad(), torch._C._DisableAutocast():
+            values = Replay(call, arguments).run()
+            if not is_bounded and all(map(was_traced, values, find_fakes(call))):
+                return tuple(map(lay_out, values, call.results))
+    raise (RunIndexError if "out of range" in message else RunRuntimeError)(message) from None
+
+
+def find_fakes(call: Call) -> list[Any]:
+    return pytree.tree_leaves([get_value(node) for node in call.outputs])  # type: ignore[no-any-return]
+
+
+def was_traced(value: Any, fake: Any) -> bool:
+    """Whether later nodes can take it."""
+    if not isinstance(fake, torch.Tensor):
+        return True
+    sizes = zip(value.shape, fake.shape, strict=False)
+    is_sized = all(real == traced for real, traced in sizes if isinstance(traced, int))
+    return is_sized and (value.dtype, value.ndim) == (fake.dtype, fake.ndim)
+
+
+def lay_out(value: Any, result: Result) -> Any:
+    if result.dtype is None:
+        return value
+    options = {"dtype": value.dtype, "device": value.device}
+    return torch.empty_permuted(value.shape, result.order, **options).copy_(value)
 
 
 class Replay:
-    """Runs a region that has failed in PyTorch, to raise what that would."""
-
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, arguments: Sequence[Any]) -> None:
         self.call = call
+        self.values: dict[Node, Any] = {}
+        self.symbols: dict[Any, Any] = {}
+        for node, value in zip(call.inputs, arguments, strict=True):
+            self.bind(node, value)
 
-    def explain(self, error: Error, arguments: Sequence[Any]) -> Exception:
-        kind: type[Exception] = IndexError if "out of range" in str(error) else RuntimeError
-        message = str(error)
-        # On a GPU, PyTorch's own check would end the process's use of it.
-        if self.call.region.device.type == "cpu":
-            try:
-                self.run(dict(zip(self.call.inputs, arguments, strict=True)))
-            except tuple(ERRORS) as eager:
-                kind = next(k for k in ERRORS if isinstance(eager, k))
-                message = f"{eager}\n{error}"
-            except LookupError:
-                pass
-        return ERRORS[kind](message)
+    def bind(self, node: Node, value: Any) -> None:
+        self.values[node], fake = value, get_value(node)
+        is_tensor = isinstance(fake, torch.Tensor)
+        pairs = zip(fake.shape, value.shape, strict=False) if is_tensor else [(fake, value)]
+        for traced, real in pairs:
+            if isinstance(traced, torch.SymInt) and (solved := solve(read_size(traced))):
+                self.symbols.setdefault(solved[0], sympy.Integer(real // solved[1]))
 
-    def run(self, values: dict[Node, Any]) -> None:
-        nodes = reach(self.call.region.nodes, lambda x: () if x in values else x.all_input_nodes)
-        for node in sorted(set(nodes) - values.keys()):
+    def run(self) -> list[Any]:
+        """Sizes are computed from their symbols, as in the region."""
+        members = {*self.call.region.nodes, *self.call.outputs}
+
+        def is_op(node: Node) -> bool:
+            return node in members or not (node in self.values or is_size(node))
+
+        for node in sorted(filter(is_op, reach(members, lambda x: x.all_input_nodes * is_op(x)))):
             if node.op != "call_function":
-                values[node] = self.find_size(node, values)
-                continue
-            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
-            values[node] = node.target(*args, **kwargs)
+                raise Unknown
+            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self.get)
+            self.bind(node, node.target(*args, **kwargs))
+        return pytree.tree_leaves([self.values[x] for x in self.call.outputs])  # type: ignore[no-any-return]
 
-    @staticmethod
-    def find_size(node: Node, values: dict[Node, Any]) -> int:
-        """The region has read it from a tensor."""
-        for source, value in values.items():
-            fake = source.meta.get("val")
-            for dim, size in enumerate(fake.shape if isinstance(fake, torch.Tensor) else ()):
-                if str(size) == str(node.meta.get("val")):
-                    return int(value.shape[dim])
-        raise KeyError(node)
+    def get(self, node: Node) -> Any:
+        if node in self.values:
+            return self.values[node]
+        size = plain(sympy.sympify(read_size(get_value(node))).xreplace(self.symbols))
+        if not isinstance(size, int):
+            raise Unknown
+        return size

@@ -3,13 +3,15 @@
 import math
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+import sympy
 import torch
 
+from . import _eager
 from ._dtypes import check_computes, spell, widen
 from ._table import Unsupported
 
@@ -33,32 +35,79 @@ class Code:
         (self.top if at_top else self.lines).append(f"{name} = {op}")
         return name
 
+    def block(self) -> AbstractContextManager[list[str]]:
+        return self.write_to([])
+
+    def at_top(self) -> AbstractContextManager[list[str]]:
+        return self.write_to(self.top)
+
     @contextmanager
-    def block(self) -> Iterator[list[str]]:
-        outer, self.lines = self.lines, []
+    def write_to(self, lines: list[str]) -> Iterator[list[str]]:
+        outer, self.lines = self.lines, lines
         try:
             yield self.lines
         finally:
             self.lines = outer
 
     def constant(self, value: Number, dtype: torch.dtype) -> "Scalar":
+        """Of a number that fits `dtype`."""
         check_computes(dtype)
-        if not isinstance(value, Number):
-            raise Unsupported(f"it computes with a {type(value).__name__}")
-        if dtype == torch.bool:
-            return Scalar(self, self.emit(f"arith.constant {str(bool(value)).lower()}"), dtype)
-        limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
-        is_special = dtype.is_floating_point and not math.isfinite(value)
-        if not is_special and not limits.min <= value <= limits.max:
+        if not fits(value, find_dtype(value), dtype):
             raise Unsupported(f"{value} does not fit {dtype}")
-        if widen(dtype) != dtype:
-            return self.constant(value, widen(dtype)).to(dtype)
-        literal = str(int(value)) if not dtype.is_floating_point else spell_bits(value, dtype)
+        return self.coerce(value, dtype)
+
+    def coerce(self, value: Number, dtype: torch.dtype) -> "Scalar":
+        """Of any number, which wraps or overflows as an element would."""
+        check_computes(dtype)
+        if find_dtype(value) != dtype:
+            value = _eager.convert(value, dtype)
+        if dtype == torch.bool:
+            return Scalar(self, self.emit(f"arith.constant {str(value).lower()}"), dtype)
+        literal = spell_bits(value, dtype) if dtype.is_floating_point else str(value)
         return Scalar(self, self.emit(f"arith.constant {literal} : {spell(dtype)}"), dtype)
 
 
 def spell_bits(value: Number, dtype: torch.dtype) -> str:
-    return "0x" + struct.pack(">d" if dtype == torch.float64 else ">f", value).hex()
+    """A bf16 is the upper half of an f32."""
+    form = {torch.float64: ">d", torch.float16: ">e"}.get(dtype, ">f")
+    return "0x" + struct.pack(form, value)[: dtype.itemsize].hex()
+
+
+def find_dtype(number: Any) -> torch.dtype:
+    """That in which a Python number, a size or a `Scalar` is held."""
+    if isinstance(number, Scalar):
+        return number.dtype
+    if isinstance(number, sympy.Expr):
+        return torch.int64
+    if not isinstance(number, Number):
+        raise Unsupported(f"it computes with a {type(number).__name__}")
+    if isinstance(number, int) and not -(2**63) <= number < 2**63:
+        raise Unsupported(f"{number} does not fit torch.int64")
+    return _eager.hold(number)
+
+
+def find_range(dtype: torch.dtype) -> tuple[Any, Any]:
+    if dtype == torch.bool:
+        return 0, 1
+    limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+    return limits.min, limits.max
+
+
+def fits(value: Any, source: torch.dtype, dtype: torch.dtype) -> Any:
+    """Eager's check of a number that becomes an element. `value` is a Python number or a `Scalar`
+    of `source`, and the answer is a bool or a `Scalar`."""
+    (least, most), (low, high) = find_range(source), find_range(dtype)
+    if dtype == torch.bool or (low <= least and most <= high and dtype.is_floating_point):
+        return True
+    if not source.is_floating_point:
+        # A negative integer may wrap once to an unsigned one.
+        low, high = max(int(low or -high), least), min(int(high), most)
+        return (low, high) == (least, most) or (value >= low) & (value <= high)
+    if isinstance(value, Scalar):
+        value = value.to(widen(source))
+    if not dtype.is_floating_point:
+        return (value >= float(low)) & (value < float(high + 1))
+    return (((value < low) & (value > -math.inf)) | ((value > high) & (value < math.inf))) ^ True
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +150,14 @@ class Scalar:
         if dtype == torch.bool:
             return self.to(widen(source)).compare("ne", 0)
         is_narrow = widen(source) != source or widen(dtype) != dtype
+        if is_narrow and source == torch.float64 and _eager.rounds_doubles_once():
+            return self.round_to_odd().to(dtype)
         if is_narrow and torch.float32 not in (source, dtype):
             return self.to(torch.float32).to(dtype)
         if source.is_floating_point and not dtype.is_floating_point and dtype.itemsize < 4:
-            return self.to(torch.int32).to(dtype)
+            # An f32 that is too large for an i32 has no low bits.
+            is_long = (source, dtype) == (torch.float64, torch.uint8)
+            return self.to(torch.int64 if is_long else torch.int32).to(dtype)
         grows = source == torch.bool or source.itemsize < dtype.itemsize
         if dtype.is_floating_point:
             op = self.pick("extf" if grows else "truncf", "sitofp", "uitofp")
@@ -112,7 +165,19 @@ class Scalar:
             return Scalar(self.code, self.name, dtype)
         else:
             op = self.pick("fptosi", *(("extsi", "extui") if grows else ("trunci",)))
-        return self.derive(f"arith.{op} {self.name} : {spell(source)} to {spell(dtype)}", dtype)
+        result = self.derive(f"arith.{op} {self.name} : {spell(source)} to {spell(dtype)}", dtype)
+        # MLIR would fold an integer's rounding and a later one into one. LLVM drops the sum.
+        return result + 0 if op == "sitofp" and source.itemsize >= dtype.itemsize else result
+
+    def round_to_odd(self) -> "Scalar":
+        """Of an f64, the f32 toward zero, with its last bit set if it is inexact. A second rounding
+        then sees on which side of a tie the f64 was."""
+        near = self.to(torch.float32)
+        back = near.to(torch.float64)
+        bits = near.derive(f"arith.bitcast {near.name} : f32 to i32", torch.int32)
+        is_beyond = back.apply("math.absf") > self.apply("math.absf")
+        bits = (bits - is_beyond) | back.compare("ne", self)
+        return bits.derive(f"arith.bitcast {bits.name} : i32 to f32", torch.float32)
 
     def compare(self, relation: str, other: "Scalar | Number") -> "Scalar":
         """`relation` is eq, ne, lt, le, gt or ge. Only ne holds of a NaN."""
@@ -144,7 +209,7 @@ class Scalar:
         return self.apply("arith." + self.pick("mulf", "muli", boolean="andi"), other)
 
     def __truediv__(self, other: Any) -> "Scalar":
-        """Integers round toward zero. Their divisor must be positive."""
+        """Integers round toward zero, and a divisor of 0 is an error."""
         return self.apply("arith." + self.pick("divf", "divsi", "divui"), other)
 
     def __neg__(self) -> "Scalar":
@@ -160,7 +225,7 @@ class Scalar:
         return self.apply_to_bits("arith.xori", other)
 
     def __invert__(self) -> "Scalar":
-        return self ^ (255 if self.dtype == torch.uint8 else -1)
+        return self ^ -1
 
     def apply_to_bits(self, op: str, other: Any) -> "Scalar":
         if self.dtype.is_floating_point:

@@ -164,6 +164,10 @@ class Sizes:
         }
         return plain(bound_sympy(size, ranges).lower)
 
+    def is_counted(self, size: Size) -> bool:
+        """Whether it depends on the data, so that no guard covers it."""
+        return any(map(self.shape_env.is_unbacked_symint, find_symbols([size])))
+
     def define(self, size: Size, emit: Callable[[], str]) -> Size:
         """Tells where a size can be read. One that cannot be computed gets a symbol of its own."""
         if size is None or not is_arithmetic(size):

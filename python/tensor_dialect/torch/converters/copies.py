@@ -7,9 +7,9 @@ import torch
 from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
 from .._builder import Builder, Tensor, replaced
-from .._sizes import Size, plain, product
+from .._sizes import Shape, Size, plain, product
 from .._table import Unsupported, converter
-from .views import wrap_position
+from .views import select, slice_, wrap_position
 
 aten = torch.ops.aten
 
@@ -23,7 +23,7 @@ def clone(b: Builder, x: Tensor, memory_format: Any = None) -> Tensor:
 @converter(aten.copy.default, moves=True)
 def copy(b: Builder, x: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
     if not isinstance(source, Tensor):
-        return b.full(x.shape, source, x.dtype)
+        return b.full(x.shape, b.coerce(source, x.dtype), x.dtype)
     return b.expand(b.cast(drop_leading_ones(b, source, x.rank), x.dtype), x.shape)
 
 
@@ -70,7 +70,7 @@ def roll(b: Builder, x: Tensor, shifts: Sequence[Size], dims: Sequence[int] = ()
         head = (
             (size - shift if shift > 0 else -shift) if is_simple else plain(PythonMod(-shift, size))
         )
-        parts = [b.narrow(x, dim, head, size - head), b.narrow(x, dim, 0, head)]
+        parts = [b.cut(x, dim, head, size - head), b.cut(x, dim, 0, head)]
         x = b.conform(b.concat(parts, dim), x.shape)
     return x
 
@@ -89,8 +89,6 @@ def pad(b: Builder, x: Tensor, padding: Sequence[Size], value: Any = 0) -> Tenso
         length = x.shape[dim] - sum(cuts)
         if min(b.sizes.least(lows[dim]), b.sizes.least(highs[dim])) < 0:
             raise Unsupported("its padding may be negative")
-        if isinstance(length, int) and length < 0:
-            raise Unsupported("it crops more than there is")
         x = b.narrow(x, dim, cuts[0], length)
     return b.pad(x, lows, highs, value) if any(side != 0 for side in lows + highs) else x
 
@@ -119,6 +117,13 @@ def replication_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
     return x
 
 
+def require_shape(b: Builder, source: Tensor, shape: Shape) -> None:
+    need = "a source of the sizes that it replaces"
+    b.require(source.rank == len(shape), need)
+    for own, size in zip(source.shape, shape, strict=True):
+        b.require_equal(own, size, need)
+
+
 @converter(aten.slice_scatter, moves=True)
 def slice_scatter(
     b: Builder,
@@ -131,6 +136,7 @@ def slice_scatter(
 ) -> Tensor:
     dim, part = x.wrap(dim), b.cast(part, x.dtype)
     size, length = x.shape[dim], part.shape[dim]
+    require_shape(b, part, slice_(b, x, dim, start, stop, step).shape)
     if length == 0:
         return x
     start = wrap_position(b, start or 0, size)
@@ -146,6 +152,7 @@ def slice_scatter(
 @converter(aten.select_scatter, moves=True)
 def select_scatter(b: Builder, x: Tensor, row: Tensor, dim: int, position: Size) -> Tensor:
     dim = x.wrap(dim)
+    require_shape(b, row, select(b, x, dim, position).shape)
     row = b.reshape(b.cast(row, x.dtype), replaced(x.shape, dim, 1))
     return b.insert(x, row, dim, wrap_position(b, position, x.shape[dim]))
 

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 
 from .._builder import Builder, Tensor
+from .._dtypes import widen
 from .._scalars import Scalar
-from .._sizes import Size
+from .._sizes import Size, product
 from .._table import Unsupported, converter
 
 aten, prims = torch.ops.aten, torch.ops.prims
@@ -27,7 +28,12 @@ def ones(b: Builder, *sizes: Any, **options: Any) -> Tensor:
 def full(b: Builder, *arguments: Any, **options: Any) -> Tensor:
     value = arguments[-1]
     if isinstance(value, Tensor):
+        if value.rank > 0:
+            raise Unsupported("its value is not of rank 0")
         return b.expand(b.cast(value, b.dtype), b.shape)
+    # A CPU lets a lone 16-bit float overflow.
+    if product(b.shape) == 1 and widen(b.dtype) != b.dtype and not b.result.is_cuda:
+        value = b.coerce(value, b.dtype)
     return b.full(b.shape, value, b.dtype)
 
 

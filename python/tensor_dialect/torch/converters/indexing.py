@@ -6,10 +6,11 @@ from typing import Any
 import torch
 
 from .._builder import Builder, Tensor, broadcast, replaced
+from .._dtypes import widen
 from .._sizes import Size, product
 from .._table import Unsupported, converter
-from .copies import drop_leading_ones
-from .pointwise import where
+from .copies import drop_leading_ones, require_shape
+from .pointwise import is_on_gpu, where
 from .views import select
 
 aten = torch.ops.aten
@@ -39,7 +40,7 @@ def place_indices(b: Builder, x: Tensor, indices: Indices) -> dict[int, Tensor]:
             if index.rank == 0:
                 raise Unsupported("its mask has rank 0")
             for size, own in zip(index.shape, x.shape[dim:], strict=False):
-                b.require_equal(size, own, "the mask has other sizes than the tensor")
+                b.require_equal(size, own, "a mask of the tensor's sizes")
             found = b.nonzero(index)
             placed.update({dim + d: select(b, found, 1, d) for d in range(index.rank)})
             dim += index.rank - 1
@@ -112,7 +113,7 @@ def index_put(
     mask = find_leading_mask(indices)
     if mask and not accumulate and product(values.shape) == 1 and values.dtype == x.dtype:
         for size, own in zip(mask.shape, x.shape, strict=False):
-            b.require_equal(size, own, "the mask has other sizes than the tensor")
+            b.require_equal(size, own, "a mask of the tensor's sizes")
         mask = b.reshape(mask, mask.shape + (1,) * (x.rank - mask.rank))
         return where(b, mask, b.reshape(values, []), x)
     placed = place_indices(b, x, indices)
@@ -141,19 +142,32 @@ def take(b: Builder, x: Tensor, index: Tensor) -> Tensor:
     return b.gather(b.reshape(x, [product(x.shape)]), {0: index})
 
 
-def put_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor, adds: bool) -> Tensor:
-    rows, placed = at_least_1d(b, rows), place_rows(b, x, dim, index)
-    wanted = replaced(x.shape or (1,), x.wrap(dim), product(index.shape))
-    if rows.rank != len(wanted):
-        raise Unsupported("its source has another rank")
-    for size, own in zip(wanted, rows.shape, strict=True):
-        b.require_equal(size, own, "the source does not fit the index and the tensor")
-    return b.reshape(b.scatter(at_least_1d(b, x), placed, rows, adds), x.shape)
+def fit_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
+    rows = at_least_1d(b, rows)
+    require_shape(b, rows, replaced(x.shape or (1,), x.wrap(dim), product(index.shape)))
+    return rows
+
+
+def put(
+    b: Builder,
+    x: Tensor,
+    placed: dict[int, Tensor],
+    values: Tensor,
+    adds: bool,
+    distinct: bool = False,
+    widens: bool = False,
+) -> Tensor:
+    """With `widens`, 16-bit floats are added in f32, and each sum is rounded once."""
+    if values.dtype != x.dtype:
+        raise Unsupported("its values are of another dtype")
+    dtype = widen(x.dtype) if widens and not distinct else x.dtype
+    dest, values = b.cast(at_least_1d(b, x), dtype), b.cast(values, dtype)
+    return b.reshape(b.cast(b.scatter(dest, placed, values, adds, distinct), x.dtype), x.shape)
 
 
 @converter(aten.index_copy, moves=True)
 def index_copy(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
-    return put_rows(b, x, dim, index, rows, adds=False)
+    return put(b, x, place_rows(b, x, dim, index), fit_rows(b, x, dim, index, rows), adds=False)
 
 
 @converter(aten.index_add, moves=True)
@@ -161,13 +175,17 @@ def index_add(
     b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor, alpha: Any = 1
 ) -> Tensor:
     if alpha != 1:
-        rows = b.map(lambda element: element * b.number(alpha, element.dtype), rows)
-    return put_rows(b, x, dim, index, rows, adds=True)
+        rows = b.map(lambda x, a: x * b.coerce(a, x.dtype), rows, b.check(alpha, x.dtype))
+    # Here a CPU takes the kernel of `scatter_add`. Elsewhere it rounds each sum.
+    is_outer = x.rank > 1 and x.wrap(dim) in (0, x.rank - 1)
+    is_plain = alpha == 1 and not isinstance(alpha, bool) and index.dtype == torch.int64
+    placed, rows = place_rows(b, x, dim, index), fit_rows(b, x, dim, index, rows)
+    return put(b, x, placed, rows, adds=True, widens=is_outer and is_plain and not is_on_gpu(b))
 
 
 @converter(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor, moves=True)
 def index_fill(b: Builder, x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
-    filler = b.cast(value, x.dtype) if isinstance(value, Tensor) else b.full([], value, x.dtype)
+    filler = b.check(value, x.dtype) if isinstance(value, Tensor) else b.full([], value, x.dtype)
     filled = b.scatter(at_least_1d(b, x), {x.wrap(dim): at_least_1d(b, index)}, filler)
     return b.reshape(filled, x.shape)
 
@@ -177,6 +195,9 @@ def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, 
     index = at_least_1d(b, index)
     if index.rank != max(x.rank, 1):
         raise Unsupported("its index has another rank")
+    for d, (size, own) in enumerate(zip(index.shape, x.shape, strict=False)):
+        if d != x.wrap(dim):
+            b.require_at_most(size, own, "an index that is no larger than the tensor")
     ones = (1,) * index.rank
     placed = {d: b.reshape(b.iota(n), replaced(ones, d, n)) for d, n in enumerate(index.shape)}
     return placed | {x.wrap(dim): forbid_negative(b, index)}
@@ -195,7 +216,7 @@ def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, ad
     for d, size in enumerate(index.shape if values.rank else ()):
         values = b.narrow(values, d, 0, size)
     distinct = at_least_1d(b, index).shape[x.wrap(dim)] == 1
-    return b.reshape(b.scatter(at_least_1d(b, x), placed, values, adds, distinct), x.shape)
+    return put(b, x, placed, values, adds, distinct, widens=adds and not is_on_gpu(b))
 
 
 @converter(aten.scatter.src, aten.scatter.value, moves=True)

@@ -3,15 +3,18 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import sympy
 import torch
+from torch.utils._sympy.functions import Max, Min
 
+from .. import _eager
 from .._builder import Builder, Tensor
-from .._dtypes import promote, widen
-from .._scalars import Number, Scalar
+from .._dtypes import category, promote, widen
+from .._scalars import Scalar, find_dtype, find_range
+from .._sizes import plain, product
 from .._table import Unsupported, converter
 
 aten, prims = torch.ops.aten, torch.ops.prims
@@ -20,9 +23,8 @@ Formula = Callable[..., Scalar]
 
 def find_common_dtype(*operands: Any) -> torch.dtype:
     def get_dtype(number: Any) -> torch.dtype:
-        if isinstance(number, bool) or getattr(number, "dtype", None) == torch.bool:
-            return torch.bool
-        return torch.int64 if isinstance(number, (int, sympy.Expr)) else torch.get_default_dtype()
+        dtype = find_dtype(number)
+        return torch.get_default_dtype() if dtype.is_floating_point else dtype
 
     tensors = [x for x in operands if isinstance(x, Tensor)]
     return promote(
@@ -32,18 +34,47 @@ def find_common_dtype(*operands: Any) -> torch.dtype:
     )
 
 
-def compute(
-    b: Builder, formula: Formula, *operands: Any, dtype: torch.dtype = None, rounds: bool = True
-) -> Tensor:
-    """The operands are rounded to `dtype`, by default the result's. Without `rounds`, numbers and
-    tensors of rank 0 keep the precision of the arithmetic."""
+@dataclass(frozen=True)
+class Unrounded:
+    """An operand that has the precision of the arithmetic, and not that of the result."""
+
+    operand: Any
+
+
+def compute(b: Builder, formula: Formula, *operands: Any, dtype: torch.dtype = None) -> Tensor:
+    """The operands are converted to `dtype`, by default the result's, with no check."""
     common = dtype or b.dtype
 
     def convert(operand: Any, element: Any) -> Scalar:
-        is_rounded = rounds or (isinstance(operand, Tensor) and operand.rank > 0)
-        return b.number(element, common if is_rounded else widen(common)).to(widen(common))
+        first = widen(common) if isinstance(operand, Unrounded) else common
+        return b.coerce(element, first).to(widen(common))
 
-    return b.map(lambda *given: formula(*map(convert, operands, given)).to(b.dtype), *operands)
+    bare = (x.operand if isinstance(x, Unrounded) else x for x in operands)
+    return b.map(lambda *given: formula(*map(convert, operands, given)).to(b.dtype), *bare)
+
+
+def check_parameter(b: Builder, number: Any, is_unrounded: bool) -> Any:
+    """A number that eager's kernel takes beside its operands, and checks."""
+    if is_unrounded:
+        return Unrounded(b.check(number, widen(b.dtype)))
+    return b.check(number, b.dtype)
+
+
+def spare_numbers(*operands: Any) -> list[Any]:
+    """CUDA's arithmetic takes a number as it is."""
+    return [x if isinstance(x, Tensor) else Unrounded(x) for x in operands]
+
+
+def spare_factor(b: Builder, x: Any, y: Any) -> list[Any]:
+    """The operands of a product or a quotient. A CPU spares the second, if it is one element."""
+    if is_on_gpu(b):
+        return spare_numbers(x, y)
+    return [x, y if isinstance(y, Tensor) and product(y.shape) != 1 else Unrounded(y)]
+
+
+def rounded(b: Builder, x: Scalar) -> Scalar:
+    """A step that eager's kernel takes in the result's dtype."""
+    return x.to(b.dtype).to(x.dtype)
 
 
 def is_on_gpu(b: Builder) -> bool:
@@ -55,24 +86,31 @@ def to(b: Builder, x: Tensor, *dtype: Any, **options: Any) -> Tensor:
     return b.cast(x, b.dtype)
 
 
-def add_scaled(b: Builder, combine: Formula, x: Any, y: Any, alpha: Any) -> Tensor:
+def add_scaled(b: Builder, x: Any, y: Any, alpha: Any, subtracts: bool) -> Tensor:
+    kind = category(find_dtype(alpha))
+    if kind > max(category(b.dtype), 1) or (kind == 0 and b.dtype != torch.bool):
+        raise Unsupported(f"it scales {b.dtype} by a number of another kind")
+    operands = spare_numbers(x, y) if is_on_gpu(b) else (x, y)
     if alpha == 1:
-        return compute(b, combine, x, y, rounds=not is_on_gpu(b))
-    if isinstance(alpha, float) and not b.dtype.is_floating_point:
-        raise Unsupported("it scales integers by a float")
-    return compute(b, lambda x, y, a: combine(x, y * a), x, y, alpha, rounds=not is_on_gpu(b))
+        return compute(b, operator.sub if subtracts else operator.add, *operands)
+
+    def formula(x: Scalar, y: Scalar, alpha: Scalar) -> Scalar:
+        return y.apply("math.fma", alpha, x) if x.dtype.is_floating_point else x + y * alpha
+
+    alpha = check_parameter(b, -alpha if subtracts else alpha, is_on_gpu(b))
+    return compute(b, formula, *operands, alpha)
 
 
 @converter(aten.add.Tensor, aten.add.Scalar)
 def add(b: Builder, x: Any, y: Any, alpha: Any = 1) -> Tensor:
-    return add_scaled(b, operator.add, x, y, alpha)
+    return add_scaled(b, x, y, alpha, subtracts=False)
 
 
 @converter(aten.sub.Tensor, aten.sub.Scalar)
 def sub(b: Builder, x: Any, y: Any, alpha: Any = 1) -> Tensor:
     if any(isinstance(z, bool) or getattr(z, "dtype", None) == torch.bool for z in (x, y)):
         raise Unsupported("it subtracts bools")
-    return add_scaled(b, operator.sub, x, y, alpha)
+    return add_scaled(b, x, y, alpha, subtracts=True)
 
 
 @converter(aten.rsub)
@@ -82,99 +120,61 @@ def rsub(b: Builder, x: Any, y: Any, alpha: Any = 1) -> Tensor:
 
 @converter(aten.mul.Tensor, aten.mul.Scalar)
 def mul(b: Builder, x: Any, y: Any) -> Tensor:
-    return compute(b, operator.mul, x, y, rounds=False)
+    return compute(b, operator.mul, *spare_factor(b, x, y))
 
 
-def check_divisor(b: Builder, y: Any) -> None:
-    """Dividing integers by 0 or by -1 can stop the process."""
-    is_positive = isinstance(y, (int, sympy.Expr)) and b.sizes.least(y) > 0
-    if not b.dtype.is_floating_point and (b.dtype == torch.bool or not is_positive):
-        raise Unsupported("it divides integers by what may not be positive")
+def clamp_number(b: Builder, bound: Any, is_upper: bool) -> Any:
+    if b.dtype.is_floating_point or find_dtype(bound) == torch.bool:
+        return check_parameter(b, bound, is_on_gpu(b))
+    low, high = find_range(b.dtype)
+    if b.dtype == torch.int64:
+        return bound
+    if _eager.ignores_idle_bounds():
+        bound = bound_number(b, bound, high if is_upper else low, is_upper)
+    b.require_of(bound, lambda x: (x >= low) & (x <= high), f"a bound that fits {b.dtype}")
+    return bound
 
 
-def divide_toward_zero(x: Scalar, y: Scalar) -> Scalar:
-    return (x / y).apply("math.trunc") if x.dtype.is_floating_point else x / y
+def bound_number(b: Builder, number: Any, limit: int, is_upper: bool) -> Any:
+    if isinstance(number, Scalar):
+        return number.minimum(limit) if is_upper else number.maximum(limit)
+    return plain((Min if is_upper else Max)(number, limit))
 
 
-def find_rest(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
-    """With the sign of `x`; and whether that is not the sign of `y`."""
-    rest = x.apply("arith." + x.pick("remf", "remsi", "remui"), y)
-    return rest, rest.compare("ne", 0) & ((rest < 0) ^ (y < 0))
-
-
-def modulo(x: Scalar, y: Scalar) -> Scalar:
-    rest, is_opposite = find_rest(x, y)
-    return is_opposite.choose(rest + y, rest)
-
-
-def floor_divide(x: Scalar, y: Scalar) -> Scalar:
-    """As in Python, it agrees with `modulo`."""
-    rest, is_opposite = find_rest(x, y)
-    whole = (x - rest) / y - is_opposite.to(x.dtype)
+def raise_to(x: Scalar, low: Scalar) -> Scalar:
+    """Unlike `maximum`, it keeps the sign of a zero that is not below a zero."""
     if not x.dtype.is_floating_point:
-        return whole
-    return y.compare("eq", 0).choose(x / y, whole.apply("math.round").apply("math.copysign", x / y))
+        return x.maximum(low)
+    return ((x < low) | low.compare("ne", low)).choose(low, x)
 
 
-@converter(aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
-def div(b: Builder, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
-    if rounding_mode:
-        if widen(b.dtype) != b.dtype:
-            raise Unsupported("PyTorch rounds each of its steps to 16 bits")
-        check_divisor(b, y)
-        return compute(
-            b, floor_divide if rounding_mode == "floor" else divide_toward_zero, x, y, rounds=False
-        )
-    if is_on_gpu(b) and not isinstance(y, Tensor):  # As PyTorch's kernel rounds.
-        return compute(b, lambda x, y: x * (y.like(1) / y), x, y, rounds=False)
-    return compute(b, operator.truediv, x, y, rounds=False)
-
-
-@converter(aten.floor_divide)
-def floor_divide_(b: Builder, x: Any, y: Any) -> Tensor:
-    return div(b, x, y, "floor")
-
-
-@converter(aten.remainder.Tensor, aten.remainder.Scalar)
-def remainder(b: Builder, x: Any, y: Any) -> Tensor:
-    check_divisor(b, y)
-    return compute(b, modulo, x, y)
-
-
-@converter(aten.fmod.Tensor, aten.fmod.Scalar)
-def fmod(b: Builder, x: Any, y: Any) -> Tensor:
-    check_divisor(b, y)
-    return compute(b, lambda x, y: find_rest(x, y)[0], x, y)
-
-
-POWERS: dict[Number, Formula] = {
-    0: lambda x: x.like(1),
-    1: lambda x: x,
-    2: lambda x: x * x,
-    3: lambda x: x * x * x,
-    0.5: lambda x: x.apply("math.sqrt"),
-    -0.5: lambda x: x.like(1) / x.apply("math.sqrt"),
-    -1: lambda x: x.like(1) / x,
-    -2: lambda x: x.like(1) / (x * x),
-}
-
-
-@converter(aten.pow.Tensor_Scalar, aten.pow.Tensor_Tensor, aten.pow.Scalar)
-def power(b: Builder, x: Any, y: Any) -> Tensor:
-    if isinstance(y, Number) and y in POWERS and (y >= 0 or b.dtype.is_floating_point):
-        return compute(b, POWERS[y], x)
-    if not b.dtype.is_floating_point:
-        raise Unsupported("it takes a power of integers")
-    return compute(b, lambda x, y: x.apply("math.powf", y), x, y)
+def lower_to(x: Scalar, high: Scalar) -> Scalar:
+    if not x.dtype.is_floating_point:
+        return x.minimum(high)
+    return ((x > high) | high.compare("ne", high)).choose(high, x)
 
 
 @converter(aten.clamp, aten.clamp_min)
 def clamp(b: Builder, x: Tensor, low: Any = None, high: Any = None) -> Tensor:
-    if low is None:
-        return compute(b, Scalar.minimum, x, high)
-    if high is None:
-        return compute(b, Scalar.maximum, x, low)
-    return compute(b, lambda x, low, high: x.maximum(low).minimum(high), x, low, high)
+    bounds = {is_upper: z for is_upper, z in ((False, low), (True, high)) if z is not None}
+    steps: tuple[Formula, Formula] = (Scalar.maximum, Scalar.minimum)
+    if not any(isinstance(z, Tensor) for z in bounds.values()):
+        bounds = {is_upper: clamp_number(b, z, is_upper) for is_upper, z in bounds.items()}
+        steps = (raise_to, lower_to)
+    if b.dtype == torch.bool and (len(bounds) == 2 or steps[0] is raise_to):
+        raise Unsupported("it takes bools")
+
+    def formula(x: Scalar, *limits: Scalar) -> Scalar:
+        for is_upper, limit in zip(bounds, limits, strict=True):
+            x = steps[is_upper](x, limit)
+        return x
+
+    return compute(b, formula, x, *bounds.values())
+
+
+@converter(aten.clamp_max)
+def clamp_max(b: Builder, x: Tensor, high: Any) -> Tensor:
+    return clamp(b, x, None, high)
 
 
 @converter(aten.hardtanh)
@@ -187,7 +187,7 @@ def hardtanh(b: Builder, x: Tensor, low: Any = -1, high: Any = 1) -> Tensor:
 @converter(aten.where.self)
 def where(b: Builder, condition: Tensor, x: Any, y: Any) -> Tensor:
     def choose(is_set: Scalar, x: Any, y: Any) -> Scalar:
-        return is_set.to(torch.bool).choose(b.number(x, b.dtype), b.number(y, b.dtype))
+        return is_set.to(torch.bool).choose(b.coerce(x, b.dtype), b.coerce(y, b.dtype))
 
     return b.map(choose, condition, x, y)
 
@@ -196,7 +196,37 @@ def where(b: Builder, condition: Tensor, x: Any, y: Any) -> Tensor:
 def masked_fill(b: Builder, x: Tensor, mask: Tensor, value: Any) -> Tensor:
     if mask.dtype != torch.bool:
         raise Unsupported("its mask is not of bools")
-    return where(b, mask, value, x)
+    if isinstance(value, Tensor) and value.rank > 0:
+        raise Unsupported("its value is not of rank 0")
+    return where(b, mask, b.check(value, x.dtype), x)
+
+
+@converter(aten.threshold_backward)
+def threshold_backward(b: Builder, gradient: Tensor, x: Tensor, limit: Any) -> Tensor:
+    def formula(gradient: Scalar, x: Scalar, limit: Scalar) -> Scalar:
+        return (x <= limit).choose(x.like(0), gradient)
+
+    return compute_on_numbers(formula, b, gradient, x, check_parameter(b, limit, not is_on_gpu(b)))
+
+
+@converter(aten.sigmoid_backward)
+def sigmoid_backward(b: Builder, gradient: Tensor, y: Tensor) -> Tensor:
+    def formula(gradient: Scalar, y: Scalar) -> Scalar:
+        if b.dtype == torch.bfloat16 and not is_on_gpu(b):
+            return gradient * (y.like(1) - y) * y
+        return rounded(b, gradient * rounded(b, y.like(1) - y)) * y
+
+    return compute_on_floats(formula, b, gradient, y)
+
+
+@converter(aten.tanh_backward)
+def tanh_backward(b: Builder, gradient: Tensor, y: Tensor) -> Tensor:
+    def formula(gradient: Scalar, y: Scalar) -> Scalar:
+        if y.dtype != b.dtype and is_on_gpu(b):
+            return gradient * rounded(b, y.like(1) - rounded(b, y * y))
+        return gradient * (-y).apply("math.fma", y, 1)
+
+    return compute_on_floats(formula, b, gradient, y)
 
 
 @converter(aten.gelu)
@@ -270,12 +300,10 @@ def register(convert: Callable[..., Tensor], **formulas: Formula) -> None:
 register(
     compute_on_floats,
     **{name: call(name) for name in FUNCTIONS + CURVES},
-    reciprocal=POWERS[-1],
-    rsqrt=POWERS[-0.5],
+    reciprocal=lambda x: x.like(1) / x,
+    rsqrt=lambda x: x.like(1) / x.apply("math.sqrt"),
     sigmoid=sigmoid,
     silu=lambda x: x / ((-x).apply("math.exp") + 1),
-    sigmoid_backward=lambda gradient, y: gradient * (y.like(1) - y) * y,
-    tanh_backward=lambda gradient, y: gradient * (y.like(1) - y * y),
 )
 register(
     compute_on_numbers,
@@ -285,13 +313,11 @@ register(
     abs=absolute,
     sign=lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype),
     relu=lambda x: (x < 0).choose(x.like(0), x),
-    threshold_backward=lambda gradient, x, limit: (x <= limit).choose(x.like(0), gradient),
 )
 register(
     compute_on_any,
     maximum=Scalar.maximum,
     minimum=Scalar.minimum,
-    clamp_max=Scalar.minimum,
     bitwise_and=operator.and_,
     bitwise_or=operator.or_,
     bitwise_xor=operator.xor,

@@ -12,6 +12,7 @@ from .._dtypes import check_computes, spell, widen
 from .._scalars import Scalar
 from .._sizes import product
 from .._table import Unsupported, converter
+from .division import multiply_by_reciprocal
 
 aten = torch.ops.aten
 Dims = int | Sequence[int] | None
@@ -43,8 +44,15 @@ def total(
 def mean(
     b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
+    if not b.dtype.is_floating_point:
+        raise Unsupported(f"it takes a mean in {b.dtype}")
     count = product(x.shape[dim] for dim in find_dims(x, dims))
-    return b.map(lambda sum: (sum / b.number(count, sum.dtype)).to(b.dtype), add_up(b, x, dims))
+    # A CPU does not round the elements to a 16-bit result's dtype, and CUDA takes a reciprocal.
+    is_on_gpu = b.result.is_cuda
+    x = b.cast(b.cast(x, b.dtype) if is_on_gpu else x, widen(b.dtype))
+    divide = multiply_by_reciprocal if is_on_gpu else operator.truediv
+    sums = reduce(b, x, dims, 0, operator.add)
+    return b.map(lambda sum: divide(sum, b.coerce(count, sum.dtype)).to(b.dtype), sums)
 
 
 @converter(aten.count_nonzero, aten.count_nonzero.dim_IntList)
@@ -73,7 +81,7 @@ def all_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Ten
 def find_extreme(b: Builder, x: Tensor, dims: Dims, is_largest: bool) -> Tensor:
     check_computes(x.dtype)
     for dim in find_dims(x, dims):
-        b.require_positive(x.shape[dim], "the extreme of no elements")
+        b.require_at_most(1, x.shape[dim], "an element to take the extreme of")
     ends: tuple[Any, Any] = (-math.inf, math.inf)
     if x.dtype == torch.bool:
         ends = (False, True)

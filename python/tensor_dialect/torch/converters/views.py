@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from .._builder import LAST, Builder, Tensor, replaced
-from .._sizes import Size, read_size
+from .._builder import ASSUMES, LAST, Builder, Tensor, replaced
+from .._sizes import Shape, Size, read_size
 from .._table import Unsupported, converter
 
 aten = torch.ops.aten
@@ -18,9 +18,31 @@ def alias(b: Builder, x: Tensor) -> Tensor:
     return x
 
 
-@converter(aten.view, aten._unsafe_view, aten._reshape_alias, aten.unsqueeze)
+@converter(aten.view, aten._unsafe_view, aten._reshape_alias)
+def view(b: Builder, x: Tensor, sizes: Sequence[Size], *strides: Any) -> Tensor:
+    for size in sizes if -1 in sizes else ():
+        if size != -1:
+            b.require_at_most(1, size, "no size of 0 beside one that is inferred")
+    return b.reshape(x, b.shape)
+
+
+@converter(aten.unsqueeze)
+def unsqueeze(b: Builder, x: Tensor, dim: int) -> Tensor:
+    return b.reshape(x, b.shape)
+
+
+def find_unsqueezed(shape: Shape, dims: int | Sequence[int] | None = None) -> list[Size]:
+    """The sizes that a `squeeze` would drop if they were 1, and that are not known."""
+    named = range(len(shape)) if dims is None else [dims] if isinstance(dims, int) else dims
+    return [shape[dim] for dim in named if shape and not isinstance(shape[dim], int)]
+
+
 @converter(aten.squeeze, aten.squeeze.dim, aten.squeeze.dims)
-def view(b: Builder, x: Tensor, *sizes: Any) -> Tensor:
+def squeeze(b: Builder, x: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
+    for size in find_unsqueezed(x.shape, dim):
+        if b.sizes.is_counted(size) and b.sizes.least(size) < 2:
+            differs = b.relate("ne", b.sizes.emit(size), b.sizes.emit(1))
+            b.require(differs, "that a squeezed count is not 1", ASSUMES)
     return b.reshape(x, b.shape)
 
 

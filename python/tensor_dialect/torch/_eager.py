@@ -1,0 +1,38 @@
+"""Questions that eager PyTorch answers itself, since its versions differ in them."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.utils._python_dispatch import _disable_current_modes
+
+
+def convert(value: bool | int | float, dtype: torch.dtype) -> Any:
+    """What a number becomes in a tensor of `dtype`. Nothing is checked."""
+    with unset_fake_temporarily(), _disable_current_modes():
+        return torch.tensor(value, dtype=hold(value), device="cpu").to(dtype).item()
+
+
+def hold(value: bool | int | float) -> torch.dtype:
+    """The dtype that has every number of this Python type."""
+    if isinstance(value, bool):
+        return torch.bool
+    return torch.int64 if isinstance(value, int) else torch.float64
+
+
+@cache
+def rounds_doubles_once() -> bool:
+    """Whether an f64 becomes the nearest 16-bit float, and not the one nearest to its f32."""
+    return bool(convert(1 + 2**-11 + 2**-40, torch.float16) > 1)
+
+
+@cache
+def ignores_idle_bounds() -> bool:
+    """Whether `clamp` takes an upper bound above every integer of the dtype, or a lower below."""
+    with unset_fake_temporarily(), _disable_current_modes():
+        try:
+            torch.zeros(1, dtype=torch.int8, device="cpu").clamp(-300, 300)
+        except RuntimeError:
+            return False
+    return True

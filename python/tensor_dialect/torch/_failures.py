@@ -1,0 +1,39 @@
+"""The errors of a call. Each is caught as ours and as PyTorch's, and can be pickled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .._errors import RunError
+
+
+class RunIndexError(RunError, IndexError):
+    pass
+
+
+class RunValueError(RunError, ValueError):
+    pass
+
+
+class RunRuntimeError(RunError, RuntimeError):
+    pass
+
+
+class Misprediction(RunRuntimeError):
+    """A count is not what tracing assumed. No input is written yet, so eager can take over."""
+
+
+KINDS: dict[type[Exception], type[Exception]] = {
+    IndexError: RunIndexError,
+    ValueError: RunValueError,
+    RuntimeError: RunRuntimeError,
+}
+
+
+@contextmanager
+def adopting(ours: Exception) -> Iterator[None]:
+    """Around eager's turn, after a check of ours has failed."""
+    try:
+        yield
+    except tuple(KINDS) as eager:
+        kind = next(kind for kind in KINDS if isinstance(eager, kind))
+        raise KINDS[kind](f"{eager}\n{ours}") from None

@@ -1,0 +1,154 @@
+"""Quotients, remainders and powers."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import torch
+
+from .. import _eager
+from .._builder import Builder, Tensor
+from .._dtypes import widen
+from .._scalars import Number, Scalar, find_dtype
+from .._table import Unsupported, converter
+from .pointwise import (
+    Formula,
+    Unrounded,
+    compute,
+    compute_on_numbers,
+    is_on_gpu,
+    rounded,
+    spare_factor,
+)
+
+aten = torch.ops.aten
+
+
+def compute_by_divisor(formula: Formula, b: Builder, x: Any, y: Any) -> Tensor:
+    """An integer divisor of 0 is an error on a CPU. CUDA gives some number, which a program may
+    then mask."""
+    if is_on_gpu(b) and not b.dtype.is_floating_point:
+        return compute_on_numbers(lambda x, y: formula(x, y + y.compare("eq", 0)), b, x, y)
+    if isinstance(y, Number) and not b.dtype.is_floating_point:
+        b.require(_eager.convert(y, b.dtype) != 0, "a divisor other than 0")
+    return compute_on_numbers(formula, b, x, y)
+
+
+def find_rest(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
+    """With the sign of `x`; and whether that is not the sign of `y`."""
+    rest = x.apply("arith." + x.pick("remf", "remsi", "remui"), y)
+    return rest, rest.compare("ne", 0) & ((rest < 0) ^ (y < 0))
+
+
+def modulo(x: Scalar, y: Scalar) -> Scalar:
+    rest, is_opposite = find_rest(x, y)
+    return is_opposite.choose(rest + y, rest)
+
+
+def divide_toward_zero(x: Scalar, y: Scalar, divide: Formula = operator.truediv) -> Scalar:
+    return divide(x, y).apply("math.trunc") if x.dtype.is_floating_point else x / y
+
+
+def divide_down(x: Scalar, y: Scalar, divide: Formula = operator.truediv) -> Scalar:
+    """As in Python, it agrees with `modulo`."""
+    rest, is_opposite = find_rest(x, y)
+    if not x.dtype.is_floating_point:
+        return x / y - is_opposite
+    # Rounding may leave this beside a whole number, and a tie goes down.
+    near = divide(x - rest, y) - is_opposite
+    whole = near.apply("math.floor")
+    whole = (whole + (near - whole > 0.5)).apply("math.copysign", divide(x, y))
+    return y.compare("eq", 0).choose(x / y, whole)
+
+
+def multiply_by_reciprocal(x: Scalar, y: Scalar) -> Scalar:
+    return x * (y.like(1) / y)
+
+
+@converter(aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
+def div(b: Builder, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
+    # CUDA's kernels multiply by a number's reciprocal.
+    inverts = is_on_gpu(b) and not isinstance(y, Tensor)
+    if rounding_mode:
+        if widen(b.dtype) != b.dtype:
+            raise Unsupported("PyTorch rounds each of its steps to 16 bits")
+        formula = divide_down if rounding_mode == "floor" else divide_toward_zero
+        divide = multiply_by_reciprocal if inverts else operator.truediv
+        return compute_by_divisor(partial(formula, divide=divide), b, x, y)
+    if not inverts:
+        return compute(b, operator.truediv, x, spare_factor(b, x, y)[1])
+    return compute(b, operator.mul, x, Unrounded(invert(b, y)))
+
+
+def invert(b: Builder, number: Any) -> Any:
+    """In f64."""
+    if isinstance(number, Number):
+        return 1 / number if number else math.copysign(math.inf, number)
+    return b.coerce(1, torch.float64) / b.coerce(number, torch.float64)
+
+
+@converter(aten.floor_divide)
+def floor_divide(b: Builder, x: Any, y: Any) -> Tensor:
+    return div(b, x, y, "floor")
+
+
+@converter(aten.remainder.Tensor, aten.remainder.Scalar, aten.remainder.Scalar_Tensor)
+def remainder(b: Builder, x: Any, y: Any) -> Tensor:
+    return compute_by_divisor(modulo, b, x, y)
+
+
+@converter(aten.fmod.Tensor, aten.fmod.Scalar)
+def fmod(b: Builder, x: Any, y: Any) -> Tensor:
+    return compute_by_divisor(lambda x, y: find_rest(x, y)[0], b, x, y)
+
+
+# The exponents for which eager does not call `pow`.
+EXPONENTS = (0, 1, 2, 3, 0.5, -0.5, -1, -2)
+
+
+def raise_by_steps(b: Builder, x: Scalar, exponent: Number) -> Scalar:
+    """For one of `EXPONENTS`."""
+    # A CPU does call it for f16, so it rounds once, and takes -0 and -inf as positive.
+    is_pow = b.dtype == torch.float16 and not is_on_gpu(b)
+    if exponent < 0:
+        divisor = raise_by_steps(b, x, -exponent)
+        return x.like(1) / (rounded(b, divisor) if exponent == -2 and not is_pow else divisor)
+    if exponent == 0.5:
+        if is_pow:
+            x = (x.compare("eq", 0) | x.compare("eq", -math.inf)).choose(x.apply("math.absf"), x)
+        return x.apply("math.sqrt")
+    if exponent == 3:
+        return (x * x if is_pow else rounded(b, x * x)) * x
+    return x * x if exponent == 2 else x if exponent == 1 else x.like(1)
+
+
+def raise_element(x: Scalar, y: Scalar) -> Scalar:
+    if x.dtype.is_floating_point:
+        return x.apply("math.powf", y)
+    # MLIR takes the exponent as signed.
+    signed = x.dtype if x.dtype.is_signed else torch.int16
+    return x.to(signed).apply("math.ipowi", y)
+
+
+@converter(aten.pow.Tensor_Tensor, aten.pow.Scalar)
+def power(b: Builder, x: Any, y: Tensor) -> Tensor:
+    return compute_on_numbers(raise_element, b, x, y)
+
+
+@converter(aten.pow.Tensor_Scalar)
+def power_by_number(b: Builder, x: Tensor, y: Any) -> Tensor:
+    if not x.dtype.is_floating_point and not find_dtype(y).is_floating_point:
+        b.require_of(y, lambda y: y >= 0, "a power of integers that is not negative")
+    if isinstance(y, Number) and y in EXPONENTS:
+        return compute(b, lambda x: raise_by_steps(b, x, y), x)
+
+    def formula(x: Scalar, exponent: Scalar) -> Scalar:
+        result = raise_element(x, exponent)
+        if x.dtype.is_floating_point and not isinstance(y, Number):
+            given = b.coerce(y, torch.float64)
+            for special in EXPONENTS[2:]:
+                result = given.compare("eq", special).choose(raise_by_steps(b, x, special), result)
+        return result
+
+    return compute_on_numbers(formula, b, x, b.check(y, b.dtype))
