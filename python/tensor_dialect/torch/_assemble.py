@@ -9,6 +9,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from .._errors import CompileError
+from ._assumptions import allow_second_run, check_assumptions
 from ._graph import get_value, reach
 from ._launch import compile_call
 from ._plan import Call, Plan
@@ -79,4 +80,5 @@ def assemble(plan: Plan) -> Callable[..., Any]:
     graph = Graph()
     get = build_graph(plan, graph, add_call, {})
     graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
-    return GraphModule(plan.module, graph).forward  # type: ignore[no-any-return]
+    check_assumptions(graph)
+    return allow_second_run(plan.graph, GraphModule(plan.module, graph).forward)

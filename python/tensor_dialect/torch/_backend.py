@@ -11,6 +11,7 @@ from .._errors import ArgumentError, Error
 from ._assemble import assemble
 from ._options import Options
 from ._plan import Plan
+from ._rerun import Rerun
 from ._strides import keep_strides
 
 
@@ -44,7 +45,10 @@ def compile_regions(
         has_regions.append(bool(plan.calls))
         return function
 
+    rerun = Rerun(module)
     compiled = compile_graph(module, inputs, run)
+    if rerun.has_counts:
+        return rerun.wrap(compiled)
     # Dynamo's own graph costs less to call.
     return module.forward if has_regions == [False] else compiled
 
@@ -64,7 +68,8 @@ def backend(
         if chosen.inductor:
             from ._inductor import compile_with_inductor
 
-            return compile_with_inductor(module, inputs, chosen)
+            rerun = Rerun(module)
+            return rerun.wrap_inductor(compile_with_inductor(module, inputs, chosen))
         return compile_regions(module, inputs, chosen)
     except Error as error:
         # Dynamo would wrap it in an error of its own, or with suppress_errors ignore it.

@@ -12,11 +12,14 @@ from torch.utils import _pytree as pytree
 
 from .._errors import ArgumentError, CompileError
 from ._assemble import assemble
+from ._assumptions import check_replacements
+from ._failures import Misprediction
 from ._files import write_file
 from ._graph import find_root, get_value, is_free, mutates
 from ._options import Options
 from ._plan import Plan
 from ._region import FunctionWriter
+from ._rerun import call_eagerly
 from ._table import Unsupported
 from ._trace import find_state, trace
 
@@ -37,6 +40,7 @@ class Program:
             if not type(error).__module__.startswith("torch"):
                 raise
             raise CompileError(f"cannot trace the function: {error}") from error
+        check_replacements(traced.module.graph)
         self.plan = Plan(traced.module, options, is_inference=True)
         self.run = assemble(self.plan)
         self.shape_env = traced.shape_env
@@ -121,9 +125,12 @@ class Exported:
             signature = describe_call(leaves, spec)
             tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
         program = self._by_signature.get(signature)
-        if program is None:
-            return self._call_first(args, kwargs, tensors, signature)
-        return program.call(tensors)
+        try:
+            if program is None:
+                return self._call_first(args, kwargs, tensors, signature)
+            return program.call(tensors)
+        except Misprediction as error:
+            return call_eagerly(self._function, args, kwargs, error)
 
     def _call_first(
         self, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], signature: Any

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
+from ._assumptions import find_last_assumption
 from ._cleanup import is_opaque
 from ._graph import (
     add_node,
@@ -59,6 +60,7 @@ class Writer:
         self.allows_any_op = allows_any_op
         self.outputs_are_inputs = outputs_are_inputs
         self.written = {find_root(node) for node in find_write_backs(graph)}
+        self.last_assumption = find_last_assumption(graph)
 
     def find_in_place_op(self, node: Node) -> Any:
         packet = get_packet(node)
@@ -145,6 +147,9 @@ class Writer:
             chain.append(node)
             node = find_root(node.args[0])
         if node is not target or not chain or not have_one_layout(new, target):
+            return
+        # The call may start again until then.
+        if self.last_assumption is not None and chain[-1] < self.last_assumption:
             return
         for node in reversed(chain):
             escapes = any(reader.op == "output" for reader in find_readers(node))

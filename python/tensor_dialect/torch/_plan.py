@@ -7,7 +7,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from .._errors import CompileError
-from . import _cleanup, _costs, _determinism, _inplace
+from . import _assumptions, _cleanup, _costs, _determinism, _inplace
 from ._graph import (
     add_node,
     find_fake_mode,
@@ -77,6 +77,7 @@ class Plan:
 
     def simplify(self, is_inference: bool) -> None:
         graph, options = self.graph, self.options
+        _assumptions.assert_counts(graph, options.bounded)
         remove_dead_nodes(graph)
         _cleanup.drop_certain_assertions(graph)
         _cleanup.drop_unread_indices(graph)
