@@ -1,7 +1,8 @@
 # The names under which others link to us, and what `cmake --install` gives them.
 
 set(td_libraries TDUpstream TDDialect TDTransforms TDFromUpstream TDToLinalg TDBufferize
-    TDSchedule TDToCPU TDToGPU TDToLLVM TDPipelines TDRuntime TDExecution TDSimulator TDDialectAPI
+    TDSchedule TDChecks TDExpand TDToCPU TDToGPU TDToLLVM TDPipelines TDRuntime
+    TDExecution TDSimulator TDDialectAPI
     TensorDialect TensorDialectRuntime)
 foreach(library ${td_libraries})
   add_library(TensorDialect::${library} ALIAS ${library})

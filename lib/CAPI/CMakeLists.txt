@@ -15,7 +15,9 @@ target_link_options(TensorDialect PRIVATE LINKER:--undefined=tdCompile)
 
 foreach(library TensorDialect TensorDialectRuntime)
   target_include_directories(${library} INTERFACE ${TD_INCLUDE_DIRS})
-  target_link_options(${library} PRIVATE
+  target_sources(${library} PRIVATE NoExitHandlers.cpp)
+  # Its threads may outlive a dlclose.
+  target_link_options(${library} PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs
     $<$<CONFIG:Release>:LINKER:--strip-all>)
 endforeach()

@@ -2,6 +2,7 @@
 
 #include "CAPI/Support.h"
 #include "Runtime/Outputs.h"
+#include "TensorDialect/Runtime/Interrupts.h"
 
 using namespace mlir::td;
 using namespace mlir::td::runtime;
@@ -37,7 +38,7 @@ struct OpenDevices {
     return all;
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   std::map<std::pair<int32_t, int32_t>, std::unique_ptr<Device>> byId;
 };
 } // namespace
@@ -71,6 +72,8 @@ void tdEmptyCache() {
   }
   std::ranges::for_each(all, &Device::emptyCache);
 }
+
+void tdSetInterruptHook(bool (*hook)()) { Interrupts::setHook(hook); }
 
 const char *tdErrorMessage(const TdError *error) {
   return error->message.c_str();

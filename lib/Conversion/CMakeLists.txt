@@ -12,6 +12,7 @@ td_add_library(TDToLinalg
   TDToLinalg/IsNonzero.cpp
   TDToLinalg/OpChecks.cpp
   TDToLinalg/OpLowering.cpp
+  TDToLinalg/OpaqueViews.cpp
   TDToLinalg/Selections.cpp
   TDToLinalg/TDToLinalg.cpp
   LINK TDTransforms)
@@ -40,9 +41,21 @@ td_add_library(TDSchedule
   Schedule/Transposition.cpp
   LINK TDBufferize)
 
+td_add_library(TDChecks
+  Checks/Accesses.cpp
+  Checks/InsertChecks.cpp
+  Checks/Ranges.cpp
+  Checks/Site.cpp
+  LINK TDSchedule)
+
+td_add_library(TDExpand
+  Expand/ExpandMath.cpp
+  Expand/ExpandOps.cpp
+  Expand/Float8.cpp
+  Expand/WidenFloats.cpp
+  LINK TDSchedule)
+
 td_add_library(TDToCPU
-  ExpandForCPU/ExpandMath.cpp
-  ExpandForCPU/WidenFloats.cpp
   LinalgToCPU/Accumulate.cpp
   LinalgToCPU/Count.cpp
   LinalgToCPU/Interleaved.cpp

@@ -24,6 +24,8 @@ inline constexpr StringLiteral kCompaction = "abi.compaction";
 /// On a linalg op that stores at computed places: its reduction loops may run
 /// in any order.
 inline constexpr StringLiteral kUnordered = "abi.unordered";
+/// On a load or a store whose indices are known to be within its memref.
+inline constexpr StringLiteral kInBounds = "abi.in_bounds";
 /// On a `cf.assert`: the code after it is safe even if it fails.
 inline constexpr StringLiteral kContinues = "abi.continues";
 /// On a `cf.assert`: it only refuses a size that is too large to represent.

@@ -8,6 +8,7 @@ td_add_library(TDDialect
   Canonicalize/MergeChains.cpp
   Canonicalize/Selections.cpp
   Canonicalize/StaticShapes.cpp
+  IR/Bytecode.cpp
   IR/CopyOps.cpp
   IR/FusionOps.cpp
   IR/IndexOps.cpp

@@ -4,6 +4,7 @@ td_add_library(TDExecution
   DiskCache.cpp
   Executable.cpp
   HostModule.cpp
+  Isolation.cpp
   Jit.cpp
   Parameter.cpp
   SharedLibrary.cpp

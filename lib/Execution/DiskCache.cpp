@@ -2,6 +2,7 @@
 
 #include "Execution/DiskCache.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
@@ -13,6 +14,7 @@
 #include <fcntl.h>
 #include <set>
 #include <sys/stat.h>
+#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::td;
@@ -36,10 +38,22 @@ static std::string describeCompiler() {
          llvm::join(features, ",");
 }
 
+/// An entry is machine code: whoever can write it can run anything.
+static bool isPrivate(const fs::file_status &status) {
+  return status.getUser() == geteuid() &&
+         (status.permissions() & (fs::group_write | fs::others_write)) == 0;
+}
+
+static bool isPrivate(const std::string &folder) {
+  fs::file_status status;
+  return !fs::status(folder, status) && isPrivate(status);
+}
+
 CacheEntry::CacheEntry(StringRef folder, ArrayRef<std::string> parts)
     : folder(folder) {
   if (folder.empty())
     return;
+  runtime::ForkBarrier barrier;
   static const std::string compiler = describeCompiler();
   llvm::SHA256 hash;
   hash.update(compiler);
@@ -53,9 +67,17 @@ CacheEntry::CacheEntry(StringRef folder, ArrayRef<std::string> parts)
 }
 
 std::optional<runtime::Artifact> CacheEntry::read() const {
-  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false,
-                                          /*IsVolatile=*/true);
+  int descriptor = -1;
+  if (!isPrivate(folder) || fs::openFileForRead(path, descriptor))
+    return std::nullopt;
+  llvm::scope_exit closes([&] { close(descriptor); });
+  // A folder above may let others swap this one, so the open file counts too.
+  fs::file_status status;
+  if (fs::status(descriptor, status) || !isPrivate(status))
+    return std::nullopt;
+  auto file = llvm::MemoryBuffer::getOpenFile(
+      descriptor, path, status.getSize(), /*RequiresNullTerminator=*/false,
+      /*IsVolatile=*/true);
   StringRef bytes = file ? (*file)->getBuffer() : "";
   runtime::Artifact artifact;
   if (!bytes.consume_front(key) ||
@@ -68,13 +90,14 @@ std::optional<runtime::Artifact> CacheEntry::read() const {
 
 void CacheEntry::write(const runtime::Artifact &artifact,
                        uint64_t maxBytes) const {
-  // The entries are code, so the folder is the user's alone.
   if (folder.empty() ||
-      fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all))
+      fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
+      !isPrivate(folder))
     return;
   int descriptor = -1;
   SmallString<128> temporary;
-  if (fs::createUniqueFile(path + "-%%%%%%%%", descriptor, temporary))
+  if (fs::createUniqueFile(path + "-%%%%%%%%", descriptor, temporary,
+                           fs::OF_None, fs::owner_read | fs::owner_write))
     return;
   llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/true);
   os << key << artifact.serialize();

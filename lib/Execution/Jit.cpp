@@ -99,12 +99,16 @@ FailureOr<std::string> td::compileForHost(ModuleOp module, StringRef entry,
 
 static llvm::Expected<orc::ExecutorAddr>
 link(StringRef object, std::shared_ptr<orc::LLJIT> &owner) {
+  runtime::ForkBarrier barrier;
   initializeLLVM();
   auto jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)
     return jit.takeError();
-  owner = std::move(*jit);
+  owner = {jit->release(), [](orc::LLJIT *unused) {
+             runtime::ForkBarrier barrier;
+             delete unused;
+           }};
   // A process such as Python need not have these among its global symbols.
   for (const char *name : {"libm.so.6", "libgcc_s.so.1"}) {
     if (auto library =

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Execution/Source.h"
 
+#include "Execution/Isolation.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
@@ -94,6 +95,23 @@ static Brackets scanBrackets(StringRef text) {
   return {std::nullopt, open.empty()};
 }
 
+/// The offset at which an expression has too many operators.
+static std::optional<size_t> findLongExpression(StringRef text) {
+  size_t operators = 0;
+  for (StringRef rest = text; !rest.empty();) {
+    bool isNamed = rest.starts_with("div") || rest.starts_with("mod");
+    StringRef token = takeToken(rest);
+    if (token.size() > 1)
+      continue;
+    if (StringRef(",:={}").contains(token))
+      operators = 0;
+    else if ((isNamed || StringRef("+-*").contains(token)) &&
+             ++operators > kMaxAffineOperators)
+      return token.data() - text.data();
+  }
+  return std::nullopt;
+}
+
 StringRef td::guessDamage(llvm::MemoryBufferRef file) {
   return isBytecode(file) || scanBrackets(file.getBuffer()).areClosed
              ? ""
@@ -113,6 +131,12 @@ td::screenSource(std::unique_ptr<llvm::MemoryBuffer> file) {
         "'" + name + "' is nested too deeply: on line " +
         Twine(text.take_front(*offset).count('\n') + 1) +
         ", its brackets pass the limit of " + Twine(kMaxNesting) + " levels");
+  if (std::optional<size_t> offset = findLongExpression(text))
+    return llvm::createStringError(
+        "'" + name + "' is nested too deeply: on line " +
+        Twine(text.take_front(*offset).count('\n') + 1) +
+        ", an affine expression passes the limit of " +
+        Twine(kMaxAffineOperators) + " operators");
   if (text.consume_front("\xef\xbb\xbf"))
     return llvm::MemoryBuffer::getMemBufferCopy(text, name);
   return file;
@@ -169,19 +193,28 @@ OwningOpRef<ModuleOp> td::parseSource(std::unique_ptr<llvm::MemoryBuffer> file,
 }
 
 runtime::Status
-td::withParsedModule(StringRef source, StringRef name,
-                     function_ref<LogicalResult(ModuleOp)> use) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  llvm::SourceMgr sources;
-  std::string diagnostics;
-  llvm::raw_string_ostream os(diagnostics);
-  SourceMgrDiagnosticHandler handler(sources, &context, os);
-  OwningOpRef<ModuleOp> module = parseSource(
-      llvm::MemoryBuffer::getMemBufferCopy(source, name), sources, context);
-  return module && succeeded(use(*module))
-             ? runtime::Status()
-             : runtime::Status::error(StringRef(diagnostics).trim().str());
+td::withParsedModule(std::string source, std::string name,
+                     std::function<LogicalResult(ModuleOp)> use) {
+  return runIsolated([source = std::move(source), name = std::move(name),
+                      use = std::move(use)](const std::atomic<bool> &stops) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    context.printOpOnDiagnostic(false);
+    // Without its passes and patterns, abandoned work soon fails.
+    context.registerActionHandler(
+        [&](function_ref<void()> perform, const tracing::Action &) {
+          if (!stops.load(std::memory_order_relaxed))
+            perform();
+        });
+    llvm::SourceMgr sources;
+    std::string diagnostics;
+    llvm::raw_string_ostream os(diagnostics);
+    SourceMgrDiagnosticHandler handler(sources, &context, os);
+    OwningOpRef<ModuleOp> module = parseSource(
+        llvm::MemoryBuffer::getMemBuffer(source, name), sources, context);
+    return module && succeeded(use(*module))
+               ? runtime::Status()
+               : runtime::Status::error(StringRef(diagnostics).trim().str());
+  });
 }

@@ -147,11 +147,12 @@ private:
       ++cacheHits;
       return {};
     }
-    runtime::Artifact artifact;
+    auto artifact = std::make_shared<runtime::Artifact>();
     Status status = withParsedModule(
-        source, options.name, [&](ModuleOp module) -> LogicalResult {
-          std::string name =
-              options.entry.empty() ? getDefaultEntry(module) : options.entry;
+        source, options.name,
+        [artifact, how, guards = guards.vec(),
+         chosen = options.entry](ModuleOp module) -> LogicalResult {
+          std::string name = chosen.empty() ? getDefaultEntry(module) : chosen;
           if (auto root = module.lookupSymbol<func::FuncOp>(name);
               root && !guards.empty())
             declare(root, guards);
@@ -159,13 +160,13 @@ private:
           if (succeeded(verify(module)))
             compiled = compileFunction(module, name, how);
           if (compiled)
-            artifact = std::move(compiled->artifact);
+            *artifact = std::move(compiled->artifact);
           return success(compiled.has_value());
         });
     if (!status.failed())
-      status = loadFunction(artifact, device, function);
+      status = loadFunction(*artifact, device, function);
     if (!status.failed())
-      entry.write(artifact, options.cacheBytes);
+      entry.write(*artifact, options.cacheBytes);
     return status;
   }
 
@@ -197,8 +198,8 @@ private:
     return ++counter.calls == options.specializesAfter;
   }
 
-  void add(std::span<const TdTensor> values, const TdCallOptions &given,
-           bool isExact) {
+  Status add(std::span<const TdTensor> values, const TdCallOptions &given,
+             bool isExact) {
     Variant variant{declared.guards, nullptr, isExact};
     for (auto [guard, value] : llvm::zip_equal(variant.guards, values)) {
       Guard seen = Guard::profile(value, isExact);
@@ -207,29 +208,36 @@ private:
       guard.strides = seen.strides;
       guard.order = seen.order;
     }
-    add(std::move(variant), values, given);
+    return add(std::move(variant), values, given);
   }
 
-  void add(Variant variant, std::span<const TdTensor> values,
-           const TdCallOptions &given) {
-    if (!compile(variant.guards, variant.function).failed() &&
-        !variant.function->takes(values, given))
+  /// It fails only if it is interrupted.
+  Status add(Variant variant, std::span<const TdTensor> values,
+             const TdCallOptions &given) {
+    Status status = compile(variant.guards, variant.function);
+    if (status.isInterrupted())
+      return status;
+    if (!status.failed() && !variant.function->takes(values, given))
       variant.function = nullptr;
-    variants[numVariants] = std::move(variant);
-    ++numVariants;
+    std::scoped_lock lock(mutex);
+    // An interrupt's handler may have called this function meanwhile.
+    if (numVariants < variants.size()) {
+      variants[numVariants] = std::move(variant);
+      ++numVariants;
+    }
+    return {};
   }
 
   /// A large call repays a compilation sooner, and even if some sizes change
-  /// with each call. Returns whether it has added a variant for those that do
-  /// not.
-  bool narrow(const Variant &wide, std::span<const TdTensor> values,
-              const TdCallOptions &given) {
+  /// with each call. Returns the guards for those that do not, once it is time.
+  std::optional<std::vector<Guard>> narrow(const Variant &wide,
+                                           std::span<const TdTensor> values) {
     int64_t units = 0;
     for (const TdTensor &value : values)
       units += std::ssize(runtime::getSpan(value)) / kBytesPerCall;
-    std::unique_lock lock(mutex, std::defer_lock);
-    if (units == 0 || options.specializesAfter <= 0 || !lock.try_lock())
-      return false;
+    if (units == 0 || options.specializesAfter <= 0)
+      return std::nullopt;
+    std::scoped_lock lock(mutex);
     auto [entry, isNew] = profiles.try_emplace(&wide, Profile{wide.guards});
     Profile &profile = entry->second;
     bool knowsMore = false;
@@ -241,15 +249,31 @@ private:
       knowsMore |= guard.sizes != open.sizes;
     }
     profile.units += units;
-    if (!knowsMore || profile.units < options.specializesAfter ||
-        !hasRoomForSizes())
-      return false;
+    if (!knowsMore || profile.units < options.specializesAfter)
+      return std::nullopt;
     profile.units = 0;
-    add({profile.guards, nullptr,
-         llvm::all_of(profile.guards, std::mem_fn(&Guard::isStatic)),
-         /*isNarrowed=*/true},
-        values, given);
-    return true;
+    return profile.guards;
+  }
+
+  /// No call waits for another's compilation to get such a variant.
+  Status addNarrowed(std::vector<Guard> guards,
+                     std::span<const TdTensor> values,
+                     const TdCallOptions &given) {
+    std::unique_lock lock(compiler, std::try_to_lock);
+    if (!lock || !hasRoomForSizes())
+      return {};
+    bool isStatic = llvm::all_of(guards, std::mem_fn(&Guard::isStatic));
+    return add({std::move(guards), nullptr, isStatic, /*isNarrowed=*/true},
+               values, given);
+  }
+
+  Status compileGeneral() {
+    std::shared_ptr<runtime::Function> compiled;
+    Status status = compile(general.guards, compiled);
+    std::scoped_lock lock(mutex);
+    if (!general.function)
+      general.function = compiled;
+    return status;
   }
 
   /// Half of the room is kept for layouts.
@@ -263,9 +287,14 @@ private:
     bool isOpen =
         variant && !variant->isStatic && hasRoomForSizes() && !given.usesGraphs;
     bool isHot = isOpen && hasBecomeHot(values);
-    if (isOpen && !isHot && !variant->isNarrowed &&
-        narrow(*variant, values, given))
+    if (auto guards = isOpen && !isHot && !variant->isNarrowed
+                          ? narrow(*variant, values)
+                          : std::nullopt) {
+      if (Status status = addNarrowed(std::move(*guards), values, given);
+          status.failed())
+        return status;
       variant = find(values, place);
+    }
     if (variant && variant->function && !isHot) {
       function = variant->function.get();
       return {};
@@ -274,20 +303,21 @@ private:
     std::string why;
     if (!complyWith(values, general.guards, place, &why))
       return Status::misuse(why);
-    std::scoped_lock lock(mutex);
+    if (!compiler.lockInterruptibly())
+      return Status::interrupted();
+    std::scoped_lock lock(std::adopt_lock, compiler);
     variant = find(values, place);
     if ((!variant || (isHot && !variant->isStatic)) &&
         numVariants < variants.size()) {
-      add(values, given, isHot);
+      if (Status status = add(values, given, isHot); status.failed())
+        return status;
       variant = find(values, place);
     }
     if (variant && variant->function) {
       function = variant->function.get();
       return {};
     }
-    if (Status status = general.function
-                            ? Status()
-                            : compile(general.guards, general.function);
+    if (Status status = general.function ? Status() : compileGeneral();
         status.failed())
       return status;
     // A source that is lowered already keeps its layouts.
@@ -307,9 +337,10 @@ private:
   std::atomic<runtime::Function *> last = nullptr;
   std::array<Counter, 64> counters;
   std::map<const Variant *, Profile> profiles;
-  /// Held to compile.
-  mutable std::mutex mutex;
-  int64_t cacheHits = 0;
+  /// Held to change the variants and the profiles.
+  mutable runtime::Mutex mutex;
+  runtime::Turn compiler;
+  std::atomic<int64_t> cacheHits = 0;
 };
 } // namespace
 

@@ -22,6 +22,7 @@ void td::buildToBuffersPipeline(OpPassManager &pm) {
   pm.addPass(createBufferizePass());
   // Sizes that are computed twice are then known to be equal.
   pm.addPass(createCSEPass());
+  pm.addPass(createInsertChecksPass());
 }
 
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
@@ -32,9 +33,16 @@ static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
 }
 
 /// Expands the ops that LLVM has no counterpart of.
-static void addExpansions(OpPassManager &pm) {
+static void addExpansions(OpPassManager &pm, bool isForCpu) {
   pm.addPass(createConvertComplexToStandardPass());
-  pm.addPass(arith::createArithExpandOpsPass());
+  pm.addPass(createExpandOpsPass());
+  pm.addPass(createWidenFloatsPass());
+  if (isForCpu)
+    pm.addPass(createExpandMathPass());
+  // Few CPUs compute in bf16, and those that convert to it flush denormals.
+  arith::ArithExpandOpsPassOptions options;
+  options.includeBf16 = isForCpu;
+  pm.addPass(arith::createArithExpandOpsPass(options));
   pm.addPass(createLowerControlFlowPass());
 }
 
@@ -56,7 +64,7 @@ void td::buildToGPUPipeline(OpPassManager &pm) {
 void td::buildToNVVMPipeline(OpPassManager &pm,
                              const NVVMPipelineOptions &options) {
   buildToGPUPipeline(pm);
-  addExpansions(pm);
+  addExpansions(pm, /*isForCpu=*/false);
   pm.addPass(createLowerKernelsPass());
   pm.addPass(createSerializeKernelsPass({options.chip}));
   pm.addPass(createConvertHostToLLVMPass());
@@ -64,13 +72,7 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
 
 void td::buildToCPUPipeline(OpPassManager &pm) {
   addScheduling(pm, createConvertLinalgToCPUPass());
-  // Few CPUs compute in bf16, and those that convert to it flush denormals.
-  pm.addPass(createWidenFloatsPass());
-  pm.addPass(createExpandMathPass());
-  arith::ArithExpandOpsPassOptions bf16;
-  bf16.includeBf16 = true;
-  pm.addPass(arith::createArithExpandOpsPass(bf16));
-  addExpansions(pm);
+  addExpansions(pm, /*isForCpu=*/true);
   pm.addPass(createConvertHostToLLVMPass());
 }
 

@@ -2,9 +2,12 @@
 
 #include "Runtime/BlockCache.h"
 
+#include "Runtime/Reaper.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <vector>
 
 using namespace mlir::td::runtime;
 
@@ -13,6 +16,20 @@ using namespace mlir::td::runtime;
 static uint64_t getSizeClass(uint64_t bytes) {
   uint64_t unit = std::max<uint64_t>(std::bit_floor(bytes) / 16, 256);
   return std::max((bytes + unit - 1) / unit * unit, unit);
+}
+
+/// Less is not worth a thread.
+static constexpr uint64_t kNegligibleBytes = uint64_t{1} << 20;
+
+BlockCache::BlockCache(Acquire acquire, Release release, bool isEnabled)
+    : acquire(std::move(acquire)), release(std::move(release)),
+      isEnabled(isEnabled) {
+  Reaper::get().add(*this);
+}
+
+BlockCache::~BlockCache() {
+  Reaper::get().remove(*this);
+  trim(0);
 }
 
 bool BlockCache::isWanted() {
@@ -28,6 +45,26 @@ void BlockCache::trim(uint64_t bytes) {
     idleBytes -= oldest.key().first;
     release(oldest.mapped(), oldest.key().first);
   }
+}
+
+bool BlockCache::releaseStale() {
+  std::vector<std::pair<void *, uint64_t>> stale;
+  std::unique_lock lock(mutex);
+  std::erase_if(idle, [&](const auto &entry) {
+    auto [size, since] = entry.first;
+    if (since > clockAtLastVisit)
+      return false;
+    stale.emplace_back(entry.second, size);
+    idleBytes -= size;
+    return true;
+  });
+  clockAtLastVisit = clock;
+  bool hasMore = !idle.empty();
+  // A GPU's allocator waits for the device.
+  lock.unlock();
+  for (auto [block, size] : stale)
+    release(block, size);
+  return hasMore;
 }
 
 void *BlockCache::take(uint64_t size) {
@@ -57,6 +94,8 @@ void BlockCache::giveBack(void *block, uint64_t size) {
   trim(2 * peakBytes - usedBytes - size);
   idle.emplace(std::pair(size, ++clock), block);
   idleBytes += size;
+  if (idleBytes >= kNegligibleBytes)
+    Reaper::get().wake();
 }
 
 Status BlockCache::allocate(uint64_t bytes, Storage &storage) {

@@ -7,14 +7,13 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 
 namespace mlir::td::runtime {
 
 /// Fresh pages cost more than the copy into them, and a GPU's allocator waits
 /// for the device, so both kinds of memory are reused. A call may need
 /// different blocks at different times, so the cache holds up to twice what was
-/// once in use together.
+/// once in use together, until the `Reaper` finds it idle for long.
 class BlockCache {
 public:
   /// Null if there is no memory.
@@ -22,10 +21,8 @@ public:
   using Release = std::function<void(void *, uint64_t bytes)>;
 
   /// A cache that is not enabled passes each request on as it is.
-  BlockCache(Acquire acquire, Release release, bool isEnabled = true)
-      : acquire(std::move(acquire)), release(std::move(release)),
-        isEnabled(isEnabled) {}
-  ~BlockCache() { trim(0); }
+  BlockCache(Acquire acquire, Release release, bool isEnabled = true);
+  ~BlockCache();
 
   /// False under `TD_BLOCK_CACHE=0`.
   static bool isWanted();
@@ -34,6 +31,9 @@ public:
   /// Releases the blocks that have been idle longest until they hold at most
   /// `bytes`.
   void trim(uint64_t bytes);
+  /// Releases the blocks that were idle at the last call too. Returns whether
+  /// others are left.
+  bool releaseStale();
 
 private:
   void *take(uint64_t size);
@@ -42,10 +42,10 @@ private:
   Acquire acquire;
   Release release;
   bool isEnabled;
-  std::recursive_mutex mutex;
+  ForkSafe<std::recursive_mutex> mutex;
   /// By size, and by when they were given back.
   std::map<std::pair<uint64_t, uint64_t>, void *> idle;
-  uint64_t clock = 0;
+  uint64_t clock = 0, clockAtLastVisit = 0;
   uint64_t idleBytes = 0, usedBytes = 0, peakBytes = 0;
 };
 

@@ -15,7 +15,10 @@ add_library(TDRuntime STATIC
   Exports.cpp
   Function.cpp
   Guard.cpp
+  Interrupts.cpp
+  Locks.cpp
   Outputs.cpp
+  Reaper.cpp
   Routines.cpp
   ThreadPool.cpp
   Workspace.cpp)

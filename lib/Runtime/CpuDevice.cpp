@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <sys/mman.h>
+#include <unistd.h>
 
 using namespace mlir::td::runtime;
 
@@ -21,6 +22,16 @@ static void *acquire(uint64_t bytes) {
   if (bytes >= kHugePage)
     madvise(block, bytes, MADV_HUGEPAGE);
   return block;
+}
+
+static void releasePages(void *block, uint64_t bytes) {
+  // The C library would keep those of a block within its heap.
+  auto page = static_cast<uint64_t>(getpagesize());
+  uint64_t skipped = -reinterpret_cast<uintptr_t>(block) % page;
+  if (bytes >= 32 * page)
+    madvise(static_cast<char *>(block) + skipped,
+            (bytes - skipped) / page * page, MADV_DONTNEED);
+  std::free(block);
 }
 
 namespace {
@@ -60,8 +71,7 @@ public:
   }
 
 private:
-  BlockCache cache{acquire, [](void *block, uint64_t) { std::free(block); },
-                   BlockCache::isWanted()};
+  BlockCache cache{acquire, releasePages, BlockCache::isWanted()};
   ThreadPool pool;
 };
 } // namespace

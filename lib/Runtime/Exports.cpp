@@ -21,6 +21,8 @@ static void record(Call &call, Status status) {
 }
 
 static int32_t hasFailed(Call &call, const char *location) {
+  if (!call.status.failed() && call.interrupts.poll())
+    call.status = Status::interrupted();
   if (!call.status.failed())
     return 0;
   if (call.status.getLocation().empty())

@@ -54,7 +54,7 @@ public:
 private:
   /// Threads come and go, so the oldest spares do too.
   static constexpr size_t kMaxSpares = 256;
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Spare> spares;
 };
 

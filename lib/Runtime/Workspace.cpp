@@ -7,12 +7,9 @@ using namespace mlir::td::runtime;
 
 std::string runtime::fillMessage(std::string message,
                                  std::span<const int64_t> values) {
-  size_t index = 0;
-  for (size_t hole = message.find("{}"); hole != std::string::npos;
-       hole = message.find("{}"), ++index) {
-    message.replace(
-        hole, 2, index < values.size() ? std::to_string(values[index]) : "?");
-  }
+  for (int64_t value : values)
+    if (size_t hole = message.find("{}"); hole != std::string::npos)
+      message.replace(hole, 2, std::to_string(value));
   return message;
 }
 
@@ -20,7 +17,9 @@ Status Fault::getStatus() const {
   if (!text)
     return {};
   std::string whole = text;
-  size_t newline = whole.rfind('\n');
-  return Status::error(fillMessage(whole.substr(newline + 1), values),
-                       whole.substr(0, newline));
+  size_t end = whole.find_first_of({kBeforeFormat, kBeforeText});
+  std::string message = whole.substr(end + 1);
+  return Status::error(whole[end] == kBeforeText ? message
+                                                 : fillMessage(message, values),
+                       whole.substr(0, end));
 }

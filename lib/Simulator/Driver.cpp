@@ -164,7 +164,7 @@ public:
     return setNode(executable, node, prepare(*launch));
   }
 
-  std::mutex mutex;
+  runtime::Mutex mutex;
 
 private:
   struct Loaded {

@@ -59,11 +59,14 @@ public:
       : lexer(text), addGlobal(addGlobal) {}
 
   Expected<Module> parseModule() {
-    Module module;
+    // A kernel may call a function that is defined after it.
+    std::vector<Lexer> entries;
     while (error.empty() && !lexer.peek().empty()) {
       StringRef word = lexer.take();
       if (word == ".entry")
-        parseKernel(module.kernels[lexer.take()]);
+        entries.push_back(skipDefinition());
+      else if (word == ".func")
+        noteFunction();
       else if (word == ".global" || word == ".const")
         parseGlobal();
       else if (word == ".shared")
@@ -75,6 +78,11 @@ public:
       else if (!is_contained({".visible", ".weak", ".extern", ";"}, word))
         fail("the directive '" + word + "' is not supported");
     }
+    Module module;
+    for (const Lexer &entry : entries) {
+      lexer = entry;
+      parseKernel(module.kernels[lexer.take()]);
+    }
     if (!error.empty())
       return createStringError(error);
     return module;
@@ -85,6 +93,21 @@ private:
     StringRef name;
     uint64_t elementBytes = 0, bytes = 0;
   };
+
+  /// The names of a kernel, or of one call of a function.
+  struct Scope {
+    StringMap<uint64_t> addresses;
+    StringMap<uint32_t> registers;
+    /// The names in `.reg` lines; each also stands for itself plus a number.
+    StringSet<> declared;
+    /// A call's parameters belong to its thread, so they are in local memory.
+    StringSet<> callParameters;
+    StringMap<size_t> labels;
+    std::vector<std::pair<size_t, StringRef>> branches;
+    unsigned depth = 0;
+  };
+  static constexpr unsigned kMaxCallDepth = 16;
+  static constexpr StringLiteral kReturnLabel = "<return>";
 
   void failAt(unsigned line, const Twine &message) {
     if (error.empty())
@@ -150,8 +173,45 @@ private:
     }
   }
 
+  /// Returns where the kernel or function starts.
+  Lexer skipDefinition() {
+    Lexer start = lexer;
+    while (lexer.peek() != "{" && isBefore(";"))
+      lexer.take();
+    if (lexer.accept("{"))
+      skipBlock();
+    return start;
+  }
+
+  void skipBlock() {
+    while (isBefore("}"))
+      if (lexer.take() == "{")
+        skipBlock();
+  }
+
+  void noteFunction() {
+    Lexer start = lexer;
+    parseDeclarations();
+    StringRef name = lexer.take();
+    while (!is_contained({"{", ";", ""}, lexer.peek()))
+      lexer.take();
+    if (!lexer.accept("{"))
+      return;
+    functions.insert_or_assign(name, start);
+    skipBlock();
+  }
+
+  /// A list in parentheses, if there is one.
+  SmallVector<Declaration> parseDeclarations() {
+    SmallVector<Declaration> list;
+    if (lexer.accept("("))
+      for (; isBefore(")"); lexer.accept(","))
+        list.push_back(parseDeclaration());
+    return list;
+  }
+
   void declare(Variables &space, const Declaration &declaration) {
-    addresses[declaration.name] = space.add(declaration.bytes);
+    scope.addresses[declaration.name] = space.add(declaration.bytes);
   }
 
   uint32_t getConstant(uint64_t value) {
@@ -166,15 +226,21 @@ private:
     if (name == "-" || (!name.empty() && isDigit(name[0])))
       return getConstant(parseNumber());
     lexer.take();
-    if (auto found = registers.find(name); found != registers.end())
+    if (auto found = scope.registers.find(name); found != scope.registers.end())
       return found->second;
-    if (declared.contains(name) || declared.contains(name.rtrim("0123456789")))
-      return registers[name] = kernel->numRegisters++;
-    for (const Declaration &declaration : moduleShared)
-      if (declaration.name == name && !addresses.contains(name))
-        declare(kernel->shared, declaration);
-    if (auto found = addresses.find(name); found != addresses.end())
+    if (scope.declared.contains(name) ||
+        scope.declared.contains(name.rtrim("0123456789")))
+      return scope.registers[name] = kernel->numRegisters++;
+    if (auto found = scope.addresses.find(name); found != scope.addresses.end())
       return getConstant(found->second);
+    for (const Declaration &declaration : moduleShared) {
+      if (declaration.name != name)
+        continue;
+      auto [entry, isNew] = sharedAddresses.try_emplace(name);
+      if (isNew)
+        entry->second = kernel->shared.add(declaration.bytes);
+      return getConstant(entry->second);
+    }
     fail("'" + name + "' is unknown");
     return kZero;
   }
@@ -182,6 +248,8 @@ private:
   /// A value, a list in braces, a pair such as `p|q`, or an address.
   void parseOperand(Instruction &instruction, bool isResult) {
     if (lexer.accept("[")) {
+      if (scope.callParameters.contains(lexer.peek()))
+        instruction.space = Space::Local;
       instruction.sources.push_back(parseValue());
       if (lexer.accept("+"))
         instruction.offset = static_cast<int64_t>(parseNumber());
@@ -204,15 +272,58 @@ private:
       instruction.guard = parseValue();
       mnemonic = lexer.take();
     }
-    if (mnemonic.split('.').first == "bra")
-      branches.emplace_back(kernel->code.size() - 1, lexer.take());
+    StringRef name = mnemonic.split('.').first;
+    if (name == "bra") {
+      scope.branches.emplace_back(kernel->code.size() - 1, lexer.take());
+    } else if (name == "ret" && scope.depth != 0) {
+      scope.branches.emplace_back(kernel->code.size() - 1, kReturnLabel);
+      mnemonic = "bra";
+    }
     for (bool isFirst = true; isBefore(";"); isFirst = false) {
       parseOperand(instruction, isFirst);
       lexer.accept(",");
     }
+    bool isLocal = instruction.space == Space::Local;
     if (!decode(mnemonic, instruction))
       failAt(instruction.line,
              "the instruction '" + mnemonic + "' is not supported");
+    if (isLocal)
+      instruction.space = Space::Local;
+  }
+
+  /// The function's body takes the place of the call.
+  void parseCall() {
+    StringRef name;
+    SmallVector<uint64_t> actuals;
+    while (isBefore(";")) {
+      StringRef word = lexer.take();
+      if (scope.callParameters.contains(word))
+        actuals.push_back(scope.addresses.lookup(word));
+      else if (!is_contained({"(", ")", ","}, word))
+        name = word;
+    }
+    auto function = functions.find(name);
+    if (function == functions.end())
+      return fail("the function '" + name + "' is not defined");
+    if (scope.depth == kMaxCallDepth)
+      return fail("the function '" + name + "' is recursive");
+
+    Lexer resume = std::exchange(lexer, function->second);
+    Scope caller = std::exchange(scope, createScope(scope.depth + 1));
+    SmallVector<Declaration> formals = parseDeclarations();
+    lexer.take();
+    formals.append(parseDeclarations());
+    if (formals.size() != actuals.size())
+      fail("a call of '" + name + "' has the wrong number of parameters");
+    for (auto [formal, address] : zip(formals, actuals)) {
+      scope.addresses[formal.name] = address;
+      scope.callParameters.insert(formal.name);
+    }
+    while (isBefore("{"))
+      lexer.take();
+    parseBody();
+    lexer = resume;
+    scope = std::move(caller);
   }
 
   void parseStatements() {
@@ -222,51 +333,64 @@ private:
         parseStatements();
       } else if (word == ".reg" || word == ".pragma") {
         while (isBefore(";"))
-          declared.insert(lexer.take());
+          scope.declared.insert(lexer.take());
       } else if (word == ".shared" || word == ".local") {
         declare(word == ".local" ? kernel->local : kernel->shared,
                 parseDeclaration());
+      } else if (word == ".param") {
+        Declaration parameter = parseDeclaration();
+        declare(kernel->local, parameter);
+        scope.callParameters.insert(parameter.name);
+      } else if (word.split('.').first == "call") {
+        parseCall();
       } else if (lexer.accept(":")) {
-        labels[word] = kernel->code.size();
+        scope.labels[word] = kernel->code.size();
       } else if (word != ";") {
         parseInstruction(word);
       }
     }
   }
 
-  void startKernel(Kernel &target) {
-    kernel = &target;
-    target.maxParameterBytes = version < VersionTuple(8, 1) ? 4096 : 32764;
-    addresses = globals;
-    constants.clear();
-    declared.clear();
-    labels.clear();
-    branches.clear();
-    registers = {{"_", kDiscard}, {"%laneid", kLaneId}};
+  void parseBody() {
+    parseStatements();
+    scope.labels[kReturnLabel] = kernel->code.size();
+    for (auto [index, label] : scope.branches) {
+      if (!scope.labels.contains(label))
+        fail("the label '" + label + "' is unknown");
+      kernel->code[index].offset =
+          static_cast<int64_t>(scope.labels.lookup(label));
+    }
+  }
+
+  Scope createScope(unsigned depth) const {
+    Scope fresh;
+    fresh.depth = depth;
+    fresh.addresses = globals;
+    fresh.registers = {{"_", kDiscard}, {"%laneid", kLaneId}};
     for (auto [name, first] :
          {std::pair("%tid.", kThreadId), std::pair("%ntid.", kBlockSize),
           std::pair("%ctaid.", kBlockId), std::pair("%nctaid.", kGridSize)})
       for (unsigned axis = 0; axis < 3; ++axis)
-        registers[std::string(name) + "xyz"[axis]] = first + axis;
+        fresh.registers[std::string(name) + "xyz"[axis]] = first + axis;
+    return fresh;
   }
 
   void parseKernel(Kernel &target) {
-    startKernel(target);
-    for (expect("("); isBefore(")"); lexer.accept(","))
-      declare(target.parameters, parseDeclaration());
+    kernel = &target;
+    target.maxParameterBytes = version < VersionTuple(8, 1) ? 4096 : 32764;
+    constants.clear();
+    sharedAddresses.clear();
+    scope = createScope(0);
+    for (const Declaration &parameter : parseDeclarations())
+      declare(target.parameters, parameter);
     while (isBefore("{")) {
       if (!is_contained({".maxntid", ".reqntid"}, lexer.take()))
         continue;
       for (target.maxThreads = parseNumber(); lexer.accept(",");)
         target.maxThreads *= parseNumber();
     }
-    parseStatements();
+    parseBody();
     target.code.emplace_back().effect = Effect::Exit;
-    for (auto [index, label] : branches) {
-      if (!labels.contains(label))
-        fail("the label '" + label + "' is unknown");
-      target.code[index].offset = static_cast<int64_t>(labels.lookup(label));
-    }
   }
 
   Lexer lexer;
@@ -275,15 +399,13 @@ private:
   VersionTuple version;
   StringMap<uint64_t> globals;
   std::vector<Declaration> moduleShared;
+  StringMap<Lexer> functions;
 
   Kernel *kernel = nullptr;
-  StringMap<uint64_t> addresses;
-  StringMap<uint32_t> registers;
   std::map<uint64_t, uint32_t> constants;
-  /// The names in `.reg` lines; each also stands for itself plus a number.
-  StringSet<> declared;
-  StringMap<size_t> labels;
-  std::vector<std::pair<size_t, StringRef>> branches;
+  /// Of the module's shared variables that the kernel uses.
+  StringMap<uint64_t> sharedAddresses;
+  Scope scope;
 };
 
 } // namespace

@@ -43,6 +43,7 @@ void initializeArrays() {
 }
 
 void raiseError(const char *kind, const std::string &message) {
+  rethrowInterrupt();
   nb::object type = nb::module_::import_("tensor_dialect._errors").attr(kind);
   // A diagnostic may quote a source that is not UTF-8.
   nb::object text = nb::steal(
@@ -168,7 +169,7 @@ nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
                        void *stream, TdTensor &tensor) {
   nb::object capsule;
   if (!isNumPy(array))
-    capsule = getHelper("export")(array, reinterpret_cast<uintptr_t>(stream));
+    capsule = callHelper("export", array, reinterpret_cast<uintptr_t>(stream));
   if (capsule)
     readCapsule(capsule, tensor);
   else
@@ -232,7 +233,7 @@ struct Exported {
   ~Exported() {
     tdStorageRelease(tensor.storage);
     if (owner && Py_IsInitialized() != 0) {
-      nb::gil_scoped_acquire lock;
+      WithGil lock;
       Py_DECREF(owner);
     }
   }
@@ -291,13 +292,13 @@ nb::object exportLike(TdTensor &tensor, nb::handle owner, nb::handle like,
     }
     own.strides[d] = -own.strides[d];
   }
-  nb::object offered = getHelper("Exported")(
-      createCapsule(DLManagedTensor{}, exported),
+  nb::object offered = callHelper(
+      "Exported", createCapsule(DLManagedTensor{}, exported),
       createCapsule(DLManagedTensorVersioned{.major = 1, .flags = flags},
                     exported),
       nb::make_tuple(own.device.type, own.device.index),
       reinterpret_cast<uintptr_t>(stream));
-  return getHelper("adopt")(like, offered, flipped);
+  return callHelper("adopt", like, offered, flipped);
 }
 
 } // namespace td::python

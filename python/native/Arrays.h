@@ -8,9 +8,9 @@
 #ifndef TENSORDIALECT_PYTHON_NATIVE_ARRAYS_H
 #define TENSORDIALECT_PYTHON_NATIVE_ARRAYS_H
 
+#include "Gil.h"
 #include "TensorDialect/CAPI/Compiler.h"
 
-#include <nanobind/nanobind.h>
 #include <string>
 
 namespace td::python {
@@ -19,10 +19,18 @@ namespace nb = nanobind;
 
 void initializeArrays();
 
-/// Throws the error class `kind` of `_errors.py`.
+/// Throws the error class `kind` of `_errors.py`, or what has interrupted the
+/// work.
 [[noreturn]] void raiseError(const char *kind, const std::string &message);
 void check(TdError *error, const char *kind);
 nb::object getHelper(const char *name);
+/// Calls a function of `_arrays.py`.
+template <typename... Arguments>
+nb::object callHelper(const char *name, Arguments &&...arguments) {
+  nb::object helper = getHelper(name);
+  return mayTakeGil(
+      [&] { return helper(std::forward<Arguments>(arguments)...); });
+}
 
 bool isNumPy(nb::handle array);
 

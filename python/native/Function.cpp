@@ -53,7 +53,7 @@ const Function::Compiled &Function::get(int32_t deviceIndex,
   TdFunction *function = nullptr;
   TdError *error = nullptr;
   {
-    nb::gil_scoped_release unlocked;
+    WithoutGil unlocked;
     error = tdCompile(source.text.data(), source.text.size(),
                       {device.type, deviceIndex}, &options, &function);
   }
@@ -98,14 +98,14 @@ static thread_local PyObject *allocatorFailure = nullptr;
 
 static void *allocateInPython(void *callable, const TdOutputRequest *request,
                               void **owner) {
-  nb::gil_scoped_acquire lock;
+  WithGil lock;
   try {
     nb::list shape;
     for (int32_t d = 0; d < request->rank; ++d)
       shape.append(request->sizes[d]);
-    nb::object array = getHelper("allocate")(
-        nb::handle(static_cast<PyObject *>(callable)), request->result,
-        nb::tuple(shape), request->bytes, request->alignment,
+    nb::object array = callHelper(
+        "allocate", nb::handle(static_cast<PyObject *>(callable)),
+        request->result, nb::tuple(shape), request->bytes, request->alignment,
         nb::make_tuple(request->device.type, request->device.index),
         reinterpret_cast<uintptr_t>(request->stream));
     TdTensor tensor{};
@@ -134,7 +134,7 @@ static void *allocateInPython(void *callable, const TdOutputRequest *request,
 void releaseInPython(void *, void *, void *owner) {
   if (Py_IsInitialized() == 0)
     return;
-  nb::gil_scoped_acquire lock;
+  WithGil lock;
   Py_DECREF(static_cast<PyObject *>(owner));
 }
 
@@ -164,7 +164,7 @@ public:
         like = given[index];
     uintptr_t stream = modes.stream.value_or(0);
     if (!modes.stream && like && !isNumPy(like))
-      stream = nb::cast<uintptr_t>(getHelper("current_stream")(like));
+      stream = nb::cast<uintptr_t>(callHelper("current_stream", like));
     options.stream = std::bit_cast<void *>(stream);
     for (size_t index = 0; index < given.size(); ++index)
       read(index);
@@ -202,17 +202,17 @@ public:
   nb::object run(TdFunction *function) {
     // PyTorch's memory belongs to the stream that is current when it is taken.
     nb::object previous =
-        torch ? getHelper("enter_stream")(
-                    like, reinterpret_cast<uintptr_t>(options.stream))
+        torch ? callHelper("enter_stream", like,
+                           reinterpret_cast<uintptr_t>(options.stream))
               : nb::none();
     TdError *error = nullptr;
     {
-      nb::gil_scoped_release unlocked;
+      WithoutGil unlocked;
       error = tdFunctionCall(function, arguments.get().data(), given.size(),
                              results.get().data(), &options);
     }
     if (!previous.is_none())
-      previous.attr("close")();
+      mayTakeGil([&] { previous.attr("close")(); });
     nb::object cause = options.allocator || options.pool
                            ? nb::steal(std::exchange(allocatorFailure, nullptr))
                            : nb::object();
@@ -220,11 +220,11 @@ public:
                                                           tdErrorDestroy);
     // A call that fails may have launched kernels too.
     if (deviceIndex)
-      getHelper("keep_in_use")(given, outputs,
-                               reinterpret_cast<uintptr_t>(options.stream));
+      callHelper("keep_in_use", given, outputs,
+                 reinterpret_cast<uintptr_t>(options.stream));
     if (failure) {
       if (cause)
-        getHelper("fail_from")(tdErrorMessage(error), cause);
+        callHelper("fail_from", tdErrorMessage(error), cause);
       raiseError(tdErrorIsMisuse(error) ? "ArgumentError" : "RunError",
                  tdErrorMessage(error));
     }
@@ -244,8 +244,9 @@ public:
 private:
   /// On a GPU, a library's results come from its own allocator.
   void choosePool() {
-    nb::object found = getHelper("find_pool")(
-        like, reinterpret_cast<uintptr_t>(options.stream));
+    isForTorch = nb::cast<bool>(callHelper("is_torch", like));
+    nb::object found = callHelper("find_pool", like,
+                                  reinterpret_cast<uintptr_t>(options.stream));
     if (nb::isinstance<nb::str>(found)) {
       torch = &TorchMemory::get();
       options.pool = torch->getAllocator();
@@ -273,8 +274,9 @@ private:
     }
     if (!parameter.isTensor || (parameter.rank == 0 && !isNumPy(value) &&
                                 !nb::hasattr(value, "__dlpack__")))
-      value = keepers[index] = getHelper("as_number")(
-          index, value, parameter.dtype.code, parameter.dtype.bits);
+      value = keepers[index] =
+          callHelper("as_number", index, value, parameter.dtype.code,
+                     parameter.dtype.bits);
     if (nb::object capsule =
             importArray(value, parameter.dtype, /*mustBeWritable=*/false,
                         options.stream, tensor))
@@ -315,6 +317,9 @@ private:
       if (nb::object tensor =
               torch->wrap(tdStorageOwner(result.storage, options.pool), result))
         return tensor;
+    if (isForTorch && result.storage && result.device.type == TD_CPU)
+      if (nb::object tensor = TorchMemory::get().adopt(result))
+        return tensor;
     return exportLike(result, owner, kind, options.stream);
   }
 
@@ -336,7 +341,7 @@ private:
     int64_t offset =
         (static_cast<char *>(result.data) - static_cast<char *>(from.data)) /
         (result.dtype.bits / 8);
-    return getHelper("view")(source, sizes, strides, offset);
+    return callHelper("view", source, sizes, strides, offset);
   }
 
   const Compiled &signature;
@@ -347,6 +352,7 @@ private:
   TdAllocator allocator, pool = {};
   /// Set if that is the pool.
   const TorchMemory *torch = nullptr;
+  bool isForTorch = false;
 
   Room<TdTensor> arguments;
   Room<nb::object> keepers;

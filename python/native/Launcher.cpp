@@ -40,7 +40,7 @@ Launcher::Launcher(nb::object function, nb::object arrayType, TdDevice place,
                .usesGraphs = modes.usesGraphs,
                .skipsGuards = !modes.hasGuards,
                .isOnHost = place.type == TD_CPU,
-               .allocatorLimit = torchLimit,
+               .allocatorLimit = torch.canAdopt() ? torchLimit : 0,
                .pool = place.type == TD_CUDA ? &allocator : nullptr} {
   if (!exchange)
     throw nb::python_error();
@@ -90,32 +90,6 @@ void *Launcher::allocate(void *launcher, const TdOutputRequest *request,
                              owner);
 }
 
-/// The array takes over the tensor's storage.
-nb::object Launcher::adopt(TdTensor &tensor) const {
-  struct Adopted {
-    DLManagedTensorVersioned managed;
-    TdTensor tensor;
-  };
-  auto *adopted = new Adopted{{}, tensor};
-  tensor.storage = nullptr;
-  TdTensor &own = adopted->tensor;
-  auto release = [](DLManagedTensorVersioned *managed) {
-    auto *ended = static_cast<Adopted *>(managed->context);
-    tdStorageRelease(ended->tensor.storage);
-    delete ended;
-  };
-  adopted->managed = {
-      1,
-      0,
-      adopted,
-      release,
-      0,
-      {own.data, place, own.rank, own.dtype, 1, own.sizes, own.strides, 0}};
-  void *array = nullptr;
-  checkExchange(exchange->adopt(&adopted->managed, &array));
-  return nb::steal(static_cast<PyObject *>(array));
-}
-
 static nb::object toNumber(const TdTensor &tensor) {
   if (tensor.dtype.code == TD_BOOL)
     return nb::bool_(*static_cast<bool *>(tensor.data));
@@ -141,7 +115,11 @@ nb::object Launcher::wrap(size_t index, TdTensor &tensor) const {
     return torch.createEmpty(tensor);
   nb::object array =
       torch.wrap(tdStorageOwner(tensor.storage, &allocator), tensor);
-  return array ? array : adopt(tensor);
+  if (!array && place.type == TD_CPU)
+    array = torch.adopt(tensor);
+  if (!array)
+    raiseError("RunError", "PyTorch cannot make the tensor of a result");
+  return array;
 }
 
 nb::object Launcher::call(const nb::args &given) {
@@ -167,7 +145,7 @@ nb::object Launcher::call(const nb::args &given) {
   TorchMemory::forgetFailure();
   TdError *error = nullptr;
   {
-    nb::gil_scoped_release unlocked;
+    WithoutGil unlocked;
     error = tdFunctionCall(function, arguments.get().data(), given.size(),
                            returned.get().data(), &options);
   }

@@ -36,7 +36,6 @@ private:
   void read(nb::handle value, const TdParameter &parameter, TdTensor &tensor,
             int64_t &number) const;
   nb::object wrap(size_t index, TdTensor &tensor) const;
-  nb::object adopt(TdTensor &tensor) const;
   static void *allocate(void *launcher, const TdOutputRequest *request,
                         void **owner);
 

@@ -76,7 +76,7 @@ static std::string runPasses(const nb::bytes &text, const std::string &name,
   std::string_view source(text.c_str(), text.size());
   TdError *error = nullptr;
   {
-    nb::gil_scoped_release unlocked;
+    WithoutGil unlocked;
     error = (isGeneric ? tdRunPassesGeneric : tdRunPasses)(
         source.data(), source.size(), name.c_str(), pipeline.c_str(), write,
         &printed);
@@ -89,7 +89,7 @@ static void synchronize(int32_t deviceType, int32_t deviceIndex,
                         uintptr_t stream) {
   TdError *error = nullptr;
   {
-    nb::gil_scoped_release unlocked;
+    WithoutGil unlocked;
     error =
         tdSynchronize({deviceType, deviceIndex}, std::bit_cast<void *>(stream));
   }
@@ -122,6 +122,7 @@ static int runTool(const nb::list &words) {
 NB_MODULE(_native,
           module) { // NOLINT(performance-unnecessary-value-param): the macro's.
   initializeArrays();
+  initializeThreads();
   // Functions and modes may be in globals until the end.
   nb::set_leak_warnings(false);
   module.attr("__version__") = TD_VERSION;
@@ -153,8 +154,7 @@ NB_MODULE(_native,
   module.def("run_passes", runPasses);
   module.def("synchronize", synchronize);
   module.def("current_gpu", [] { return tdCurrentGpu().index; });
-  module.def("empty_cache", tdEmptyCache,
-             nb::call_guard<nb::gil_scoped_release>());
+  module.def("empty_cache", tdEmptyCache, nb::call_guard<WithoutGil>());
   module.def("find_mismatch", findMismatch);
   module.def("run_tool", runTool);
 }

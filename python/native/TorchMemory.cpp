@@ -1,10 +1,12 @@
 //===- TorchMemory.cpp - Memory from PyTorch's allocator ------------------===//
 
 #include "TorchMemory.h"
+#include "TorchStorage.h"
 
 #include <algorithm>
 #include <array>
 #include <dlfcn.h>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -75,6 +77,7 @@ TorchMemory::TorchMemory()
     raiseError("Error", "this PyTorch lacks its C shim; install 2.11 or later");
   cpu = getCpu();
   cuda = getCuda();
+  adopts = canLendToTorch(library);
   for (auto [name, dtype] : kTorchTypes)
     if (int32_t (*getType)() = nullptr;
         bind(getType, std::string("dtype_") + name))
@@ -131,9 +134,8 @@ void TorchMemory::forgetFailure() { refused.reset(); }
 
 void TorchMemory::explainFailure() {
   if (auto request = std::exchange(refused, std::nullopt))
-    getHelper("try_torch_memory")(
-        request->first,
-        nb::make_tuple(request->second.type, request->second.index));
+    callHelper("try_torch_memory", request->first,
+               nb::make_tuple(request->second.type, request->second.index));
 }
 
 nb::object TorchMemory::toPython(Handle taken) const {
@@ -154,13 +156,32 @@ nb::object TorchMemory::createEmpty(const TdTensor &like) const {
                          findType(like.dtype), like.device));
 }
 
+static bool isReversed(const TdTensor &tensor) {
+  return std::any_of(tensor.strides, tensor.strides + tensor.rank,
+                     [](int64_t stride) { return stride < 0; });
+}
+
+nb::object TorchMemory::adopt(TdTensor &tensor) const {
+  int32_t type = findType(tensor.dtype);
+  if (!adopts || type < 0 || isReversed(tensor))
+    return {};
+  if (std::count(tensor.sizes, tensor.sizes + tensor.rank, 0) != 0)
+    return createEmpty(tensor);
+  int64_t none = 0, stride = 1, span = 1;
+  for (int32_t d = 0; d < tensor.rank; ++d)
+    span += (tensor.sizes[d] - 1) * tensor.strides[d];
+  std::unique_ptr<void, decltype(destroy)> base(
+      create(1, &none, &stride, type, tensor.device), destroy);
+  if (!base)
+    return toPython(nullptr);
+  lendToTorch(base.get(), tensor, span * (tensor.dtype.bits / 8));
+  return view(base.get(), tensor.rank, tensor.sizes, tensor.strides, 0);
+}
+
 nb::object TorchMemory::wrap(void *owner, const TdTensor &tensor) const {
   const auto *block = static_cast<Block *>(owner);
   int32_t type = findType(tensor.dtype);
-  if (!block || type < 0 ||
-      std::any_of(
-          tensor.strides, tensor.strides + tensor.rank,
-          [](int64_t stride) { return stride < 0; }))
+  if (!block || type < 0 || isReversed(tensor))
     return {};
   if (std::count(tensor.sizes, tensor.sizes + tensor.rank, 0) != 0)
     return createEmpty(tensor);

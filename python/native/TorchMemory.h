@@ -35,6 +35,11 @@ public:
 
   /// A tensor over the memory of `owner`; null if PyTorch cannot express it.
   nb::object wrap(void *owner, const TdTensor &tensor) const;
+  /// Whether `adopt` works with this PyTorch.
+  bool canAdopt() const { return adopts; }
+  /// An ordinary tensor that takes over the storage of one on the CPU; null if
+  /// PyTorch cannot express it.
+  nb::object adopt(TdTensor &tensor) const;
   /// A tensor without elements.
   nb::object createEmpty(const TdTensor &like) const;
 
@@ -60,6 +65,7 @@ private:
   int32_t (*getData)(Handle, void **) = nullptr;
   int32_t (*destroy)(Handle) = nullptr;
   int32_t cpu = 0, cuda = 0;
+  bool adopts = false;
   std::vector<std::pair<TdDType, int32_t>> types;
   nb::object steal;
   TdAllocator allocator;

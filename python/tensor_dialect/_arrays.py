@@ -84,6 +84,15 @@ def try_torch_memory(nbytes: int, device: tuple[int, int]) -> None:
     torch.empty(nbytes, dtype=torch.uint8, device=name_device(device))
 
 
+def sample_torch(nbytes: int) -> tuple[Any, int, int, int]:
+    """A tensor, and the addresses of its C++ object, of its storage's and of its data."""
+    torch = sys.modules["torch"]
+    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        with torch._C._DisableFuncTorch():
+            tensor = torch.empty(nbytes, dtype=torch.uint8, device="cpu")
+        return tensor, tensor._cdata, tensor.untyped_storage()._cdata, tensor.data_ptr()
+
+
 def name_device(device: tuple[int, int]) -> str:
     return "cpu" if device[0] == DEVICE_TYPES["cpu"] else f"cuda:{device[1]}"
 

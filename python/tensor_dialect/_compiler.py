@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,13 @@ class Statistics(NamedTuple):
 
 class Function(_native.Function):
     """`f(*arguments, out=None)` gives None, one result, or a tuple. Any thread may call it."""
+
+    # Compiles an equal function.
+    _rebuild: Callable[[], "Function"]
+
+    def __reduce__(self) -> tuple[Callable[[], "Function"], tuple[()]]:
+        """A pickle or a copy holds the source and the options, and no machine code."""
+        return self._rebuild, ()
 
     @property
     def statistics(self) -> Statistics:
@@ -105,17 +113,33 @@ def compile(
     for name, (number, bits) in limits.items():
         if not (isinstance(number, int) and 0 <= number <= 2**bits):
             raise ArgumentError(f"{name} must be from 0 to 2^{bits}, but is {number!r}")
-    return Function(
-        *read(source),
+    text, name = read(source)
+    return build(
+        text,
+        name,
         entry or "",
-        *parse_target(target),
+        parse_target(target),
         bool(optimize),
-        find_cache(cache),
-        cache_bytes,
-        max_variants,
-        specialize_after,
+        cache if isinstance(cache, bool) else os.fspath(cache),
+        (cache_bytes, max_variants, specialize_after),
         spell_fusion(skip, singleton, horizontal),
     )
+
+
+def build(
+    text: bytes,
+    name: str,
+    entry: str,
+    device: tuple[int, int],
+    optimize: bool,
+    cache: bool | str,
+    limits: tuple[int, int, int],
+    fusion: str,
+) -> Function:
+    """Stored pickles call this, so its name and its parameters stay."""
+    function = Function(text, name, entry, *device, optimize, find_cache(cache), *limits, fusion)
+    function._rebuild = partial(build, text, name, entry, device, optimize, cache, limits, fusion)
+    return function
 
 
 def opt(source: Source, pipeline: str, *, generic: bool = False) -> str:

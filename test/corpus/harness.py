@@ -15,9 +15,12 @@ LAYOUT = re.compile(r"layout \d+: (\[.*\]):(\[.*\]) offset -?\d+, (?:shares )?(.
 
 
 def run(*command, **options):
-    return subprocess.run(
+    done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=600, **options
     )
+    # The tools end a crash as they do an error.
+    assert "the compiler crashed" not in done.stderr, command
+    return done
 
 
 def succeed(*command, **options):

@@ -30,6 +30,12 @@ def subscript(x, indices, dims):
     return tuple(by_dim[d].array if d in by_dim else slice(None) for d in range(x.array.ndim))
 
 
+def spell_dims(dims, indices):
+    """Of the ops that could be `nonnegative`, those with an odd number of indices are."""
+    is_marked = indices[0].array.size % 2 and all((each.array >= 0).all() for each in indices)
+    return f"dims {dims}" + " nonnegative" * is_marked
+
+
 class Indexing:
     def _fresh(self, text, array, element, sizes=None):
         return self.emit(text, np.array(array, order="C"), element, sizes=sizes)
@@ -52,7 +58,8 @@ class Indexing:
 
     def gather(self, x, indices, dims):
         text = (
-            f"td.gather {x.name}[{names(*indices)}] dims {dims} : {types(x, *indices)} -> {{type}}"
+            f"td.gather {x.name}[{names(*indices)}] {spell_dims(dims, indices)}"
+            f" : {types(x, *indices)} -> {{type}}"
         )
         array = np.asarray(x.array[subscript(x, indices, dims)])
         is_static = all(None not in index.sizes for index in indices)
@@ -66,7 +73,7 @@ class Indexing:
             array[subscript(x, indices, dims)] = values.array
         text = (
             f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names(*indices)}]"
-            f" dims {dims} : {values.type} into {types(x, *indices)} -> {{type}}"
+            f" {spell_dims(dims, indices)} : {values.type} into {types(x, *indices)} -> {{type}}"
         )
         return self._fresh(text, array, x.element, x.sizes)
 

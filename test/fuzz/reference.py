@@ -199,7 +199,8 @@ def find_indexed(op, x, indices):
     for dim, index in zip(op.numbers("dims"), indices, strict=True):
         require(x.shape[dim] > 0 or 0 in common, "gather.C5")
         subscript[dim] = values = np.broadcast_to(read(index).astype(int), common)
-        if ((values < -x.shape[dim]) | (values >= x.shape[dim])).any():
+        least = 0 if op.has("nonnegative") else -x.shape[dim]
+        if ((values < least) | (values >= x.shape[dim])).any():
             raise UndefinedError("gather.C7")
     check_size([*common, *np.delete(x.shape, op.numbers("dims"))])
     return np.asarray(x.places[tuple(subscript)])

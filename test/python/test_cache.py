@@ -71,3 +71,17 @@ def test_processes_share_it(tmp_path, target):
     workers = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(4)]
     assert [worker.wait() for worker in workers] == [0] * 4
     assert (len(entries(tmp_path)), hits(tmp_path, target=target)) == (1, 1)
+
+
+@pytest.mark.parametrize("mode", [0o770, 0o707, 0o1777])
+def test_a_folder_that_others_can_write_is_not_used(tmp_path, mode):
+    assert [hits(tmp_path), hits(tmp_path)] == [0, 1]
+    tmp_path.chmod(mode)
+    assert [hits(tmp_path), hits(tmp_path, optimize=False)] == [0, 0]
+    assert len(entries(tmp_path)) == 1
+
+
+def test_an_entry_that_others_can_write_is_replaced(tmp_path):
+    hits(tmp_path)
+    entries(tmp_path)[0].chmod(0o666)
+    assert [hits(tmp_path), hits(tmp_path)] == [0, 1]

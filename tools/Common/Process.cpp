@@ -28,11 +28,10 @@ LogicalResult td::reportError(const Twine &message) {
   _exit(1);
 }
 
-/// A fault in the stack, or just below it, means that it could not grow. Every
-/// other one stays a crash, with LLVM's report.
-static void catchStackOverflow() {
+/// MLIR's parsers and passes crash on some malformed input. A fault in the
+/// stack, or just below it, means that it could not grow.
+static void catchCrashes() {
   constexpr size_t kLargestFrame = size_t{1} << 20;
-  static struct sigaction previous;
   static uintptr_t lowest, highest;
   pthread_attr_t thread;
   void *start = nullptr;
@@ -47,15 +46,18 @@ static void catchStackOverflow() {
   struct sigaction action = {};
   // LLVM has set up the other stack.
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  action.sa_sigaction = [](int, siginfo_t *fault, void *) {
+  action.sa_sigaction = [](int signal, siginfo_t *fault, void *) {
     auto address = reinterpret_cast<uintptr_t>(fault->si_addr);
-    if (lowest <= address && address < highest)
+    if (signal == SIGSEGV && lowest <= address && address < highest)
       giveUp(
           "out of stack: the input is nested too deeply, or memory is short");
-    sigaction(SIGSEGV, &previous, nullptr);
-    raise(SIGSEGV);
+    if (getenv("TD_STACK_TRACE"))
+      llvm::sys::PrintStackTrace(llvm::errs());
+    giveUp("the compiler crashed on this input, which may be malformed; set "
+           "TD_STACK_TRACE=1 to see where");
   };
-  sigaction(SIGSEGV, &action, &previous);
+  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP})
+    sigaction(signal, &action, nullptr);
 }
 
 Process::Process(int &argc, char **&argv) : llvm(argc, argv) {
@@ -64,7 +66,9 @@ Process::Process(int &argc, char **&argv) : llvm(argc, argv) {
       [](void *, const char *, bool) { giveUp("out of memory"); });
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { giveUp(reason); });
-  catchStackOverflow();
+  catchCrashes();
+  // `--help` exits by itself, and the library destroys no statics.
+  on_exit([](int, void *) { llvm::outs().flush(); }, nullptr);
   setVersionPrinter();
 }
 

@@ -174,7 +174,7 @@ static LogicalResult run(const Options &options) {
         if (options.wantsKernelsOnly())
           os << *kernels;
         else
-          os << program.getModule() << "\n";
+          program.getModule().print(os);
       })))
     return failure();
   return files.commit();

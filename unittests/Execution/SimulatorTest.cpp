@@ -18,11 +18,11 @@ struct Outcome {
 
 /// `body` has the address of one word in %rd0, and the thread's id in %r0.
 static Outcome run(const std::string &body, int64_t blocks, int64_t threads,
-                   uint64_t seed = 0) {
+                   uint64_t seed = 0, const std::string &functions = "") {
   std::string ptx = ".entry k(.param .u64 out) {\n"
                     ".reg .pred %p<2>; .reg .b32 %r<3>; .reg .b64 %rd<1>;\n"
                     "ld.param.u64 %rd0, [out]; mov.u32 %r0, %tid.x;\n" +
-                    body + "\nret; }";
+                    body + "\nret; }" + functions;
   std::unique_ptr<Device> device;
   EXPECT_FALSE(createCudaDevice(createSimulatedDriver(seed), device).failed());
   Storage word;
@@ -90,6 +90,35 @@ TEST(Simulator, AReadOnlyLoadDoesNotSeeTheLaunchsStores) {
   EXPECT_EQ(run(load, 1, 1).error, "");
   EXPECT_TRUE(fails(run(load + store, 1, 1), "incoherent store"));
   EXPECT_TRUE(fails(run(store + load, 1, 1), "incoherent load"));
+}
+
+/// A call of `name` on %r0, whose result goes to %r1.
+static std::string call(const std::string &name) {
+  return "{ .param .b32 param0; .param .b32 retval0;"
+         "st.param.b32 [param0], %r0; call.uni (retval0), " +
+         name + ", (param0); ld.param.b32 %r1, [retval0]; }";
+}
+
+TEST(Simulator, Functions) {
+  auto define = [](const std::string &name, const std::string &body) {
+    return ".func (.param .b32 result) " + name +
+           "(.param .b32 given) { .reg .pred %p<1>; .reg .b32 %r<2>;"
+           "ld.param.b32 %r0, [given];" +
+           body + "st.param.b32 [result], %r1; ret; }";
+  };
+  std::string functions =
+      ".func (.param .b32 result) square(.param .b32 given);" +
+      define("capped", "setp.lt.u32 %p0, %r0, 4; @%p0 bra A;"
+                       "st.param.b32 [result], 1000; ret; A:" +
+                           call("square")) +
+      define("square", "mul.lo.u32 %r1, %r0, %r0;") +
+      define("endless", call("endless"));
+  std::string sum = "st.global.u32 [%rd0], 0; bar.sync 0;" + call("capped") +
+                    "red.global.add.u32 [%rd0], %r1;" + call("square") +
+                    "red.global.add.u32 [%rd0], %r1;";
+  EXPECT_EQ(run(sum, 1, 6, 0, functions).word, 2014U + 55U);
+  EXPECT_TRUE(fails(run(call("endless"), 1, 1, 0, functions), "is recursive"));
+  EXPECT_TRUE(fails(run(call("absent"), 1, 1), "'absent' is not defined"));
 }
 
 TEST(Simulator, GridThatDoesNotFit) {

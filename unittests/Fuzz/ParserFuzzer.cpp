@@ -40,7 +40,7 @@ static void fuzzSyntax(StringRef text) {
   // Upstream's parser of linalg.transpose crashes on a malformed list.
   if (text.contains("linalg."))
     return;
-  (void)withParsedModule(text, "fuzzed", [](ModuleOp module) {
+  auto use = [](ModuleOp module) {
     std::string printed;
     llvm::raw_string_ostream(printed) << module;
     auto accept = [](ModuleOp) { return success(); };
@@ -50,7 +50,10 @@ static void fuzzSyntax(StringRef text) {
     pm.addPass(createOptimizePass());
     pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
     return pm.run(module);
-  });
+  };
+  runtime::Status status = withParsedModule(text.str(), "fuzzed", use);
+  expect(!status.getMessage().starts_with("error: the compiler crashed"),
+         "the compiler does not crash");
 }
 
 static void fuzzArtifact(StringRef bytes) {

@@ -188,7 +188,12 @@ TD_API TdError *tdFunctionCall(TdFunction *function, const TdTensor *arguments,
 TD_API TdError *tdSynchronize(TdDevice device, void *stream);
 
 /// Frees the memory that the runtime's pools keep for reuse, on all devices.
+/// What has been idle for some seconds is freed without this.
 TD_API void tdEmptyCache(void);
+
+/// A long call or compilation runs `hook` on its caller's thread, up to ten
+/// times a second. If that returns true, it stops and fails. Null removes it.
+TD_API void tdSetInterruptHook(bool (*hook)(void));
 
 /// From now on the CPU's kernels run on the threads of the OpenMP runtime that
 /// the loaded `library` links, and on as many as that would use. Its idle

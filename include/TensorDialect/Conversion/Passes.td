@@ -62,6 +62,17 @@ def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
     "::mlir::tensor::TensorDialect"];
 }
 
+def InsertChecksPass : Pass<"td-insert-checks", "::mlir::ModuleOp"> {
+  let summary = "Check the accesses and divisions that are not provably safe";
+  let description = [{
+    Loads, stores, the windows of `linalg` ops, integer divisors and the steps of loops
+    are checked. An index that is linear in a kernel's loops is checked once, by the
+    host. Any other check within a `linalg` body, and a `cf.assert` there, reports its
+    error and goes on without the op.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
 def ConvertLinalgToGPUPass : Pass<"td-linalg-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Schedule each linalg op on buffers as GPU kernels";
   let description = [{
@@ -77,14 +88,23 @@ def ConvertLinalgToCPUPass : Pass<"td-linalg-to-cpu", "::mlir::ModuleOp"> {
   let dependentDialects = TD_KernelDialects;
 }
 
+def ExpandOpsPass : Pass<"td-expand-ops"> {
+  let summary = "Express the `arith` and `math` ops that a back end lacks in simpler ones";
+  let description = [{
+    These are the integer powers, the tests of a float's class, `absi`, `clampf`, `sincos`,
+    `minimumf` and `maximumf`, and the conversions with a scale or a rounding mode.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
 def WidenFloatsPass : Pass<"td-widen-floats"> {
-  let summary = "Compute in f32 what a CPU cannot in 16 bits";
+  let summary = "Compute in f32 what the target cannot in 8 or 16 bits";
   let description = [{
     Each op's result is rounded. Upstream's emulation lets the rounding between
     two ops fold away, so that a fused kernel would differ from separate ones.
-    A branch yields a `bf16` as its bits.
+    A branch yields a `bf16` as its bits. A GPU's kernels keep their 16-bit floats.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = TD_KernelDialects;
 }
 
 def ExpandMathPass : Pass<"td-expand-math"> {

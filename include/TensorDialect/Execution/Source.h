@@ -14,9 +14,11 @@ namespace mlir::td {
 /// How deep brackets, or the regions of bytecode, may nest. MLIR recurses on
 /// each level, and this many fit in the usual stack of 8 MiB.
 constexpr size_t kMaxNesting = 2048;
+/// It recurses on each operator of an affine expression too.
+constexpr size_t kMaxAffineOperators = 16384;
 
 /// Makes `file` fit for MLIR's parser: it loses its byte order mark. Another
-/// encoding than UTF-8, or nesting past the limit, is an error.
+/// encoding than UTF-8, or nesting past a limit, is an error.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 screenSource(std::unique_ptr<llvm::MemoryBuffer> file);
 
@@ -30,9 +32,10 @@ OwningOpRef<ModuleOp> parseSource(std::unique_ptr<llvm::MemoryBuffer> file,
                                   MLIRContext &context);
 
 /// Parses `source` in a context of its own, and hands it to `use`. A failure
-/// holds all the diagnostics.
-runtime::Status withParsedModule(StringRef source, StringRef name,
-                                 function_ref<LogicalResult(ModuleOp)> use);
+/// holds all the diagnostics, and a crash is a failure too. It runs on another
+/// thread, which outlives an interrupted call, so `use` must own its data.
+runtime::Status withParsedModule(std::string source, std::string name,
+                                 std::function<LogicalResult(ModuleOp)> use);
 
 } // namespace mlir::td
 

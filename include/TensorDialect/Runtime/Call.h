@@ -5,6 +5,7 @@
 
 #include "TensorDialect/Runtime/Exports.h"
 #include "TensorDialect/Runtime/Function.h"
+#include "TensorDialect/Runtime/Interrupts.h"
 #include "TensorDialect/Runtime/Workspace.h"
 
 namespace mlir::td::runtime {
@@ -37,6 +38,7 @@ struct Call {
   bool isProvisional = false;
   /// The first failure.
   Status status = {};
+  Interrupts interrupts = {};
   /// The numbers for the message of a check that is about to fail.
   std::vector<int64_t> values = {};
   /// For tasks on the CPU, which have the start of a workspace and no tickets.

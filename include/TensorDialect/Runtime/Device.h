@@ -4,13 +4,13 @@
 #define TENSORDIALECT_RUNTIME_DEVICE_H
 
 #include "TensorDialect/CAPI/Runtime.h"
+#include "TensorDialect/Runtime/Locks.h"
 #include "TensorDialect/Runtime/Status.h"
 
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
 namespace mlir::td::runtime {
 
@@ -52,7 +52,7 @@ struct Mailbox {
 
 /// The CUDA graphs of one function.
 struct GraphStore {
-  std::mutex mutex;
+  Mutex mutex;
   std::shared_ptr<void> graphs;
   std::atomic<int64_t> built = 0, launches = 0, updates = 0;
 };
@@ -145,7 +145,7 @@ public:
 
   /// Held by a call that copies its tensors from the host, until it has its
   /// results. Its allocator may make another call.
-  std::recursive_mutex hostCalls;
+  Turn hostCalls;
 };
 
 /// With 0 threads, one for each core that the process may use.

@@ -65,7 +65,7 @@ private:
   Entry entry = nullptr;
   std::shared_ptr<void> code;
 
-  std::mutex mutex;
+  Mutex mutex;
   std::map<const void *, Storage> constants;
   std::unique_ptr<SpareOutputs> spares;
   std::map<std::string, std::unique_ptr<KernelLibrary>, std::less<>> libraries;

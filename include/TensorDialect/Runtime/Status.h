@@ -25,8 +25,16 @@ public:
     return status;
   }
 
+  /// The host program has asked the work to stop.
+  static Status interrupted() {
+    Status status = error("interrupted");
+    status.wasStopped = true;
+    return status;
+  }
+
   bool failed() const { return !message.empty(); }
   bool isMisuse() const { return blamesCaller; }
+  bool isInterrupted() const { return wasStopped; }
   const std::string &getMessage() const { return message; }
 
   /// The `file:line:column` of the op that failed, or nothing.
@@ -35,7 +43,7 @@ public:
 
 private:
   std::string message, location;
-  bool blamesCaller = false;
+  bool blamesCaller = false, wasStopped = false;
 };
 
 } // namespace mlir::td::runtime

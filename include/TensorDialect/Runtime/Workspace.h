@@ -9,9 +9,9 @@
 
 #include "TensorDialect/Runtime/Status.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
-
 #include <span>
 
 namespace mlir::td::runtime {
@@ -20,12 +20,24 @@ namespace mlir::td::runtime {
 /// from a user's allocator.
 inline constexpr int64_t kAllocationAlignment = 16;
 
-/// `message`, with each `{}` replaced by one of the `values`, or by `?`.
+/// `message`, with a `{}` replaced by each of the `values`.
 std::string fillMessage(std::string message, std::span<const int64_t> values);
 
 /// A check that failed in a kernel. The host can read it at any time.
 struct Fault {
-  /// The check's location, a newline and its message; null if none has failed.
+  /// These end the location. After the second, a `{}` is just text.
+  static constexpr char kBeforeFormat = '\n', kBeforeText = '\x1f';
+
+  static std::string spell(std::string location, std::string_view message,
+                           bool hasValues) {
+    for (char separator : {kBeforeFormat, kBeforeText})
+      std::ranges::replace(location, separator, ' ');
+    bool isText = !hasValues && message.find("{}") != std::string_view::npos;
+    return location.append(1, isText ? kBeforeText : kBeforeFormat)
+        .append(message);
+  }
+
+  /// The check's location and message; null if none has failed.
   const char *text = nullptr;
   std::array<int64_t, 15> values = {};
 

@@ -58,7 +58,8 @@ TdError *tdCompile(const char *source, size_t size, TdDevice id,
 TdError *tdReportCosts(const char *source, size_t size,
                        const TdCompileOptions *options, TdCosts *costs) {
   SpecializerOptions how = readOptions(options);
-  auto count = [&](ModuleOp module) -> LogicalResult {
+  auto counted = std::make_shared<TdCosts>();
+  auto count = [how, counted](ModuleOp module) -> LogicalResult {
     std::string entry = how.entry.empty() ? getDefaultEntry(module) : how.entry;
     if (failed(prepare(module, how.compile)))
       return failure();
@@ -68,45 +69,51 @@ TdError *tdReportCosts(const char *source, size_t size,
     auto found = std::ranges::find(*reports, entry, &CostReport::function);
     if (found == reports->end())
       return emitError(module.getLoc(), "there is no function @") << entry;
-    *costs = {.kernels = found->kernels, .hostWaits = found->hostWaits};
+    *counted = {.kernels = found->kernels, .hostWaits = found->hostWaits};
     return success();
   };
-  return runtime::toError(withParsedModule({source, size}, how.name, count));
+  Status status = withParsedModule({source, size}, how.name, count);
+  if (!status.failed())
+    *costs = *counted;
+  return runtime::toError(status);
 }
 
 static TdError *runPasses(StringRef source, const char *name,
                           const char *pipeline, const OpPrintingFlags &flags,
                           void (*write)(void *, const char *, size_t),
                           void *user) {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    registerAllPasses();
-    registerPassesAndPipelines();
-  });
-  auto run = [&](ModuleOp module) -> LogicalResult {
+  auto text = std::make_shared<std::string>();
+  auto run = [text, flags, pipeline = std::string(pipeline)](
+                 ModuleOp module) -> LogicalResult {
+    static std::once_flag once;
+    std::call_once(once, [] {
+      registerAllPasses();
+      registerPassesAndPipelines();
+    });
     PassManager pm(module.getContext(), ModuleOp::getOperationName(),
                    OpPassManager::Nesting::Implicit);
-    std::string text;
-    llvm::raw_string_ostream os(text);
+    llvm::raw_string_ostream os(*text);
     if (failed(parsePassPipeline(pipeline, pm, os)))
       return emitError(UnknownLoc::get(module.getContext()),
                        "cannot read the pipeline '")
-             << pipeline << "': " << text;
+             << pipeline << "': " << *text;
     if (failed(pm.run(module)))
       return failure();
-    os << OpWithFlags(module, flags) << "\n";
-    write(user, text.data(), text.size());
+    module.print(os, flags);
     return success();
   };
-  return runtime::toError(
-      withParsedModule(source, name ? name : SpecializerOptions().name, run));
+  Status status = withParsedModule(
+      source.str(), name ? name : SpecializerOptions().name, run);
+  if (!status.failed())
+    write(user, text->data(), text->size());
+  return runtime::toError(status);
 }
 
 TdError *tdRunPasses(const char *source, size_t size, const char *name,
                      const char *pipeline,
                      void (*write)(void *, const char *, size_t), void *user) {
-  return runPasses({source, size}, name, pipeline,
-                   OpPrintingFlags().useLocalScope(), write, user);
+  return runPasses({source, size}, name, pipeline, OpPrintingFlags(), write,
+                   user);
 }
 
 TdError *tdRunPassesGeneric(const char *source, size_t size, const char *name,
@@ -114,6 +121,5 @@ TdError *tdRunPassesGeneric(const char *source, size_t size, const char *name,
                             void (*write)(void *, const char *, size_t),
                             void *user) {
   return runPasses({source, size}, name, pipeline,
-                   OpPrintingFlags().useLocalScope().printGenericOpForm(),
-                   write, user);
+                   OpPrintingFlags().printGenericOpForm(), write, user);
 }

@@ -2,6 +2,7 @@
 
 #include "Conversion/Bufferize/Normalization.h"
 
+#include "TensorDialect/Conversion/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
@@ -19,6 +20,16 @@ static LogicalResult replaceCopy(memref::CopyOp op, PatternRewriter &rewriter) {
                            op.getTarget());
   rewriter.eraseOp(op);
   return success();
+}
+
+/// The stack has no room for a size that the input decides, nor for a loop's.
+static void moveToHeap(memref::AllocaOp op) {
+  OpBuilder b(op);
+  op.replaceAllUsesWith(memref::AllocOp::create(b, op.getLoc(), op.getType(),
+                                                op.getDynamicSizes(),
+                                                op.getSymbolOperands())
+                            .getResult());
+  op.erase();
 }
 
 static LogicalResult eraseAssumption(memref::AssumeAlignmentOp op,
@@ -60,6 +71,9 @@ static void replaceExpansion(memref::ExpandShapeOp op) {
 
 void td::normalizeBuffers(ModuleOp module) {
   module.walk(replaceExpansion);
+  // In code for a GPU, the stack is the host's memory and the heap is not.
+  if (!module->hasAttr(abi::kOnDevice))
+    module.walk(moveToHeap);
   RewritePatternSet patterns(module.getContext());
   memref::populateExpandOpsPatterns(patterns);
   memref::populateExpandStridedMetadataPatterns(patterns);

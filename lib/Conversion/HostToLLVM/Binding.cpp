@@ -31,6 +31,57 @@ static Block *createExit(LLVMFuncOp function) {
   return exit;
 }
 
+/// Ends `block`: it leads to `exit` if the call has failed or is interrupted.
+static void leaveOnFailure(Block *block, Location loc, Block *exit, Block *rest,
+                           HostSymbols &symbols) {
+  auto b = ImplicitLocOpBuilder::atBlockEnd(loc, block);
+  Value context = block->getParent()->getArgument(0);
+  Value status = callRuntime(
+      b, symbols.table, Export::HasFailed,
+      {context, symbols.getString(b, describeLocation(loc))}, b.getI32Type());
+  Value hasFailed =
+      LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status,
+                           LLVM::ZeroOp::create(b, b.getI32Type()));
+  LLVM::CondBrOp::create(b, hasFailed, exit, rest);
+}
+
+/// Each cycle has a branch to a block that is no later in the function.
+static SetVector<Block *> findLoopHeads(LLVMFuncOp function) {
+  DenseSet<Block *> seen;
+  SetVector<Block *> heads;
+  for (Block &block : function) {
+    seen.insert(&block);
+    for (Block *next : block.getSuccessors())
+      if (seen.contains(next))
+        heads.insert(next);
+  }
+  return heads;
+}
+
+/// A loop that never calls the runtime must still hear of an interrupt.
+static void pollInLoop(Block *head, Block *exit, HostSymbols &symbols) {
+  constexpr int64_t kTurnsPerPoll = 1 << 12;
+  Block *rest = head->splitBlock(head->begin());
+  auto b = ImplicitLocOpBuilder::atBlockEnd(rest->front().getLoc(), head);
+  auto number = [&](int64_t value) -> Value {
+    return LLVM::ConstantOp::create(b, b.getI32Type(), value);
+  };
+  Value counter = allocateOnStack(b, /*bytes=*/4, /*alignment=*/4);
+  b.setInsertionPointAfterValue(counter);
+  LLVM::StoreOp::create(b, number(0), counter);
+
+  Block *poll = b.createBlock(rest);
+  leaveOnFailure(poll, b.getLoc(), exit, rest, symbols);
+  b.setInsertionPointToEnd(head);
+  Value turns = LLVM::AddOp::create(
+      b, LLVM::LoadOp::create(b, b.getI32Type(), counter), number(1));
+  LLVM::StoreOp::create(b, turns, counter);
+  Value isDue = LLVM::ICmpOp::create(
+      b, LLVM::ICmpPredicate::eq,
+      LLVM::AndOp::create(b, turns, number(kTurnsPerPoll - 1)), number(0));
+  LLVM::CondBrOp::create(b, isDue, poll, rest);
+}
+
 static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
                       HostSymbols &symbols) {
   SmallVector<LLVM::CallOp> calls;
@@ -39,26 +90,18 @@ static void bindCalls(LLVMFuncOp function, const DenseSet<Operation *> &bound,
         bound.contains(symbols.table.lookup(*call.getCallee())))
       calls.push_back(call);
   });
-  Value context = function.getArgument(0);
   Block *exit = nullptr;
+  auto getExit = [&] { return exit ? exit : exit = createExit(function); };
+  for (Block *head : findLoopHeads(function))
+    pollInLoop(head, getExit(), symbols);
   // From the last, so that each split moves few ops.
   for (LLVM::CallOp call : llvm::reverse(calls)) {
-    call.getCalleeOperandsMutable().slice(0, 0).assign(context);
+    call.getCalleeOperandsMutable().slice(0, 0).assign(function.getArgument(0));
     if (!runtime::mayFail(*call.getCallee()))
       continue;
-    if (!exit)
-      exit = createExit(function);
     Block *block = call->getBlock();
-    Block *rest = block->splitBlock(call->getNextNode());
-    auto b = ImplicitLocOpBuilder::atBlockEnd(call.getLoc(), block);
-    Value status = callRuntime(
-        b, symbols.table, Export::HasFailed,
-        {context, symbols.getString(b, describeLocation(call.getLoc()))},
-        b.getI32Type());
-    Value hasFailed =
-        LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, status,
-                             LLVM::ZeroOp::create(b, b.getI32Type()));
-    LLVM::CondBrOp::create(b, hasFailed, exit, rest);
+    leaveOnFailure(block, call.getLoc(), getExit(),
+                   block->splitBlock(call->getNextNode()), symbols);
   }
 }
 

@@ -17,6 +17,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ADT/SCCIterator.h"
 
@@ -85,6 +86,11 @@ static LogicalResult convertOps(ModuleOp module, LLVMTypeConverter &converter) {
   populateFuncToLLVMConversionPatterns(converter, patterns);
   populateMathToLLVMConversionPatterns(converter, patterns,
                                        /*approximateLog1p=*/false);
+  // That pattern computes `exp(x) - 1`, which has no digit left near 0.
+  llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
+    std::optional<OperationName> root = pattern->getRootKind();
+    return root && root->getStringRef() == math::ExpM1Op::getOperationName();
+  });
   populateMathToLibmConversionPatterns(patterns, /*benefit=*/0);
   populateVectorToLLVMConversionPatterns(converter, patterns);
 

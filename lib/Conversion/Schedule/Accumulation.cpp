@@ -35,8 +35,8 @@ bool Accumulation::matches(LinalgOp op) {
       total.getType().isIndex())
     return false;
   Body whole = Body::whole(op);
-  if (whole.storesOrAdds() ||
-      llvm::is_contained(Body(op, getTermOf(op), false).getInputs(), total))
+  Body term(op, getTermOf(op), /*withEffects=*/op.getNumDpsInits() == 1);
+  if (whole.storesOrAdds() || llvm::is_contained(term.getInputs(), total))
     return false;
 
   // The totals have the parallel loops, and a scan's other outputs, all.

@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
@@ -15,7 +17,7 @@
 using namespace mlir;
 using namespace mlir::td;
 
-static Type withElement(Type shape, Type element) {
+Type td::withElement(Type shape, Type element) {
   auto vector = dyn_cast<VectorType>(shape);
   return vector ? vector.clone(element) : element;
 }
@@ -101,12 +103,28 @@ void Body::append(const Body &other, ArrayRef<size_t> places) {
   captures.append(other.captures);
 }
 
+bool td::isDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+             arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+             index::DivSOp, index::DivUOp, index::RemSOp, index::RemUOp,
+             index::CeilDivSOp, index::CeilDivUOp, index::FloorDivSOp>(op);
+}
+
+/// A lane that holds no element may hold any divisor.
+static bool mayTrap(Operation *op) {
+  APInt divisor;
+  if (!isDivision(op))
+    return !isPure(op);
+  return !matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) ||
+         divisor.isZero() || divisor.isAllOnes();
+}
+
 bool td::isLanewise(Operation *op) {
   auto isNumber = [](Type type) { return type.isIntOrIndexOrFloat(); };
   return (op->hasTrait<OpTrait::Vectorizable>() ||
-          isa<arith::ConstantOp, UnrealizedConversionCastOp>(op)) &&
-         isPure(op) && !isa<arith::RemSIOp, arith::RemUIOp>(op) &&
-         llvm::all_of(op->getOperandTypes(), isNumber) &&
+          isa<arith::ConstantOp, LLVM::FreezeOp, UnrealizedConversionCastOp>(
+              op)) &&
+         !mayTrap(op) && llvm::all_of(op->getOperandTypes(), isNumber) &&
          llvm::all_of(op->getResultTypes(), isNumber);
 }
 

@@ -14,6 +14,9 @@
 
 namespace mlir::td {
 
+/// `element`, or a vector of it if `shape` is one.
+Type withElement(Type shape, Type element);
+
 /// Both take a scalar, or a vector of anything but complex numbers.
 Int toRaw(Code &code, Value value);
 Value fromRaw(Code &code, Int raw, Type elementType);
@@ -21,6 +24,8 @@ Value fromRaw(Code &code, Int raw, Type elementType);
 /// How a value differs between neighbours in the innermost loop.
 enum class LaneKind : uint8_t { Uniform, Consecutive, Varying };
 
+/// Of integers; a remainder is one too.
+bool isDivision(Operation *op);
 /// Whether `op` can be applied to vectors, with lanes that hold no element.
 bool isLanewise(Operation *op);
 

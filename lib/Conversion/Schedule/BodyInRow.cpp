@@ -18,6 +18,17 @@ using namespace mlir;
 using namespace mlir::td;
 using LaneKinds = DenseMap<Value, LaneKind>;
 
+/// Whether the ops in the regions of `op` take only uniform values.
+static bool isAllUniform(Operation *op, const LaneKinds &kinds) {
+  auto test = [&](Operation *nested) {
+    return WalkResult(success(
+        nested == op || llvm::all_of(nested->getOperands(), [&](Value operand) {
+          return kinds.lookup(operand) == LaneKind::Uniform;
+        })));
+  };
+  return !op->walk(test).wasInterrupted();
+}
+
 /// Records the kinds of the results of `op`. Fails if it needs a lane at a
 /// time.
 static bool classify(Operation *op, LaneKinds &kinds, Host &host) {
@@ -46,14 +57,17 @@ static bool classify(Operation *op, LaneKinds &kinds, Host &host) {
       for (Operation &nested : region.getOps())
         if (!classify(&nested, kinds, host))
           return false;
-    // A branch without results is a check, which serves the whole row.
     auto isAccess = [](Operation *nested) {
       return WalkResult(failure(getAccessedBuffer(nested) != nullptr));
     };
-    return isUniform &&
-           (op->getNumResults() == 0
-                ? !op->walk(isAccess).wasInterrupted()
-                : op->getNumResults() == 1 && give(LaneKind::Varying));
+    // A branch without results is a check. What it reports is uniform, so it
+    // serves the whole row.
+    if (op->getNumResults() == 0)
+      return !op->walk(isAccess).wasInterrupted() && isAllUniform(op, kinds) &&
+             (isUniform || op->getRegion(1).empty());
+    return isUniform && op->getNumResults() == 1 &&
+           give(isAllUniform(op, kinds) ? LaneKind::Uniform
+                                        : LaneKind::Varying);
   }
   if (Value memref = getAccessedBuffer(op)) {
     Exprs strides = host.getBuffer(memref).layout.strides;
@@ -142,7 +156,20 @@ struct RowBody {
     return kernel.wrap(getVector(block->getTerminator()->getOperand(0)));
   }
 
+  void emitCheck(scf::IfOp check) {
+    Int fails = kernel.wrap(values.lookup(check.getCondition()));
+    IRMapping scalars = values;
+    scalars.map(
+        check.getCondition(),
+        Value(kernel.isAny(mask ? kernel.wrap(mask).select(fails, fails.like(0))
+                                : fails)));
+    cloneIntoKernel(kernel, check, scalars);
+  }
+
   void emit(Operation *op) {
+    if (auto check = dyn_cast<scf::IfOp>(op);
+        check && kinds.lookup(check.getCondition()) != LaneKind::Uniform)
+      return emitCheck(check);
     bool isVarying = op->getNumResults() != 0 &&
                      kinds.lookup(op->getResult(0)) == LaneKind::Varying;
     if (isa<memref::LoadOp>(op) ? isVarying : getAccessedBuffer(op) != nullptr)

@@ -150,8 +150,10 @@ void Ptr::prefetch() const {
 
 Int Code::constant(Type type, int64_t value) {
   Type element = getElementTypeOrSelf(type);
-  APInt bits = APInt(64, value, /*isSigned=*/true)
-                   .sextOrTrunc(element.getIntOrFloatBitWidth());
+  APInt bits =
+      APInt(64, value, /*isSigned=*/true)
+          .sextOrTrunc(element.isIndex() ? 64
+                                         : element.getIntOrFloatBitWidth());
   TypedAttr attribute = getIntegerAttr(element, bits);
   if (auto vector = dyn_cast<VectorType>(type))
     attribute = DenseElementsAttr::get(vector, bits);
@@ -265,6 +267,13 @@ Int Code::splat(Value scalar, int64_t lanes) {
 Int Code::iota(int64_t lanes) {
   return wrap(arith::ConstantOp::create(
       *this, getI64VectorAttr(llvm::to_vector(llvm::seq(lanes)))));
+}
+
+Int Code::isAny(Int condition) {
+  if (!isa<VectorType>(condition.getType()))
+    return condition;
+  return wrap(vector::ReductionOp::create(*this, vector::CombiningKind::OR,
+                                          Value(condition)));
 }
 
 Int Code::lane(Int vector, int64_t index) {

@@ -143,6 +143,8 @@ public:
   Int splat(Value scalar, int64_t lanes);
   /// The vector 0, 1, 2, ... of `i64`.
   Int iota(int64_t lanes);
+  /// Whether a condition holds, or any lane of a vector of them.
+  Int isAny(Int condition);
   Int lane(Int vector, int64_t index);
   /// Picks lanes from `a` followed by `b`.
   Int shuffle(Int a, Int b, ArrayRef<int64_t> picks);

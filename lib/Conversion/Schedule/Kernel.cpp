@@ -173,7 +173,8 @@ void Kernel::fenceForHost() {
 
 void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
   using runtime::Fault, runtime::Workspace;
-  std::string text = describeLocation(loc) + "\n" + message.str();
+  std::string text = Fault::spell(describeLocation(loc), message,
+                                  /*hasValues=*/!values.empty());
   auto [entry, isNew] = messages.try_emplace(text);
   if (isNew) {
     LLVM::GlobalOp global =

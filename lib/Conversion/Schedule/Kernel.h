@@ -50,6 +50,7 @@ public:
   Host(Operation *op, SymbolTableCollection &symbols);
 
   Buffer getBuffer(Value memref);
+  Exprs getSizes(Value memref);
   Int get(Expr expr) { return fromIndex(exprs.emit(expr)); }
   Int test(Expr condition) { return wrap(exprs.emitCondition(condition)); }
   Expr import(OpFoldResult index);
@@ -64,8 +65,6 @@ public:
   SymbolTableCollection &symbols;
 
 private:
-  Exprs getSizes(Value memref);
-
   ExprContext context;
   ExprEmitter exprs;
 };

@@ -13,9 +13,8 @@ using namespace mlir;
 using namespace mlir::td;
 using linalg::LinalgOp;
 
-/// Adds `stride * index` to `layout`, whose strides go by loop.
-static LogicalResult addIndex(AffineExpr index, Expr stride,
-                              SymbolicLayout &layout) {
+LogicalResult td::addIndex(AffineExpr index, Expr stride,
+                           SymbolicLayout &layout) {
   if (auto loop = dyn_cast<AffineDimExpr>(index)) {
     Expr &sum = layout.strides[loop.getPosition()];
     sum = sum + stride;
@@ -50,7 +49,7 @@ static void forEachExtent(LinalgOp op, Host &host,
   }
 }
 
-static Exprs getExtents(LinalgOp op, Host &host) {
+Exprs td::getExtents(LinalgOp op, Host &host) {
   SmallVector<std::optional<Expr>> found(op.getNumLoops());
   forEachExtent(op, host, [&](unsigned loop, Expr size) {
     if (!found[loop] || size.isConstant())

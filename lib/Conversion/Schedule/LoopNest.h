@@ -74,6 +74,12 @@ struct Job {
 /// that its operands' sizes agree.
 LogicalResult prepareForScheduling(linalg::LinalgOp op, Host &host);
 
+/// Adds `stride * index` to `layout`, whose strides go by loop. Fails unless
+/// `index` is linear.
+LogicalResult addIndex(AffineExpr index, Expr stride, SymbolicLayout &layout);
+/// Of each loop of `op`.
+Exprs getExtents(linalg::LinalgOp op, Host &host);
+
 } // namespace mlir::td
 
 #endif // TENSORDIALECT_LIB_CONVERSION_SCHEDULE_LOOPNEST_H

@@ -138,8 +138,10 @@ Value FusedBody::load(const Strided &elements, const Point &point) {
   if (branchDepth != 0 || !llvm::all_of(point, isLinear)) {
     auto indices = llvm::map_to_vector(
         point, [&](const Index &i) { return materialize(i); });
-    return memref::LoadOp::create(
+    auto load = memref::LoadOp::create(
         b, context.host.view(elements.storage, elements.layout), indices);
+    load->setAttr(kInBounds, b.getUnitAttr());
+    return load;
   }
   SymbolicLayout layout = getLayoutInLoops(elements.layout, point);
   for (auto [index, input] : llvm::enumerate(inputs))

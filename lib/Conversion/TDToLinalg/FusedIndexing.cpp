@@ -44,6 +44,8 @@ Point FusedBody::toIndexed(Operation *op, ValueRange indices,
     (shape.isIndexed(dim) ? common.emplace_back() : place[*plain++]) = index;
   Exprs commonSizes(
       ArrayRef(shape.sizes).slice(shape.firstIndexed, shape.numIndexed));
+  bool wraps = isa<GatherOp>(op) ? !cast<GatherOp>(op).getNonnegative()
+                                 : !cast<ScatterOp>(op).getNonnegative();
 
   for (auto [tensor, dim] : llvm::zip_equal(indices, dims)) {
     Value element = evaluateBroadcast(tensor, commonSizes, common);
@@ -57,7 +59,7 @@ Point FusedBody::toIndexed(Operation *op, ValueRange indices,
         isProved(isAtMost(bound->second, sizes[dim])))
       continue;
     Value size = emitOnHost(sizes[dim]), zero = emitOnHost(0), wrapped = given;
-    if (bound == indexBounds.end()) {
+    if (wraps && bound == indexBounds.end()) {
       Value isNegative =
           arith::CmpIOp::create(b, CmpIPredicate::slt, given, zero);
       wrapped = arith::SelectOp::create(

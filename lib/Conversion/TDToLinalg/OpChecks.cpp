@@ -154,11 +154,6 @@ Checks td::checkUpstreamOp(Operation *op, LayoutAnalysis &analysis) {
       !llvm::all_of(op->getOperandTypes(), isKnown) ||
       !llvm::all_of(op->getResultTypes(), isKnown))
     return checks;
-  auto requireIndices = [&](Value tensor, ValueRange indices) {
-    for (auto [index, size] :
-         llvm::zip_equal(indices, analysis.getSizes(tensor)))
-      requireWithin(checks, analysis.importIndex(index), 1, 1, size);
-  };
   if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
     if (structured.hasOnlyProjectedPermutations())
       checkLinalgOp(structured, analysis, checks);
@@ -169,11 +164,7 @@ Checks td::checkUpstreamOp(Operation *op, LayoutAnalysis &analysis) {
   } else if (auto reshape = dyn_cast<tensor::ReshapeOp>(op)) {
     checkRegrouping(op, analysis.getSizes(reshape.getSource()),
                     analysis.getSizes(reshape), checks);
-  } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
-    requireIndices(extract.getTensor(), extract.getIndices());
-  } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
-    requireIndices(insert.getDest(), insert.getIndices());
-  } else if (computesFreshTensors(op)) {
+  } else if (computesFreshTensors(op) && !isa<tensor::InsertOp>(op)) {
     return checkFusedOp(op, analysis);
   }
   return checks;

@@ -269,12 +269,13 @@ LogicalResult OpLowering::lower(Operation *op) {
 }
 
 LogicalResult OpLowering::check(Operation *op) {
-  // A kernel's body cannot stop the program.
+  // A kernel's body can hold no view.
   for (Operation *parent = op; (parent = parent->getParentOp());)
     if (computesFreshTensors(parent))
       return success();
   b.setLoc(op->getLoc());
   b.setInsertionPoint(op);
+  checkOpaqueView(b, op);
   // Its sizes are known only once it has read them.
   if (isa<tensor::ReshapeOp>(op))
     b.setInsertionPointAfter(op);

@@ -75,6 +75,9 @@ Checks checkFusedOp(Operation *op, LayoutAnalysis &analysis);
 /// The same for an op that upstream lowers, and for which a size that does not
 /// fit would be a stray access.
 Checks checkUpstreamOp(Operation *op, LayoutAnalysis &analysis);
+/// Emits the checks of a view whose operand the analysis knows nothing of: a
+/// memref, or a tensor without a rank.
+void checkOpaqueView(ImplicitLocOpBuilder &b, Operation *op);
 
 /// The type of the buffer that holds a function's argument.
 MemRefType getArgumentBufferType(FunctionOpInterface function, unsigned index);

@@ -14,8 +14,10 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Transforms/RuntimeOpVerification.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
@@ -258,6 +260,12 @@ private:
 struct ConvertTDToLinalg
     : td::impl::ConvertTDToLinalgPassBase<ConvertTDToLinalg> {
   using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    memref::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+    tensor::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+  }
 
   void runOnOperation() override {
     if (failed(ModuleLowering(getOperation()).run(reportValues)))

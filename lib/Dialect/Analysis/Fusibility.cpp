@@ -4,6 +4,7 @@
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -77,7 +78,8 @@ StringRef td::findFusionObstacle(Operation *op) {
     return "one of its types is not supported";
   for (Region &region : op->getRegions())
     for (Operation &nested : region.getOps())
-      if (!isMemoryEffectFree(&nested) || nested.getNumRegions() != 0 ||
+      if ((!isMemoryEffectFree(&nested) && !isa<cf::AssertOp>(nested)) ||
+          nested.getNumRegions() != 0 ||
           llvm::any_of(nested.getResultTypes(), llvm::IsaPred<ShapedType>))
         return "its region does more than compute numbers";
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))

@@ -4,7 +4,6 @@
 
 #include "Dialect/IR/Inlining.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
-#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -14,37 +13,14 @@ using namespace mlir::td;
 
 #include "TensorDialect/Dialect/IR/TDDialect.cpp.inc"
 
-namespace {
-struct TDBytecodeInterface : BytecodeDialectInterface {
-  explicit TDBytecodeInterface(Dialect *dialect)
-      : BytecodeDialectInterface(dialect) {}
-
-  void writeVersion(DialectBytecodeWriter &writer) const final {
-    writer.writeVarInt(TDDialect::kBytecodeVersion);
-  }
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const final {
-    uint64_t version = 0;
-    if (failed(reader.readVarInt(version)))
-      return nullptr;
-    if (version <= TDDialect::kBytecodeVersion)
-      return std::make_unique<DialectVersion>();
-    reader.emitError()
-        << "this file holds version " << version
-        << " of the td dialect, and this release reads up to version "
-        << TDDialect::kBytecodeVersion << "; use a newer TensorDialect";
-    return nullptr;
-  }
-};
-} // namespace
-
 void TDDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "TensorDialect/Dialect/IR/TDOps.cpp.inc"
       >();
   registerAttributes();
-  addInterfaces<TDInlinerInterface, TDBytecodeInterface>();
+  addInterfaces<TDInlinerInterface>();
+  addBytecodeInterface();
   attachValueBounds();
 }
 

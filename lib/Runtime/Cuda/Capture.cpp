@@ -45,7 +45,7 @@ private:
     std::weak_ptr<void> lease;
   };
 
-  std::mutex mutex;
+  Mutex mutex;
   std::multimap<uint64_t, Block> blocks;
 };
 

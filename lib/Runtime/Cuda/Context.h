@@ -73,7 +73,7 @@ private:
 
   int device = 0;
   Handle context = nullptr, sideStream = nullptr;
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Grave> buried;
   std::atomic<bool> hasBuried = false;
 };

@@ -95,7 +95,7 @@ private:
     forEachQueue([](CudaQueue &queue) { queue.trimPool(); });
   }
 
-  std::mutex queuesMutex;
+  Mutex queuesMutex;
   std::map<StreamKey, std::unique_ptr<CudaQueue>> queues;
 };
 

@@ -27,7 +27,7 @@ public:
 private:
   std::shared_ptr<CudaContext> context;
   Fault *fault = nullptr;
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<std::weak_ptr<void>> workspaces;
   Status saved;
   std::atomic<bool> hasSaved = false;

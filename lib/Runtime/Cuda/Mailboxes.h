@@ -31,7 +31,7 @@ private:
   const CudaContext &context;
   int64_t *words = nullptr;
   CudaDriver::Address address = 0;
-  std::mutex mutex;
+  Mutex mutex;
   Set taken, abandoned;
 };
 

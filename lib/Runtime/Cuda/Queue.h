@@ -77,7 +77,7 @@ public:
 
   /// What the calls within one capture of the stream share.
   struct {
-    std::mutex mutex;
+    Mutex mutex;
     uint64_t id = 0;
     std::weak_ptr<CapturedMemory> memory;
   } capture;
@@ -95,7 +95,7 @@ private:
   BlockCache cache;
   Storage workspace;
   Mailboxes mailboxes{*context};
-  std::mutex lastCallMutex;
+  Mutex lastCallMutex;
   std::shared_ptr<Event> lastCall;
 };
 

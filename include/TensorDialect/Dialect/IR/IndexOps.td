@@ -8,7 +8,8 @@ def TD_GatherOp : TD_IndexingOp<"gather"> {
     dimensions if those are adjacent, and else comes first. With one index tensor
     of rank 1, this is `index_select`.
 
-    A negative index counts from the end. One that is out of range is an error.
+    A negative index counts from the end, unless the op is `nonnegative`: then it
+    is out of range. An index that is out of range is an error.
 
     ```mlir
     %g = td.gather %x[%i, %j] dims [1, 2]
@@ -16,9 +17,10 @@ def TD_GatherOp : TD_IndexingOp<"gather"> {
     ```
   }];
   let arguments = (ins TD_Tensor:$source, Variadic<TD_Tensor>:$indices,
-                       DenseI64ArrayAttr:$dims);
+                       DenseI64ArrayAttr:$dims, UnitAttr:$nonnegative);
+  let useCustomPropertiesEncoding = 1;
   let assemblyFormat = [{
-    $source `[` $indices `]` `dims` $dims attr-dict
+    $source `[` $indices `]` `dims` $dims (`nonnegative` $nonnegative^)? attr-dict
     `:` type($source) `,` type($indices) `->` type($result)
   }];
 }
@@ -37,10 +39,11 @@ def TD_ScatterOp : TD_IndexingOp<"scatter"> {
   }];
   let arguments = (ins TD_Tensor:$dest, TD_Tensor:$values,
                        Variadic<TD_Tensor>:$indices, DenseI64ArrayAttr:$dims,
-                       UnitAttr:$accumulate);
+                       UnitAttr:$accumulate, UnitAttr:$nonnegative);
+  let useCustomPropertiesEncoding = 1;
   let assemblyFormat = [{
     (`accumulate` $accumulate^)? $values `into` $dest `[` $indices `]`
-    `dims` $dims attr-dict
+    `dims` $dims (`nonnegative` $nonnegative^)? attr-dict
     `:` type($values) `into` type($dest) `,` type($indices) `->` type($result)
   }];
 }

@@ -35,11 +35,12 @@ def TD_Dialect : Dialect {
     /// On a result: the argument whose storage it shares for some inputs.
     static constexpr ::llvm::StringLiteral kMayAlias = "td.may_alias";
     /// It rises with each change to what bytecode holds for an op or an attribute.
-    static constexpr uint64_t kBytecodeVersion = 1;
+    static constexpr uint64_t kBytecodeVersion = 2;
 
   private:
     void registerAttributes();
     void attachValueBounds();
+    void addBytecodeInterface();
 
   public:
   }];

@@ -1,11 +1,9 @@
-//===- WidenFloats.cpp - 16-bit floats are computed in f32 ----------------===//
+//===- WidenFloats.cpp - Narrow floats are computed in f32 ----------------===//
 
 #include "TensorDialect/Conversion/Passes.h"
 
-#include "Conversion/Schedule/Body.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "Conversion/Expand/Floats.h"
+#include "Conversion/Schedule/KernelDialects.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -15,10 +13,17 @@ namespace mlir::td {
 } // namespace mlir::td
 
 using namespace mlir;
+using td::withElement;
 
-static Type withElement(Type type, Type element) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(element) : element;
+static bool isFloat8(Type type) {
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return real && real.getWidth() == 8;
+}
+
+/// Whether the target of `op` has no arithmetic on `type`.
+static bool isEmulated(Type type, Operation *op) {
+  return isFloat8(type) ||
+         (getElementTypeOrSelf(type).isBF16() && !td::isInGpuKernel(op));
 }
 
 /// The operand as an `f64`, rounded to odd where that cannot hold it.
@@ -61,33 +66,32 @@ static void roundThroughOdd(Operation *conversion) {
 }
 
 static bool wouldRoundTwice(Operation *op) {
-  if (!isa<arith::TruncFOp, arith::SIToFPOp, arith::UIToFPOp>(op) ||
-      isa<TensorType>(op->getResult(0).getType()))
+  if (!isa<arith::TruncFOp, arith::SIToFPOp, arith::UIToFPOp>(op))
     return false;
   Type from = getElementTypeOrSelf(op->getOperand(0));
-  return getElementTypeOrSelf(op->getResult(0)).isBF16() &&
+  return isEmulated(op->getResult(0).getType(), op) &&
          (from.isF64() || from.isInteger(32) || from.isInteger(64));
 }
 
 static void widen(Operation *op) {
+  if (!td::computesOnNumbers(op) ||
+      isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op))
+    return;
   if (wouldRoundTwice(op))
     return roundThroughOdd(op);
-  bool isMath = isa_and_present<math::MathDialect>(op->getDialect());
-  if (!isMath &&
-      (!isa_and_present<arith::ArithDialect>(op->getDialect()) ||
-       isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op)))
-    return;
-  // LLVM does arithmetic on f16 itself, but the C library has no such
+  // LLVM does arithmetic on f16 itself, but the libraries have no such
   // functions.
   auto isNarrow = [&](Value value) {
     Type element = getElementTypeOrSelf(value);
-    return element.isBF16() || (isMath && element.isF16());
+    return isEmulated(element, op) ||
+           (isa<math::MathDialect>(op->getDialect()) &&
+            (element.isF16() || element.isBF16()));
   };
   ImplicitLocOpBuilder b(op->getLoc(), op);
   auto getWide = [&](Value value) {
     return withElement(value.getType(), b.getF32Type());
   };
-  // Upstream expands the conversions between bf16 and f32, and no others.
+  // The conversions to and from f32 are expanded, and no others.
   auto isF32 = [](Type type) { return getElementTypeOrSelf(type).isF32(); };
   if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
       (isF32(op->getOperand(0).getType()) || isF32(op->getResult(0).getType())))
@@ -96,6 +100,13 @@ static void widen(Operation *op) {
   for (OpOperand &use : op->getOpOperands())
     if (isNarrow(use.get()))
       use.set(arith::ExtFOp::create(b, getWide(use.get()), use.get()));
+  Type type = op->getResult(0).getType();
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+      isF32(op->getOperand(0).getType()) &&
+      getElementTypeOrSelf(type).getIntOrFloatBitWidth() < 32) {
+    op->replaceAllUsesWith(arith::TruncFOp::create(b, type, op->getOperand(0)));
+    return op->erase();
+  }
   b.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     if (!isNarrow(result))
@@ -111,8 +122,8 @@ static void widen(Operation *op) {
 static void expandRounding(arith::TruncFOp op) {
   Value wide = op.getIn();
   if (!getElementTypeOrSelf(op).isBF16() ||
-      !getElementTypeOrSelf(wide).isF32() || isa<TensorType>(wide.getType()) ||
-      op.getRoundingmode())
+      !getElementTypeOrSelf(wide).isF32() || !td::computesOnNumbers(op) ||
+      td::isInGpuKernel(op) || op.getRoundingmode())
     return;
   td::Code code(op.getLoc());
   code.setInsertionPoint(op);
@@ -145,7 +156,7 @@ static void expandRounding(arith::TruncFOp op) {
 static void yieldBits(scf::IfOp op) {
   td::Code code(op.getLoc());
   for (OpResult result : op.getResults()) {
-    if (!result.getType().isBF16())
+    if (!result.getType().isBF16() || td::isInGpuKernel(op))
       continue;
     for (scf::YieldOp exit : {op.thenYield(), op.elseYield()}) {
       code.setInsertionPoint(exit);
@@ -159,10 +170,28 @@ static void yieldBits(scf::IfOp op) {
   }
 }
 
+static void expandFloat8(Operation *op) {
+  if (!td::computesOnNumbers(op) || op->getNumResults() != 1)
+    return;
+  td::Code code(op->getLoc());
+  code.setInsertionPoint(op);
+  Value result = op->getResult(0);
+  Type element = getElementTypeOrSelf(result);
+  if (isa<arith::ExtFOp>(op) && isFloat8(op->getOperand(0).getType()))
+    result.replaceAllUsesWith(td::extendFloat8(code, op->getOperand(0)));
+  else if (isa<arith::TruncFOp>(op) && isFloat8(element))
+    result.replaceAllUsesWith(
+        td::truncateToFloat8(code, op->getOperand(0), element));
+  else
+    return;
+  op->erase();
+}
+
 namespace {
 struct WidenFloats : td::impl::WidenFloatsPassBase<WidenFloats> {
   void runOnOperation() override {
     getOperation()->walk(widen);
+    getOperation()->walk(expandFloat8);
     // Backwards, each op still sees how its operands were made.
     getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(expandRounding);
     getOperation()->walk(yieldBits);
