@@ -187,5 +187,5 @@ def test_inputs_that_share_storage():
     x = torch.zeros(4)
     assert compiled(function, fallback=True)(x[1:], x[:2]).tolist() == [0, 5, 0, 5]
     exported = td.torch.export(function, (torch.zeros(3), torch.zeros(2)))
-    with pytest.raises(td.ArgumentError, match="shares its storage"):
-        exported(x[1:], x[:2])
+    x = torch.zeros(4)
+    assert exported(x[1:], x[:2]).tolist() == [0, 5, 0, 5]

@@ -1,56 +1,166 @@
 """The backend of `torch.compile`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NoReturn
 
+import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TorchDynamoException
+from torch._dynamo.guards import GuardBuilder, install_guard
+from torch._dynamo.source import GlobalStateSource
 from torch._functorch.aot_autograd import make_boxed_func
+from torch._guards import TracingContext, detect_fake_mode
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.fx import GraphModule
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.nn import Parameter
 
 from .._errors import ArgumentError, Error
 from ._assemble import assemble
+from ._hazards import HazardError, Watch, find_storage, separate
 from ._options import Options
+from ._overlap import make_overlap_test
 from ._plan import Plan
 from ._rerun import Rerun
-from ._strides import keep_strides
+from ._strides import eager_strides
+from ._threads import take_turn
+
+Run = Callable[..., Any]
+Lower = Callable[[GraphModule, Sequence[Any]], Run]
+
+
+@contextmanager
+def watching(module: GraphModule, watch: Watch) -> Iterator[None]:
+    """The graph starts and finishes the watch itself, each time that AOTAutograd runs it."""
+
+    def start_watch(*inputs: Any) -> None:
+        watch.start(*inputs)
+
+    def finish_watch() -> None:
+        watch.finish()
+
+    graph = module.graph
+    inputs = graph.find_nodes(op="placeholder")
+    with graph.inserting_before(next(x for x in graph.nodes if x.op != "placeholder")):
+        start = graph.call_function(start_watch, tuple(inputs))
+    with graph.inserting_before(graph.output_node()):
+        finish = graph.call_function(finish_watch)
+    kept = torch.fx.node._side_effectful_functions
+    kept |= {start_watch, finish_watch}
+    try:
+        yield
+    finally:
+        watch.stop()
+        kept -= {start_watch, finish_watch}
+        graph.erase_node(start)
+        graph.erase_node(finish)
+        module.recompile()
+
+
+def separate_inputs(inputs: Sequence[Any], mode: Any) -> list[Any]:
+    """Those that share a storage become fake, as AOTAutograd would make them, and are parted."""
+    storages = [find_storage(x) if type(x) in (torch.Tensor, Parameter) else None for x in inputs]
+    counts, context = Counter(storages), TracingContext.try_get()
+
+    def make_fake(x: torch.Tensor) -> torch.Tensor:
+        symbolic = context.tensor_to_context.get(x) if context else None
+        source = getattr(symbolic, "tensor_source", None)
+        return mode.from_tensor(x, symbolic_context=symbolic, source=source, trace=False)
+
+    pairs = zip(inputs, storages, strict=True)
+    return separate([make_fake(x) if key and counts[key] > 1 else x for x, key in pairs])
+
+
+def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eager: Run) -> Run:
+    """Raises `HazardError` where functionalization would go wrong. `eager` runs instead on each
+    call that writes an argument which overlaps another."""
+    if TracingContext.try_get():
+        install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
+    if forward_ad._current_level >= 0:
+        raise HazardError("its arguments may have tangents")
+    watch, mode = Watch(), detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv())
+    with take_turn(), watching(module, watch), eager_strides(mode):
+        compiled = lower(module, separate_inputs(inputs, mode))
+    if not watch.written_inputs or sum(map(torch.is_tensor, inputs)) == 1:
+        return compiled
+    overlaps = make_overlap_test(inputs, sorted(watch.written_inputs))
+
+    def call(*arguments: Any) -> Any:
+        return (eager if overlaps(arguments) else compiled)(*arguments)
+
+    return call
+
+
+def keep_saved_tensors() -> None:
+    """AOTAutograd offers them to the backward pass to overwrite, and then refuses to run that a
+    second time. We overwrite none."""
+    metadata = getattr(TracingContext.try_get(), "fw_metadata", None)
+    if donated := getattr(metadata, "bw_donated_idxs", None):
+        donated.clear()
 
 
 def compile_graph(
-    module: GraphModule,
-    inputs: Sequence[Any],
-    run: Callable[[GraphModule, bool], Callable[..., Any]],
-) -> Callable[..., Any]:
+    module: GraphModule, inputs: Sequence[Any], run: Callable[[GraphModule, bool], Run], eager: Run
+) -> Run:
     """Hands `run` each graph as functional ATen ops, and whether it is one for inference."""
+    is_traced = False
 
-    def get_compiler(is_inference: bool) -> Callable[..., Any]:
-        return lambda graph, inputs: make_boxed_func(run(graph, is_inference))
+    def get_compiler(is_inference: bool) -> Run:
+        def compile(graph: GraphModule, inputs: Sequence[Any]) -> Run:
+            nonlocal is_traced
+            is_traced = True
+            keep_saved_tensors()
+            # A backward pass is compiled when it first runs, and Dynamo is then long done.
+            with take_turn():
+                return make_boxed_func(run(graph, is_inference))  # type: ignore[no-any-return]
 
-    keep_strides(module)
+        return compile
+
     lower = aot_autograd(
         fw_compiler=get_compiler(False),
         inference_compiler=get_compiler(True),
         keep_inference_input_mutations=True,
     )
-    return lower(module, inputs)  # type: ignore[no-any-return]
+    try:
+        return lower_soundly(module, inputs, lower, eager)
+    except Exception as error:
+        # Dynamo steers itself with exceptions too.
+        if is_traced or isinstance(error, (HazardError, TorchDynamoException)):
+            raise
+        reason = str(error).partition("\n")[0]
+        raise HazardError(f"PyTorch cannot functionalize it: {reason}") from error
 
 
-def compile_regions(
-    module: GraphModule, inputs: Sequence[Any], options: Options
-) -> Callable[..., Any]:
+def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Run:
     has_regions = []
 
-    def run(graph: GraphModule, is_inference: bool) -> Callable[..., Any]:
+    def run(graph: GraphModule, is_inference: bool) -> Run:
         plan = Plan(graph, options, is_inference)
         function = assemble(plan)
         has_regions.append(bool(plan.calls))
         return function
 
-    rerun = Rerun(module)
-    compiled = compile_graph(module, inputs, run)
-    if rerun.has_counts:
-        return rerun.wrap(compiled)
+    compiled = compile_graph(rerun.module, inputs, run, rerun.eager)
     # Dynamo's own graph costs less to call.
-    return module.forward if has_regions == [False] else compiled
+    return rerun.eager if has_regions == [False] and not rerun.has_counts else rerun.wrap(compiled)
+
+
+def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) -> Run:
+    rerun = Rerun(module)
+    try:
+        if not options.inductor:
+            return compile_regions(rerun, inputs, options)
+        from ._inductor import compile_with_inductor
+
+        lower = partial(compile_with_inductor, options=options)
+        return rerun.wrap_inductor(lower_soundly(module, inputs, lower, rerun.eager))
+    except HazardError as hazard:
+        hazard.check(options)
+        return rerun.eager
 
 
 def backend(
@@ -59,18 +169,12 @@ def backend(
     *,
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
-) -> Callable[..., Any]:
+) -> Run:
     """What `backend="tensor_dialect"` names."""
     try:
         if mode not in (None, "default"):
             raise ArgumentError(f"there is no mode {mode!r}; the options choose how calls run")
-        chosen = Options.read(options)
-        if chosen.inductor:
-            from ._inductor import compile_with_inductor
-
-            rerun = Rerun(module)
-            return rerun.wrap_inductor(compile_with_inductor(module, inputs, chosen))
-        return compile_regions(module, inputs, chosen)
+        return compile_frame(module, inputs, Options.read(options))
     except Error as error:
         # Dynamo would wrap it in an error of its own, or with suppress_errors ignore it.
         kind, message = type(error), str(error)

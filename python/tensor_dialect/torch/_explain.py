@@ -15,10 +15,12 @@ from .. import _native
 from .._errors import ArgumentError
 from ._backend import compile_graph
 from ._graph import get_name
+from ._hazards import HazardError
 from ._options import Options
 from ._picture import spell_picture, write_picture
 from ._plan import Call, Fallback, Plan
-from ._trace import trace
+from ._threads import take_turn
+from ._trace import Tracer, find_state
 
 aten = torch.ops.aten
 
@@ -34,15 +36,16 @@ class RegionReport:
 class Explanation:
     """The kernels and the waits are those of our regions, on a GPU."""
 
-    def __init__(self, plans: Sequence[Plan]) -> None:
+    def __init__(self, plans: Sequence[Plan], hazards: Sequence[HazardError] = ()) -> None:
         self._plans = plans
         self._reports = {call: report(call, plan.options) for plan in plans for call in plan.calls}
-        self.graphs = len(plans)
+        self.graphs = len(plans) + len(hazards)
         self.regions = list(self._reports.values())
         self.kernels = sum(region.kernels for region in self.regions)
         self.host_waits = sum(region.host_waits for region in self.regions)
         self.copies_removed = sum(map(count_removed_copies, plans))
         self.fallbacks: list[Fallback] = [x for plan in plans for x in plan.fallbacks]
+        self.fallbacks += [Fallback("graph", "a whole graph", str(x)) for x in hazards]
 
     def __str__(self) -> str:
         totals = ("graphs", self.graphs), ("regions", len(self.regions)), ("kernels", self.kernels)
@@ -98,15 +101,22 @@ def count_removed_copies(plan: Plan) -> int:
 
 def follow_dynamo(
     function: Any, args: Any, kwargs: Any, dynamic: bool, options: Options
-) -> list[Plan]:
+) -> tuple[list[Plan], list[HazardError]]:
     """Python that branches on the data has to run. It gets copies of the arguments."""
-    plans = []
+    plans, hazards = [], []
 
     def record(module: GraphModule, is_inference: bool) -> Callable[..., Any]:
         graph = torch.fx.Graph()
         graph.output(graph.graph_copy(module.graph, {}))
         plans.append(Plan(GraphModule(module, graph), options, is_inference))
         return module.forward  # type: ignore[no-any-return]
+
+    def backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        try:
+            return compile_graph(module, inputs, record, module.forward)
+        except HazardError as hazard:
+            hazards.append(hazard)
+            return module.forward  # type: ignore[no-any-return]
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
@@ -115,12 +125,8 @@ def follow_dynamo(
     # Dynamo keeps what it compiles with the code, which is therefore a new one.
     call.__code__ = call.__code__.replace()
     with torch.no_grad():
-        torch.compile(
-            call,
-            backend=lambda graph, inputs: compile_graph(graph, inputs, record),
-            dynamic=dynamic,
-        )(*args, **kwargs)
-    return plans
+        torch.compile(call, backend=backend, dynamic=dynamic)(*args, **kwargs)
+    return plans, hazards
 
 
 def explain(
@@ -136,12 +142,18 @@ def explain(
     chosen = Options.read({**(options or {}), **more})
     if chosen.inductor:
         raise ArgumentError("only torch.compile can use Inductor")
+    plans, hazards = list[Plan](), list[HazardError]()
+    leaves, spec = pytree.tree_flatten((args, kwargs or {}))
     try:
-        leaves, spec = pytree.tree_flatten((args, kwargs or {}))
-        traced = trace(function, leaves, spec, bool(dynamic))
-        plans = [Plan(traced.module, chosen, is_inference=True)]
+        with take_turn():
+            traced = Tracer(function, find_state(function), leaves, spec, bool(dynamic)).trace()
+            plans.append(Plan(traced.module, chosen, is_inference=True))
+    except HazardError as hazard:
+        hazards.append(hazard)
     except RuntimeError:
-        plans = follow_dynamo(function, args, kwargs or {}, bool(dynamic), chosen)
+        plans, hazards = follow_dynamo(function, args, kwargs or {}, bool(dynamic), chosen)
     for plan in plans:
         plan.check()
-    return Explanation(plans)
+    for found in hazards:
+        found.check(chosen)
+    return Explanation(plans, hazards)

@@ -1,62 +1,76 @@
 """Compiled functions with no Dynamo in their call path."""
 
 import os
-import threading
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.autograd import forward_ad
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from .._errors import ArgumentError, CompileError
 from ._assemble import assemble
-from ._assumptions import check_replacements
 from ._failures import Misprediction
 from ._files import write_file
-from ._graph import find_root, get_value, is_free, mutates
+from ._graph import get_tensors, get_value, is_free
+from ._hazards import HazardError
 from ._options import Options
+from ._overlap import make_overlap_test
+from ._pickling import make_picklable
 from ._plan import Plan
 from ._region import FunctionWriter
 from ._rerun import call_eagerly
+from ._state import State, describe_any_tensor, describe_tensor
 from ._table import Unsupported
-from ._trace import find_state, trace
+from ._threads import take_turn
+from ._trace import Trace, Tracer, find_state
 
 MAX_PROGRAMS = 64
 MAX_SIGNATURES = 1024
 is_deterministic = torch.are_deterministic_algorithms_enabled
+get_default_dtype = torch.get_default_dtype
+is_autocasting = torch._C._is_any_autocast_enabled
+is_transforming = torch._C._are_functorch_transforms_active
 
 
 class Program:
-    """One trace, compiled."""
+    """One trace, compiled. With a `hazard`, the function itself runs in its place."""
 
-    def __init__(
-        self, function: Any, leaves: Sequence[Any], spec: Any, dynamic: bool, options: Options
-    ) -> None:
+    def __init__(self, tracer: Tracer, dynamic: bool, options: Options) -> None:
+        self.function, self.shape_env = tracer.function, tracer.shape_env
+        self.hazard: HazardError | None = None
+        self.captured: State | None = None
         try:
-            traced = trace(function, leaves, spec, dynamic)
+            traced = tracer.trace()
+        except HazardError as hazard:
+            hazard.check(options)
+            self.hazard = HazardError(hazard.reason)
         except Exception as error:
             if not type(error).__module__.startswith("torch"):
                 raise
             raise CompileError(f"cannot trace the function: {error}") from error
-        check_replacements(traced.module.graph)
+        else:
+            self.compile(traced, tracer.fakes, options)
+        self.guards = dynamic and self.shape_env.produce_guards_expression(
+            tracer.fakes, ignore_static=False
+        )
+
+    def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
         self.plan = Plan(traced.module, options, is_inference=True)
         self.run = assemble(self.plan)
-        self.shape_env = traced.shape_env
-        self.guards = (
-            self.shape_env.produce_guards_expression(traced.fakes, ignore_static=False)
-            if dynamic
-            else None
+        self.constants = traced.captured.tensors
+        if traced.captured.modules or self.constants:
+            self.captured = traced.captured
+        self.overlaps = traced.written and make_overlap_test(
+            [*inputs, *self.constants], traced.written
         )
-        self.state = tuple(find_state(function).values())
-        inputs = self.plan.graph.find_nodes(op="placeholder")
-        written = {find_root(node) for node in self.plan.graph.nodes if mutates(node)}
-        self.written = [index for index, node in enumerate(inputs) if node in written]
-        self.autocasts = torch._C._is_any_autocast_enabled()
-        self.is_bare = not (
-            self.state or self.autocasts or self.plan.graph.find_nodes(op="get_attr")
-        )
+        self.autocasts = is_autocasting()
+        self.is_bare = not (self.autocasts or self.plan.graph.find_nodes(op="get_attr"))
         self.pack: Callable[[Any], Any] = lambda results: pytree.tree_unflatten(
             results, traced.outputs
         )
@@ -65,31 +79,65 @@ class Program:
         elif traced.outputs == pytree.tree_structure((0,) * traced.outputs.num_leaves):
             self.pack = tuple
 
+    def is_stale(self) -> bool:
+        """A module that the function has captured holds other tensors than the graph."""
+        return self.captured is not None and not self.captured.is_current()
+
     def takes(self, tensors: Sequence[torch.Tensor]) -> bool:
         return not self.guards or bool(
-            self.shape_env.evaluate_guards_expression(self.guards, [*tensors, *self.state])
+            self.shape_env.evaluate_guards_expression(self.guards, tensors)
         )
 
-    def call(self, tensors: Sequence[torch.Tensor]) -> Any:
-        if self.written:
-            self.check_overlap(tensors)
-        if self.is_bare or not (torch.is_grad_enabled() or self.autocasts):
-            return self.pack(self.run(*tensors, *self.state))
-        # The trace holds autocast's conversions.
-        with torch.no_grad(), torch._C._DisableAutocast():
-            return self.pack(self.run(*tensors, *self.state))
+    def call(self, tensors: Sequence[Any], state: Sequence[Any], args: Any, kwargs: Any) -> Any:
+        if self.hazard or (self.overlaps and self.overlaps((*tensors, *state, *self.constants))):
+            return run_eagerly(self.function, args, kwargs)
+        try:
+            if (self.is_bare and not state) or not (torch.is_grad_enabled() or self.autocasts):
+                return self.pack(self.run(*tensors, *state))
+            # The trace holds autocast's conversions.
+            with torch.no_grad(), torch._C._DisableAutocast():
+                return self.pack(self.run(*tensors, *state))
+        except Misprediction as error:
+            return call_eagerly(self.function, args, kwargs, error)
 
-    def check_overlap(self, tensors: Sequence[torch.Tensor]) -> None:
-        storages = [x.untyped_storage().data_ptr() for x in (*tensors, *self.state)]
-        for index in self.written:
-            if storages[index] != 0 and storages.count(storages[index]) > 1:
-                raise ArgumentError(
-                    f"the function writes tensor {index}, which shares its storage with another"
-                )
+
+def run_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
+    with torch.no_grad():
+        return function(*args, **kwargs)
+
+
+@dataclass
+class Binding:
+    """The module's present tensors, and the programs that are known to suit them."""
+
+    state: State
+    kind: Any
+    programs: dict[Any, Program] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Example:
+    """Stands for a tensor, whose memory an export should not hold."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    device: torch.device
+
+    @staticmethod
+    def read(x: torch.Tensor) -> "Example":
+        strides = (x if x.layout == torch.strided else torch.empty(x.shape, device="meta")).stride()
+        return Example(tuple(x.shape), strides, x.dtype, x.device)
+
+    def make(self) -> torch.Tensor:
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
 
 
 class Exported:
-    """Call it as the function itself. Other dtypes, layouts or numbers are traced anew."""
+    """Call it as the function itself. Other dtypes, layouts or numbers are traced anew.
+
+    A pickle or a deep copy holds the function and the options, and traces when it is first used.
+    """
 
     def __init__(
         self,
@@ -99,12 +147,35 @@ class Exported:
         dynamic: bool,
         options: Options,
     ) -> None:
-        self._function, self._dynamic, self._options = function, dynamic, options
-        self._by_signature: dict[Any, Program] = {}
-        self._programs: list[tuple[Any, Program]] = []
-        self._lock = threading.RLock()
         leaves, spec = pytree.tree_flatten((tuple(args), kwargs))
-        self._first = self._find(leaves, spec)
+        if any(x.is_nested for x in get_tensors(leaves)):
+            raise ArgumentError("a nested tensor cannot be the example of an export")
+        examples = pytree.tree_map_only(torch.Tensor, Example.read, (tuple(args), kwargs))
+        self.__setstate__((function, dynamic, options, examples))
+        binding = self._bind()
+        if all(map(is_traceable, (*get_tensors(leaves), *binding.state.tensors))):
+            self._first = self._find(binding, leaves, spec)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return make_picklable(self._function), self._dynamic, self._options, self._examples
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        """The module may hold this very export, and not be whole yet."""
+        self._function, self._dynamic, self._options, self._examples = state
+        self._binding: Binding | None = None
+        self._programs: list[tuple[Any, Program]] = []
+        self._first: Program | None = None
+
+    def __copy__(self) -> "Exported":
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Exported":
+        copy = memo[id(self)] = object.__new__(type(self))
+        function = deepcopy(self._function, memo)
+        copy.__setstate__((function, self._dynamic, self._options, self._examples))
+        return copy
 
     @property
     def traces(self) -> int:
@@ -112,59 +183,85 @@ class Exported:
         return len(self._programs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if forward_ad._current_level >= 0 or is_transforming():
+            # Our kernels know of no tangents and no batch dimensions.
+            if is_transforming():
+                return self._function(*args, **kwargs)
+            refuse_gradients(get_tensors(pytree.tree_leaves((args, kwargs))))
+            return run_eagerly(self._function, args, kwargs)
+        binding = self._binding
+        if binding is None or (binding.state.modules and not binding.state.is_current()):
+            binding = self._bind()
         tensors: Sequence[torch.Tensor] = args
         try:
             # Flattening would cost more than the rest of a small call.
             signature = (
-                None if kwargs else (is_deterministic(), *[describe_tensor(x) for x in args])
+                None
+                if kwargs or is_autocasting()
+                else (is_deterministic(), get_default_dtype(), *map(describe_tensor, args))
             )
-        except AttributeError:
+        except (AttributeError, RuntimeError):
             signature = None
-        if signature is None or torch._C._is_any_autocast_enabled():
+        if signature is None:
             leaves, spec = pytree.tree_flatten((args, kwargs))
-            signature = describe_call(leaves, spec)
-            tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
-        program = self._by_signature.get(signature)
-        try:
-            if program is None:
-                return self._call_first(args, kwargs, tensors, signature)
-            return program.call(tensors)
-        except Misprediction as error:
-            return call_eagerly(self._function, args, kwargs, error)
+            tensors = get_tensors(leaves)
+            signature = describe_call(leaves, spec), *map(type, tensors)
+        program = binding.programs.get(signature)
+        if program is None or (program.captured and program.is_stale()):
+            return self._call_first(binding, args, kwargs, tensors, signature)
+        return program.call(tensors, binding.state.tensors, args, kwargs)
+
+    def _bind(self) -> Binding:
+        old, state = self._binding, find_state(self._function)
+        binding = Binding(state, state.describe())
+        if old is not None and old.kind == binding.kind:
+            binding.programs = old.programs
+        self._binding = binding
+        return binding
 
     def _call_first(
-        self, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], signature: Any
+        self, binding: Binding, args: Any, kwargs: Any, tensors: Sequence[Any], signature: Any
     ) -> Any:
-        needs_gradient = any(x.requires_grad for x in tensors)
-        if needs_gradient and torch.is_grad_enabled():
-            raise ArgumentError(
-                "an export records no gradient; detach its arguments, or use torch.compile"
-            )
-        program = self._find(*pytree.tree_flatten((args, kwargs)))
-        if len(self._by_signature) >= MAX_SIGNATURES:
-            self._by_signature.clear()
-        if not needs_gradient:
-            self._by_signature[signature] = program
-        return program.call(tensors)
+        refuse_gradients(tensors)
+        if not all(map(is_ordinary, (*tensors, *binding.state.tensors))):
+            return run_eagerly(self._function, args, kwargs)
+        program = self._find(binding, *pytree.tree_flatten((args, kwargs)))
+        if len(binding.programs) >= MAX_SIGNATURES:
+            binding.programs.clear()
+        if not any(x.requires_grad for x in tensors):
+            binding.programs[signature] = program
+        return program.call(tensors, binding.state.tensors, args, kwargs)
 
-    def _find(self, leaves: Sequence[Any], spec: Any) -> Program:
-        kind = describe_call(leaves, spec, self._dynamic)
-        tensors = [x for x in leaves if isinstance(x, torch.Tensor)]
-        with self._lock:
-            for other, program in self._programs:
-                if other == kind and program.takes(tensors):
-                    return program
-            program = Program(self._function, leaves, spec, self._dynamic, self._options)
-            if len(self._programs) == MAX_PROGRAMS:
-                del self._programs[0]
-                self._by_signature.clear()
-            self._programs.append((kind, program))
+    def _find(self, binding: Binding, leaves: Sequence[Any], spec: Any) -> Program:
+        kind = describe_call(leaves, spec, self._dynamic), binding.kind
+        tensors = [*get_tensors(leaves), *binding.state.tensors]
+
+        def look() -> Program | None:
+            alike = (program for other, program in self._programs.copy() if other == kind)
+            return next((x for x in alike if not x.is_stale() and x.takes(tensors)), None)
+
+        if program := look():
+            return program
+        with take_turn():
+            if program := look():
+                return program
+            tracer = Tracer(self._function, binding.state, leaves, spec, self._dynamic)
+            program = Program(tracer, self._dynamic, self._options)
+            kept = [x for x in self._programs if not x[1].is_stale()][1 - MAX_PROGRAMS :]
+            if len(kept) < len(self._programs):
+                binding.programs.clear()
+            self._programs[:] = [*kept, (kind, program)]
             return program
 
     @property
     def mlir(self) -> str:
         """The first trace. If all of it is ours, `@main` takes its tensors and then the module's,
         and gives its results. Otherwise each region is a function."""
+        if self._first is None:
+            examples = pytree.tree_map_only(Example, Example.make, self._examples)
+            self._first = self._find(self._bind(), *pytree.tree_flatten(examples))
+        if self._first.hazard:
+            raise CompileError(f"the function has no regions, since {self._first.hazard}")
         plan = self._first.plan
         try:
             return write_whole(plan)
@@ -176,8 +273,24 @@ class Exported:
         write_file(Path(path), self.mlir.encode())
 
 
-def describe_tensor(x: torch.Tensor) -> tuple[Any, ...]:
-    return x.stride(), x.shape, x.dtype, x.device, x.requires_grad, x.is_conj(), x.is_neg()
+def refuse_gradients(tensors: Sequence[torch.Tensor]) -> None:
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        raise ArgumentError(
+            "an export records no gradient; detach its arguments, or use torch.compile"
+        )
+
+
+def is_ordinary(x: torch.Tensor) -> bool:
+    """A subclass may give each op another meaning."""
+    is_parameter = isinstance(x, torch.nn.Parameter) and all(
+        getattr(type(x), name) is getattr(torch.nn.Parameter, name)
+        for name in ("__torch_function__", "__torch_dispatch__")
+    )
+    return (type(x) is torch.Tensor or is_parameter) and not (x.is_nested or x.is_quantized)
+
+
+def is_traceable(x: torch.Tensor) -> bool:
+    return is_ordinary(x) or isinstance(x, FakeTensor)
 
 
 def describe_call(
@@ -187,11 +300,8 @@ def describe_call(
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, torch.Tensor):
-            return (
-                (leaf.ndim, *describe_tensor(leaf)[2:])
-                if without_layouts
-                else describe_tensor(leaf)
-            )
+            described = describe_any_tensor(leaf)
+            return (leaf.ndim, *described[1:]) if without_layouts else described
         if not isinstance(leaf, Hashable):
             raise ArgumentError(
                 f"an argument is a {type(leaf).__name__}, and not a tensor or a constant"
@@ -200,7 +310,7 @@ def describe_call(
         return type(leaf), repr(leaf) if isinstance(leaf, (float, complex)) else leaf
 
     casts = (torch.is_autocast_enabled(x) and torch.get_autocast_dtype(x) for x in ("cpu", "cuda"))
-    return (spec, is_deterministic(), *casts, *map(describe, leaves))
+    return (spec, is_deterministic(), get_default_dtype(), *casts, *map(describe, leaves))
 
 
 def write_whole(plan: Plan) -> str:

@@ -162,4 +162,10 @@ def compile_with_inductor(
     module: GraphModule, inputs: Sequence[Any], options: Options
 ) -> Callable[..., Any]:
     patches = {"post_grad_custom_pre_pass": InductorPass(options)}
-    return compile_fx(module, inputs, config_patches=patches)  # type: ignore[no-any-return]
+    # Inductor rewrites the graph that it is given, and Dynamo's may still have to run.
+    graph = Graph()
+    graph.output(graph.graph_copy(module.graph, {}))
+    copy = GraphModule(module, graph)
+    vars(copy).update({name: x for name, x in vars(module).items() if name not in vars(copy)})
+    copy.meta |= module.meta
+    return compile_fx(copy, inputs, config_patches=patches)  # type: ignore[no-any-return]

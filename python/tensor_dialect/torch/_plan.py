@@ -66,7 +66,7 @@ class Plan:
         self.shape_env: Any = mode.shape_env if mode else None
         self.obstacles: dict[Node, str | None] = {}
         self.sources: dict[Any, Node] = {}
-        self.copies_removed = 0
+        self.copies_removed: int = module.meta.get("copies_removed", 0)
         for node in self.graph.nodes:
             if node.target in (aten.view.default, aten._unsafe_view.default):
                 learn_from_view(get_value(node.args[0]).shape, list(map(get_value, node.args[1])))
@@ -91,7 +91,7 @@ class Plan:
             self.module, lambda node: node.target in CONVERTERS and not options.skips(node.target)
         )
         remove_dead_nodes(graph)
-        self.copies_removed = _cleanup.remove_copies(graph)
+        self.copies_removed += _cleanup.remove_copies(graph)
         if options.bounded:
             self.copy_padded_views()
 

@@ -1,54 +1,217 @@
-"""Keeps a tensor's strides across the in-place ops whose functional forms are row-major.
+"""Gives fake tensors the strides that PyTorch's kernels give real ones.
 
-PyTorch's tracer puts those forms in their place, and every later result would follow the wrong
-layout. A `copy_` keeps it.
+The tracer has its own account of each op, and for inputs that are not row-major it often lays the
+result out otherwise. Our results would follow it, and so would each choice between a view and a
+copy. So the kernel is asked: it runs once on dummy tensors that are laid out as the fake ones.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
-from torch.overrides import TorchFunctionMode
+from torch._dispatch.python import no_python_dispatcher
+from torch.utils._python_dispatch import _disable_current_modes
 
-from ._sizes import find_order
+from ._graph import HIDDEN_VIEWS, get_tensors, is_plain
+from ._table import CONVERTERS
 
-METHODS = ("masked_fill_", "masked_scatter_", "tril_", "triu_", "cumsum_", "cumprod_")
-
-
-def update(x: torch.Tensor, method: str, *args: Any, **kwargs: Any) -> torch.Tensor:
-    return x.copy_(getattr(x, method.removesuffix("_"))(*args, **kwargs))
-
-
-def needs_copy(method: Any, x: Any) -> bool:
-    return (
-        method in METHODS and isinstance(x, torch.Tensor) and find_order(x) != list(range(x.ndim))
-    )
+aten = torch.ops.aten
+# The tracer asks the same code as the kernels, or their results are row-major. And they are slow.
+TRUSTED = (aten.mm, aten.addmm, aten.bmm, aten.convolution, aten.convolution_backward)
+# Larger tensors are tried with their sizes cut to a prime, which no shift or step divides.
+FEW_ELEMENTS, CUT_SIZE = 1 << 20, 31
+MOST_ELEMENTS = 1 << 27
+# For a size that depends on the data.
+GUESSED_COUNT = 3
 
 
-def keep_strides(module: GraphModule) -> None:
-    """In a graph of Dynamo's."""
-    for node in module.graph.nodes:
-        if node.op == "call_method" and needs_copy(
-            node.target, node.args[0].meta.get("example_value")
-        ):
-            with module.graph.inserting_before(node):
-                copy = module.graph.call_function(
-                    update, (node.args[0], node.target, *node.args[1:]), node.kwargs
-                )
-            copy.meta = node.meta
-            node.replace_all_uses_with(copy)
-            module.graph.erase_node(node)
-    module.recompile()
+@dataclass(frozen=True)
+class Dummy:
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+    device: torch.device
+
+    @property
+    def span(self) -> int:
+        return 1 + sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def order(self) -> list[int]:
+        """Innermost first."""
+        return sorted(range(len(self.shape)), key=lambda d: (self.strides[d], self.shape[d], -d))
+
+    @property
+    def is_row_major(self) -> bool:
+        return self.strides == find_dense_strides(self.shape, range(len(self.shape))[::-1])
+
+    def cut(self) -> "Dummy":
+        """With the same order, gaps and broadcasts."""
+        shape, strides = [min(size, CUT_SIZE) for size in self.shape], list(self.strides)
+        old_span = new_span = 1
+        for dim in filter(self.strides.__getitem__, self.order):
+            strides[dim] = new_span * (1 if self.strides[dim] == old_span else 2)
+            old_span, new_span = self.strides[dim] * self.shape[dim], strides[dim] * shape[dim]
+        return replace(self, shape=tuple(shape), strides=tuple(strides))
+
+    def make(self, integer: int) -> torch.Tensor:
+        element = 1 if self.dtype.is_floating_point or self.dtype.is_complex else integer
+        storage = torch.full([self.span], element, dtype=self.dtype, device=self.device)
+        return storage.as_strided(self.shape, self.strides)
 
 
-class KeepStrides(TorchFunctionMode):  # type: ignore[misc]
-    """While a function is traced."""
+def guess(number: Any) -> Any:
+    """Its value in the traced call. This adds no guard."""
+    if not isinstance(number, (torch.SymInt, torch.SymFloat, torch.SymBool)):
+        return number
+    node = number.node
+    if node.hint is not None:
+        return node.hint
+    known = node.shape_env.backed_var_to_val
+    values = {symbol: known.get(symbol, GUESSED_COUNT) for symbol in node.expr.free_symbols}
+    return node.pytype(node.expr.subs(values))
 
-    def __torch_function__(
-        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        name = getattr(function, "__name__", None)
-        if args and needs_copy(name, args[0]):
-            return update(args[0], str(name), *args[1:], **kwargs or {})
-        return function(*args, **kwargs or {})
+
+def describe(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return tuple(map(describe, value))
+    if isinstance(value, torch.Tensor):
+        return Dummy(describe(value.shape), describe(value.stride()), value.dtype, value.device)
+    return guess(value)
+
+
+def map_dummies(function: Any, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map_dummies(function, x) for x in value)
+    return function(value) if isinstance(value, Dummy) else value
+
+
+@lru_cache(maxsize=4096)
+def run_kernel(op: Any, args: Any, kwargs: Any) -> list[Dummy] | None:
+    """The layouts of its results. Zeros are good indices, and ones good divisors and masks."""
+    with (
+        _disable_current_modes(),
+        no_python_dispatcher(),
+        torch._C.DisableTorchFunction(),
+        torch._C._DisableFuncTorch(),
+        torch._C._DisableAutocast(),
+    ):
+        for integer in (1, 0) if op is aten.nonzero.default else (0, 1):
+            with suppress(RuntimeError, IndexError, ValueError, Warning):
+                given, named = map_dummies(lambda x, n=integer: x.make(n), (args, kwargs))
+                results = list(map(describe, get_tensors(op(*given, **dict(named)))))
+                if all(0 not in x.shape for x in results):
+                    return results
+    return None
+
+
+def find_dense_strides(shape: Sequence[Any], order: Sequence[int]) -> tuple[Any, ...]:
+    strides, span = [1] * len(shape), 1
+    for dim in order:
+        strides[dim], span = span, span * torch.sym_max(shape[dim], 1)
+    return tuple(strides)
+
+
+def can_run(op: Any, inputs: list[Dummy], results: list[Dummy]) -> bool:
+    if any(0 in x.shape for x in (*inputs, *results)):
+        return False
+    if all(x.device.type == "cpu" for x in (*inputs, *results)):
+        return True
+    # A GPU checks indices in its kernels, and is of no more use once a check has failed.
+    is_harmless = op in CONVERTERS or all(x.dtype.is_floating_point for x in inputs)
+    has_gpu = torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing()
+    return is_harmless and has_gpu and all(x.device.type in ("cpu", "cuda") for x in inputs)
+
+
+def has_sizes(value: Any) -> bool:
+    """Not every kernel checks its tensors against the sizes that it is given as numbers."""
+    if isinstance(value, tuple):
+        return any(map(has_sizes, value))
+    return isinstance(value, int) and value > CUT_SIZE
+
+
+def ask_kernel(op: Any, args: Any, kwargs: Any, traced: list[Dummy]) -> list[Dummy] | None:
+    arguments, inputs = (describe(args), describe(tuple(kwargs.items()))), list[Dummy]()
+    map_dummies(inputs.append, arguments)
+    if all(x.is_row_major for x in (*inputs, *traced)) or not can_run(op, inputs, traced):
+        return None
+    most = max(max(x.span, math.prod(x.shape)) for x in (*inputs, *traced))
+    cuts = most > FEW_ELEMENTS and (op in CONVERTERS or not has_sizes(arguments))
+    found = run_kernel(op, *map_dummies(Dummy.cut, arguments)) if cuts else None
+    return found or (run_kernel(op, *arguments) if most <= MOST_ELEMENTS else None)
+
+
+def lay_out(fake: torch.Tensor, real: Dummy, inputs: list[torch.Tensor]) -> torch.Tensor:
+    """`real` may have other sizes."""
+    traced = describe(fake)
+    if [size > 1 for size in real.shape] != [size > 1 for size in traced.shape]:
+        return fake
+
+    def fits(strides: Sequence[Any], dims: Sequence[int]) -> bool:
+        found = replace(traced, strides=describe(strides))
+        if found.shape != real.shape:
+            found = found.cut()
+        if found.shape != real.shape:
+            return [d for d in found.order if d in dims] == [d for d in real.order if d in dims]
+        return all(found.strides[d] == real.strides[d] for d in dims)
+
+    candidates = [fake.stride(), find_dense_strides(fake.shape, real.order)]
+    candidates += [x.stride() for x in inputs if describe(x.shape) == traced.shape]
+    # The stride of a size of 1 counts too, where it tells channels-last from row-major.
+    for dims in (range(fake.ndim), [dim for dim in range(fake.ndim) if real.shape[dim] > 1]):
+        for strides in filter(lambda strides: fits(strides, dims), candidates):
+            if strides is candidates[0]:
+                return fake
+            return torch.empty_strided(fake.shape, strides, dtype=fake.dtype, device=fake.device)
+    return fake
+
+
+def is_worth_asking(op: Any) -> bool:
+    if op.namespace != "aten" or op.is_view or op._schema.is_mutable:
+        return False
+    is_random = torch.Tag.nondeterministic_seeded in op.tags
+    return not is_random and op.overloadpacket not in (*HIDDEN_VIEWS, *TRUSTED)
+
+
+def correct(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
+    """`result` with eager's strides."""
+    fakes = get_tensors(result)
+    inputs = [x for value in (*args, *kwargs.values()) for x in get_tensors(value)]
+    if all(x.ndim < 2 for x in fakes) or not all(map(is_plain, (*inputs, *fakes))):
+        return result
+    found = ask_kernel(op, args, kwargs, list(map(describe, fakes)))
+    if found is None or len(found) != len(fakes):
+        return result
+    laid = {id(x): lay_out(x, real, inputs) for x, real in zip(fakes, found, strict=True)}
+    if isinstance(result, torch.Tensor):
+        return laid[id(result)]
+    return type(result)([laid.get(id(x), x) for x in result])
+
+
+@contextmanager
+def eager_strides(mode: Any) -> Iterator[None]:
+    """For a fake mode that serves one trace. Only the outermost ops are corrected: the tracer
+    keeps the results of those in a cache that all of its modes share."""
+    dispatch, is_nested = mode.dispatch, False
+
+    def dispatch_and_correct(op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        nonlocal is_nested
+        if is_nested or not is_worth_asking(op):
+            return dispatch(op, types, args, kwargs or {})
+        is_nested = True
+        try:
+            result = dispatch(op, types, args, kwargs or {})
+            with mode:
+                return correct(op, args, kwargs or {}, result)
+        finally:
+            is_nested = False
+
+    mode.dispatch = dispatch_and_correct
+    try:
+        yield
+    finally:
+        del mode.dispatch

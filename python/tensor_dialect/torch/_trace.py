@@ -1,18 +1,26 @@
 """Traces a function to ATen ops without Dynamo, and without running it."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx.experimental.symbolic_shapes import PropagateUnbackedSymInts, ShapeEnv
 from torch.fx.passes.runtime_assert import insert_deferred_runtime_asserts
 from torch.utils import _pytree as pytree
 
-from ._strides import KeepStrides
+from ._assumptions import check_replacements
+from ._graph import mutates
+from ._hazards import HazardError, Watch, separate
+from ._state import State, Visit, find_owner, record_visits
+from ._strides import eager_strides
+
+aten = torch.ops.aten
 
 
 @dataclass
@@ -21,47 +29,92 @@ class Trace:
 
     module: GraphModule
     outputs: pytree.TreeSpec
-    shape_env: ShapeEnv
-    fakes: list[torch.Tensor]
+    # The places of the graph's inputs that it writes.
+    written: list[int]
+    # What the function has reached by other ways, such as a closure. The graph holds its tensors.
+    captured: State
 
 
-def find_state(function: Any) -> dict[str, torch.Tensor]:
-    if not isinstance(function, torch.nn.Module):
-        return {}
-    return {**dict(function.named_parameters()), **dict(function.named_buffers())}
+def find_state(function: Any) -> State:
+    owner = find_owner(function)
+    return State([] if owner is None else [owner])
 
 
-def trace(
-    function: Callable[..., Any], leaves: Sequence[Any], spec: pytree.TreeSpec, dynamic: bool
-) -> Trace:
-    """`spec` makes `(args, kwargs)` of `leaves`."""
-    shape_env = ShapeEnv(duck_shape=False)
-    mode = FakeTensorMode(
-        shape_env=shape_env, allow_non_fake_inputs=True, allow_fallback_kernels=True
-    )
-    state = find_state(function)
-    given = [x for x in leaves if isinstance(x, torch.Tensor)]
-    # Detached, so that the trace does not take two uses of one example for one argument.
-    fakes = [mode.from_tensor(x.detach(), static_shapes=not dynamic) for x in given]
-    fakes += [mode.from_tensor(x.detach(), static_shapes=True) for x in state.values()]
-    specs = []
+class Tracer:
+    """For one call. `spec` makes `(args, kwargs)` of `leaves`."""
 
-    def run(*tensors: torch.Tensor) -> list[Any]:
-        rest = iter(tensors)
-        filled = [next(rest) if isinstance(x, torch.Tensor) else x for x in leaves]
-        args, kwargs = pytree.tree_unflatten(filled, spec)
-        with KeepStrides():
-            if state:
-                lent = dict(zip(state, rest, strict=True))
-                results = torch.func.functional_call(function, lent, args, kwargs)
-            else:
+    def __init__(
+        self, function: Any, state: State, leaves: Sequence[Any], spec: Any, dynamic: bool
+    ) -> None:
+        self.function, self.state, self.leaves, self.spec = function, state, leaves, spec
+        self.shape_env = ShapeEnv(duck_shape=False)
+        self.mode = mode = FakeTensorMode(
+            shape_env=self.shape_env, allow_non_fake_inputs=True, allow_fallback_kernels=True
+        )
+        given = [x for x in leaves if isinstance(x, torch.Tensor)]
+        # Detached, so that the trace does not take two uses of one example for one argument.
+        self.fakes = [mode.from_tensor(x.detach(), static_shapes=not dynamic) for x in given]
+        self.fakes += [mode.from_tensor(x.detach(), static_shapes=True) for x in state.tensors]
+        self.watch = Watch()
+
+    def call(self, *tensors: torch.Tensor) -> list[Any]:
+        rest, function = iter(tensors), self.function
+        filled = [next(rest) if isinstance(x, torch.Tensor) else x for x in self.leaves]
+        args, kwargs = pytree.tree_unflatten(filled, self.spec)
+        copies = self.state.lend(rest)
+        if (owner := find_owner(function)) is not None:
+            copy = copies[id(owner)]
+            function = copy if function is owner else MethodType(function.__func__, copy)
+        lent = {id(x): Visit(x) for x in copies.values() if isinstance(x, torch.nn.Module)}
+        visits = dict(lent)
+        try:
+            self.watch.start(*tensors)
+            with record_visits(visits):
                 results = function(*args, **kwargs)
-        results, output_spec = pytree.tree_flatten(results)
-        specs.append(output_spec)
+        finally:
+            self.watch.stop()
+            assignments = [visit.undo() for visit in visits.values()]
+        if any(assignments):
+            raise HazardError("it assigns a parameter or a buffer of a module")
+        self.watch.finish()
+        if self.watch.reshapes_input:
+            raise HazardError("it changes the sizes or the strides of an argument")
+        self.visited = [visit.module for key, visit in visits.items() if key not in lent]
+        results, self.outputs = pytree.tree_flatten(results)
         return list(results)
 
-    with torch.no_grad():
-        functional = torch.func.functionalize(run)
-        module = make_fx(functional, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*fakes)
-        insert_deferred_runtime_asserts(module, shape_env, "trace", export=True)
-    return Trace(module, specs[0], shape_env, fakes)
+    def trace(self) -> Trace:
+        """Raises `HazardError` if no graph would be right. The caller has the turn."""
+        with torch.no_grad(), eager_strides(self.mode):
+            inputs = separate(self.fakes)
+            module = make_graph(self.call, inputs)
+            insert_deferred_runtime_asserts(module, self.shape_env, "trace", export=True)
+            check_replacements(module.graph)
+            captured = State(self.visited, find_constants(module))
+            if any(map(mutates, module.graph.nodes)):
+                self.mode.epoch += 1
+                module = functionalize(module, inputs)
+        module.meta["copies_removed"] = self.watch.calls.copies_removed
+        return Trace(module, self.outputs, sorted(self.watch.written_inputs), captured)
+
+
+def make_graph(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> GraphModule:
+    def call(*tensors: torch.Tensor) -> Any:
+        return function(*tensors)
+
+    return make_fx(call, tracing_mode="symbolic", _allow_non_fake_inputs=True)(*inputs)
+
+
+def functionalize(module: GraphModule, inputs: Sequence[torch.Tensor]) -> GraphModule:
+    """It is a second trace, since `Watch` could not see the ops above this transform."""
+    try:
+        return make_graph(torch.func.functionalize(PropagateUnbackedSymInts(module).run), inputs)
+    except RuntimeError as error:
+        raise HazardError(f"PyTorch cannot functionalize it: {error}") from error
+
+
+def find_constants(module: GraphModule) -> list[Any]:
+    """Not the literals, which nobody else holds."""
+    nodes = module.graph.find_nodes(op="get_attr")
+    held = (x for x in nodes if any(u.target is not aten.lift_fresh_copy.default for u in x.users))
+    return [operator.attrgetter(node.target)(module) for node in held]

@@ -1,0 +1,298 @@
+"""Watches a trace for what functionalization would get wrong.
+
+Functionalization replaces each write by an op that makes a new tensor. That is sound only while
+tensors are values: it knows nothing of elements that share an address, or of a storage's other
+contents, and it undoes some views wrongly.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, is_fake
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from .._errors import CompileError
+from ._graph import SEEING_STORAGE, get_tensors, is_plain
+from ._options import Options
+from ._overlap import Footprint, are_apart, are_one, hold, overlaps_itself
+from ._strides import describe
+
+aten = torch.ops.aten
+# A write through any other view is a hazard.
+UNDONE_VIEWS = {
+    aten.alias.default,
+    aten.detach.default,
+    aten.diagonal.default,
+    aten.permute.default,
+    aten.select.int,
+    aten.slice.Tensor,
+    aten.split.Tensor,
+    aten.split_with_sizes.default,
+    aten.squeeze.default,
+    aten.squeeze.dim,
+    aten.squeeze.dims,
+    aten.t.default,
+    aten.transpose.int,
+    aten.unbind.int,
+    aten.unsqueeze.default,
+    aten.view.default,
+}
+# Functionalization takes the results of these for copies.
+CHECKED_SPLITS = {
+    aten.unsafe_split.Tensor: aten.split.Tensor,
+    aten.unsafe_split_with_sizes.default: aten.split_with_sizes.default,
+}
+# In eager, their results have a copy of their input's whole storage.
+STORAGE_COPIES = (aten.copy, aten.slice_scatter, aten.select_scatter, aten.diagonal_scatter)
+RESTRIDING = (aten.as_strided, aten.as_strided_)
+RESIZING = (aten.set_, aten.resize_, aten.resize_as_)
+
+
+class HazardError(Exception):
+    """The graph must run eagerly. The text says why."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        # FX adds the node and its stack to the arguments of an error.
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+    def check(self, options: Options) -> None:
+        """Raises what the options forbid."""
+        if options.bounded or not options.fallback:
+            option = "bounded mode is on" if options.bounded else "fallback is off"
+            raise CompileError(f"{option}, but the graph must be left to PyTorch: {self}") from None
+
+
+def find_storage(x: torch.Tensor) -> int:
+    return int(x.untyped_storage()._cdata) if torch._C._has_storage(x) else id(x)
+
+
+def locate(x: torch.Tensor) -> Footprint:
+    return Footprint.read(x, x.storage_offset() * x.itemsize)
+
+
+def bind(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[tuple[Any, Any]]:
+    """Each parameter of the schema, with its value or None."""
+    parameters = enumerate(op._schema.arguments)
+    return [(x, args[n] if n < len(args) else kwargs.get(x.name)) for n, x in parameters]
+
+
+def is_written(parameter: Any) -> bool:
+    return bool(parameter.alias_info and parameter.alias_info.is_write)
+
+
+def find_functional_form(op: Any) -> Any:
+    """The overload that takes the same arguments, less an `out`, and writes none."""
+
+    def sign(overload: Any) -> list[tuple[str, str]]:
+        return [(x.name, str(x.type)) for x in overload._schema.arguments if not x.is_out]
+
+    if op.namespace != "aten" or torch.Tag.nondeterministic_seeded in op.tags:
+        return None
+    packet = getattr(aten, op.overloadpacket.__name__.removesuffix("_"), None)
+    forms = (getattr(packet, name) for name in (packet.overloads() if packet else ()))
+    return next((x for x in forms if not x._schema.is_mutable and sign(x) == sign(op)), None)
+
+
+class Watch(TorchDispatchMode):  # type: ignore[misc]
+    """It stands above functionalization, and so sees the ops that eager would run."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.modes = ExitStack()
+        self.written_inputs: set[int] = set()
+        self.reshapes_input = False
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    def start(self, *inputs: Any) -> None:
+        self.inputs = {n: find_storage(x) for n, x in enumerate(inputs) if torch.is_tensor(x)}
+        self.input_ids = set(map(id, inputs))
+        # The first tensor of each storage. Holding it keeps the storage's address its own.
+        self.roots = {storage: inputs[n] for n, storage in self.inputs.items()}
+        self.obstacles: Any = WeakIdKeyDictionary()
+        self.written: set[int] = set()
+        self.seen: set[int] = set()
+        self.copied: set[int] = set()
+        self.calls = WatchCalls()
+        self.modes.enter_context(self.calls)
+        self.modes.enter_context(self)
+
+    def stop(self) -> None:
+        self.modes.close()
+
+    def finish(self) -> None:
+        self.stop()
+        storages = list(self.inputs.values())
+        self.written_inputs |= {n for n, x in self.inputs.items() if x in self.written}
+        if any(storages.count(self.inputs[n]) > 1 for n in self.written_inputs):
+            raise HazardError("it writes an argument that shares its storage with another")
+        # Beyond its own elements, an input's storage may hold another input.
+        if self.seen & self.written or (self.written_inputs and self.seen.intersection(storages)):
+            raise HazardError("it takes as_strided of a storage that it may write")
+        self.roots.clear()
+
+    def find_root(self, x: torch.Tensor) -> int:
+        self.roots.setdefault(storage := find_storage(x), x)
+        return storage
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        op, kwargs = CHECKED_SPLITS.get(op, op), kwargs or {}
+        if not isinstance(op, torch._ops.OpOverload):
+            return op(*args, **kwargs)
+        if op.is_view or op._schema.is_mutable or op is aten.unsafe_chunk.default:
+            # Under inference mode, such ops as `reshape` come whole.
+            with self:
+                if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
+                    return result
+        if op.overloadpacket in RESIZING:
+            raise HazardError(f"{op} changes a tensor's storage")
+        if op.overloadpacket in (*SEEING_STORAGE, *RESTRIDING) and args[1:]:
+            self.see_storage(op, *(value for _, value in bind(op, args, kwargs)))
+        if op.is_view or torch.Tag.inplace_view in op.tags:
+            return self.view(op, args, kwargs)
+        if op._schema.is_mutable:
+            return self.write(op, args, kwargs)
+        result = op(*args, **kwargs)
+        if op.overloadpacket in STORAGE_COPIES:
+            self.copied.add(self.find_root(result))
+        return result
+
+    @staticmethod
+    def keeps_elements(op: Any, x: torch.Tensor, *layout: Any) -> bool:
+        """Pooling calls `as_strided_` only to set the strides of sizes of 1."""
+        if op.overloadpacket not in RESTRIDING or any(n is not None for n in layout[2:]):
+            return False
+        dims = zip(x.shape, x.stride(), *layout[:2], strict=False)
+        same = (c for n, s, m, t in dims for c in (n == m, (n - 1) * (s - t) == 0))
+        return x.ndim == len(layout[0]) and hold(list(same))
+
+    def see_storage(self, op: Any, x: torch.Tensor, *layout: Any) -> None:
+        if self.keeps_elements(op, x, *layout):
+            return
+        root = self.find_root(x)
+        # No guard holds an input to the offset that it was traced with.
+        depends_on_offset = root in self.inputs.values() and layout[-1] is not None
+        if op.overloadpacket not in RESTRIDING or root in self.copied or depends_on_offset:
+            raise HazardError(f"{op} sees where a tensor lies in its storage")
+        self.seen.add(root)
+
+    def view(self, op: Any, args: Any, kwargs: Any) -> Any:
+        x = args[0]
+        if op is aten.lift_fresh.default or not isinstance(x, torch.Tensor):
+            return op(*args, **kwargs)
+        self.find_root(x)
+        obstacle = self.obstacles.get(x)
+        if not is_fake(x):
+            obstacle = "to a tensor that is no argument"
+        elif not op.is_view:
+            self.reshapes_input |= id(x) in self.input_ids
+        elif op not in UNDONE_VIEWS:
+            obstacle = f"through {op}"
+        result = op(*args, **kwargs)
+        for part in get_tensors(result) if obstacle else ():
+            self.obstacles[part] = obstacle
+        return result
+
+    def write(self, op: Any, args: Any, kwargs: Any) -> Any:
+        bound = bind(op, args, kwargs)
+        targets = [x for name, value in bound if is_written(name) for x in get_tensors(value)]
+        operands: dict[int, list[torch.Tensor]] = {}
+        for x in (x for _, value in bound for x in get_tensors(value)):
+            operands.setdefault(find_storage(x), []).append(x)
+        for target in targets:
+            others = operands[find_storage(target)].copy()
+            del others[list(map(id, others)).index(id(target))]
+            self.check_write(op, target, others)
+        if len(targets) == 1 and (value := self.compute_apart(op, targets[0], args, kwargs)):
+            return aten.copy_.default(targets[0], value[0])
+        return op(*args, **kwargs)
+
+    def check_write(self, op: Any, target: torch.Tensor, others: list[torch.Tensor]) -> None:
+        if not is_fake(target):
+            raise HazardError("it writes to a tensor that is no argument")
+        if obstacle := self.obstacles.get(target):
+            raise HazardError(f"it writes {obstacle}")
+        root = self.find_root(target)
+        if target.layout != torch.strided or target.is_nested:
+            raise HazardError("it writes to a tensor that is not strided")
+        if root not in self.written and overlaps_itself(self.roots[root]):
+            raise HazardError("it writes to a tensor whose elements overlap")
+        self.written.add(root)
+        # Eager then raises an error, or reads what it has just written.
+        maps = torch.Tag.pointwise in op.tags or op is aten.copy_.default or "_foreach" in str(op)
+        for a, b in ((locate(target), locate(x)) for x in others):
+            if not (maps and are_one(a, b)) and not are_apart(a, b):
+                raise HazardError(f"{op} reads memory that it writes")
+
+    def compute_apart(self, op: Any, target: torch.Tensor, args: Any, kwargs: Any) -> list[Any]:
+        """A new value for a whole tensor replaces it, strides and all, and every later op would
+        follow those. Where they differ, this gives the value, for a `copy_` that keeps them."""
+        is_whole = describe(target.numel()) == describe(self.roots[find_storage(target)].numel())
+        is_in_place = bool(args) and target is args[0]
+        if not is_whole or op is aten.copy_.default or not (form := find_functional_form(op)):
+            return []
+        if is_in_place and describe(target).is_row_major:
+            return []
+        names = {x.name for x in form._schema.arguments}
+        value = form(*args, **{name: x for name, x in kwargs.items() if name in names})
+        if not isinstance(value, torch.Tensor):
+            return []
+        old, new = describe(target), describe(value)
+        if old.shape != new.shape and not is_in_place:
+            raise HazardError(f"{op} resizes its result")
+        fits = old.shape == new.shape and torch.can_cast(new.dtype, old.dtype)
+        return [value] if fits and old.strides != new.strides else []
+
+
+class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
+    """For what reaches no dispatcher."""
+
+    copies_removed = 0
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is torch.Tensor.storage_offset:
+            raise HazardError("it reads a storage offset")
+        result = function(*args, **kwargs)
+        if self.is_idle_dropout(function, *args, **kwargs):
+            # The tracer makes a copy, where eager gives the tensor itself.
+            self.copies_removed += 1
+            return args[0]
+        return result
+
+    @staticmethod
+    def is_idle_dropout(function: Any, /, *args: Any, **kwargs: Any) -> bool:
+        if not args or function not in (torch.dropout, torch.nn.functional.dropout):
+            return False
+        given = dict(zip(("p", "train"), args[1:], strict=False)) | kwargs
+        return not given.get("train", given.get("training", True)) or given.get("p") == 0
+
+
+def separate(fakes: Sequence[Any]) -> list[Any]:
+    """Gives each input a storage of its own. The offsets between inputs change from call to call,
+    so a graph is traced for inputs that do not overlap, and each call is checked."""
+    storages = Counter(find_storage(x) for x in fakes if isinstance(x, FakeTensor))
+
+    def renew(x: Any) -> Any:
+        is_shared = isinstance(x, FakeTensor) and storages[find_storage(x)] > 1
+        if not is_shared or x.requires_grad or not is_plain(x):
+            return x
+        with x.fake_mode:
+            return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
+
+    return list(map(renew, fakes))

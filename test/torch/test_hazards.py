@@ -1,0 +1,197 @@
+"""Programs for which the tracer's picture of memory is wrong."""
+
+import numpy as np
+import pytest
+import tensor_dialect as td
+import torch
+from oracle import assert_same, check, compiled
+from torch import arange, tensor
+from torch.autograd import forward_ad
+from torch.nn import functional
+
+
+def both(function, *examples, dynamic=False):
+    exported = td.torch.export(function, examples, dynamic=dynamic)
+    return compiled(function, dynamic=dynamic, fallback=True), exported
+
+
+def write_through(view):
+    def function(x):
+        view(x).mul_(2)
+        return x.flip(0)
+
+    return function
+
+
+def write_a_copy_through_a_window(x):
+    y = x + 1
+    y.unfold(1, 1, 3).mul_(2)
+    return y.flip(0)
+
+
+def write_and_look_beyond(x):
+    x[1].add_(1)
+    return x[0].as_strided((7,), (1,)).flip(0)
+
+
+def write_one_of_many(x):
+    x[0].fill_(7)
+    return x.flip(1)
+
+
+def look_into_an_update(x):
+    return x.select_scatter(tensor(-1.0), 0, 1).as_strided((4,), (1,), 3) + 0
+
+
+ROWS = arange(1.0, 13).view(2, 6)
+HAZARDS = {
+    "window": (write_through(lambda x: x.unfold(1, 1, 3)), ROWS),
+    "window_with_a_rest": (write_through(lambda x: x.unfold(1, 4, 4)), ROWS),
+    "view_of_a_window": (write_through(lambda x: x.t().unfold(0, 2, 3)[1]), ROWS),
+    "window_of_a_temporary": (write_a_copy_through_a_window, ROWS),
+    "expanded": (write_through(lambda x: x.expand(3, 2, 6)[0]), ROWS),
+    "restrided": (write_through(lambda x: x.as_strided((2,), (3,))), arange(9.0)[2:]),
+    "other_dtype": (write_through(lambda x: x.view(torch.int16)[:, 1]), ROWS.int()),
+    "beyond_a_view": (write_and_look_beyond, ROWS),
+    "broadcast_argument": (write_one_of_many, arange(3.0).expand(2, 3)),
+    "overlapping_rows": (write_one_of_many, arange(6.0).unfold(0, 3, 1)),
+    "storage_of_an_update": (look_into_an_update, arange(12.0)[3:]),
+    "storage_offset": (lambda x: x.as_strided((2,), (1,), 1).flip(0), arange(12.0)[3:]),
+}
+
+
+@pytest.mark.parametrize("name", HAZARDS)
+def test_a_graph_that_functionalization_gets_wrong_runs_eagerly(name):
+    check(*HAZARDS[name], fallback=True, dynamic=len(name) % 3 == 0)
+
+
+def test_the_rest_of_a_row_is_kept():
+    for ours in both(lambda x: x.unfold(1, 1, 3).mul_(2), torch.ones(1, 5)):
+        x = tensor([[1.0, 2, 3, 4, 5]])
+        ours(x)
+        assert x.tolist() == [[2, 2, 3, 8, 5]]
+
+
+def test_the_storage_of_an_update_is_eagers():
+    x = arange(12.0)[3:]
+    for ours in both(look_into_an_update, x):
+        assert ours(x).tolist() == [3, -1, 5, 6]
+
+
+def test_a_write_that_eager_refuses():
+    for ours in both(lambda x: x[1:].add_(x[:-1]).flip(0), arange(4)):
+        with pytest.raises(RuntimeError, match="single memory location"):
+            ours(arange(4))
+
+
+def test_a_hazard_is_a_fallback():
+    function, x = HAZARDS["window"]
+    (fallback,) = td.torch.explain(function, x).fallbacks
+    assert fallback.reason == "it writes through aten.unfold.default"
+    with pytest.raises(td.CompileError, match=r"fallback is off.*aten\.unfold\.default$"):
+        compiled(function)(x.clone())
+    with pytest.raises(td.CompileError, match="bounded mode is on"):
+        td.torch.export(function, (x,), bounded=True)
+
+
+def scale_and_add(x, y):
+    x.mul_(2)
+    return (x + y).flip(0)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("first", [(0, 2), (0, 4), (1, 1)], ids=str)
+def test_arguments_that_overlap(first, dynamic, ran):
+    """Regions run whenever they do not."""
+    b = arange(8.0)
+    starts = [first, (3, 1), (4, 0), (0, 3), (2, 2)]
+    calls = [(b[m : m + 4], b[n : n + 4]) for m, n in starts] + [(b[:4], b[:4].clone())]
+    for ours in both(scale_and_add, *calls[0], dynamic=dynamic):
+        ran.clear()
+        for arguments in calls:
+            assert_same(ours, scale_and_add, arguments)
+        assert len(ran) >= 2 + (first == (0, 4))
+
+
+def test_columns_of_one_tensor_are_apart(ran):
+    columns = arange(8.0).view(4, 2).unbind(1)
+    check(scale_and_add, *columns, fallback=True)
+    assert len({call.region.nodes[0].graph for call in ran}) == 2
+
+
+def test_two_storages_of_one_array():
+    def run(function):
+        array = np.arange(6.0)
+        result = function(torch.from_numpy(array[:4]), torch.from_numpy(array[2:]))
+        return result.tolist(), array.tolist()
+
+    for ours in both(scale_and_add, torch.ones(4).double(), torch.ones(4).double()):
+        assert run(ours) == run(scale_and_add)
+
+
+def test_an_argument_that_overlaps_a_captured_tensor():
+    table = torch.zeros(4)
+
+    def function(x):
+        x.add_(1)
+        return (table + 1).flip(0)
+
+    for ours in both(function, torch.zeros(2)):
+        table.zero_()
+        assert ours(table[:2]).tolist() == [1, 1, 2, 2]
+
+
+def update_and_copy(x):
+    return x.clone().masked_fill_(x > 9, 0).cumsum_(1) * 2
+
+
+LAYOUTS = {
+    "roll": lambda x: x.roll(1, 2),
+    "view_after_a_roll": lambda x: x.roll(1, 2).permute(0, 2, 3, 1).reshape(-1),
+    "pad": lambda x: functional.pad(x, (1, 1, 0, 1), "reflect") + 1,
+    "shuffle": lambda x: functional.pixel_unshuffle(x[..., :4], 2) + 1,
+    "after_pytorchs_op": lambda x: x.sort(2).values.flip(0),
+    "update": update_and_copy,
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_strides_are_eagers(name):
+    x = arange(120.0).view(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    check(LAYOUTS[name], x, fallback=True, dynamic=name == "pad")
+
+
+def test_strides_of_a_roll():
+    for shape in [(2, 3, 4, 5), (4, 40, 90, 100)]:
+        x = torch.rand(shape).contiguous(memory_format=torch.channels_last)
+        assert compiled(LAYOUTS["roll"])(x).stride() == x.stride()
+
+
+def test_tangents():
+    def function(x):
+        return (x * x).flip(0)
+
+    x = arange(3.0)
+    for ours in (torch.compile(function, backend="tensor_dialect"), td.torch.export(function, x)):
+        ours(x)
+        with forward_ad.dual_level():
+            result = ours(forward_ad.make_dual(x, torch.ones(3)))
+            assert forward_ad.unpack_dual(result).tangent.tolist() == [4, 2, 0]
+
+
+def test_transforms_of_an_export():
+    exported, x = td.torch.export(lambda x: (x * x).flip(0), (arange(3.0),)), arange(3.0)
+    assert torch.func.jvp(exported, (x,), (torch.ones(3),))[1].tolist() == [4, 2, 0]
+    assert torch.vmap(exported)(x.expand(2, 3)).tolist() == [[4, 1, 0]] * 2
+
+
+def test_gradcheck_and_a_second_backward_pass():
+    def function(x):
+        y = x.tile(2, 1)
+        return y[y[:, 0] > 0].sigmoid()
+
+    ours = compiled(function, fallback=True)
+    x = tensor([[1.0, 2], [-1, 3], [2, -2]], dtype=torch.float64, requires_grad=True)
+    # The backward pass is compiled for a call that does not keep the graph.
+    ours(x).sum().backward()
+    assert torch.autograd.gradcheck(ours, (x,))
