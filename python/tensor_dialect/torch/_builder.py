@@ -53,6 +53,10 @@ def spell_operands(tensors: Sequence[Tensor]) -> tuple[str, str]:
     return ", ".join(x.name for x in tensors), ", ".join(x.type for x in tensors)
 
 
+def spell_dims(dims: list[int], wraps: bool) -> str:
+    return f"dims {dims}" if wraps else f"dims {dims} nonnegative"
+
+
 def replaced(shape: Shape, dim: int, *sizes: Size) -> Shape:
     return (*shape[:dim], *sizes, *shape[dim + 1 :])
 
@@ -330,14 +334,15 @@ class Builder:
     def nonzero(self, x: Tensor) -> Tensor:
         return self.op(f"td.nonzero {x.name} : {x.type} -> $type", torch.int64, [None, x.rank])
 
-    def gather(self, x: Tensor, indices: dict[int, Tensor]) -> Tensor:
-        """PyTorch's advanced indexing, with an index tensor for each of some dimensions."""
+    def gather(self, x: Tensor, indices: dict[int, Tensor], wraps: bool = True) -> Tensor:
+        """PyTorch's advanced indexing, with an index tensor for each of some dimensions. Without
+        `wraps`, a negative index is out of range."""
         dims = sorted(indices)
         names, types = spell_operands([indices[dim] for dim in dims])
         common = broadcast(*(index.shape for index in indices.values()))
         others = [size for dim, size in enumerate(x.shape) if dim not in dims]
         place = dims[0] if dims[-1] - dims[0] < len(dims) else 0
-        text = f"td.gather {x.name}[{names}] dims {dims} : {x.type}, {types} -> $type"
+        text = f"td.gather {x.name}[{names}] {spell_dims(dims, wraps)} : {x.type}, {types} -> $type"
         return self.op(text, x.dtype, [*others[:place], *common, *others[place:]])
 
     def scatter(
@@ -347,6 +352,7 @@ class Builder:
         values: Tensor,
         accumulate: bool = False,
         distinct: bool = False,
+        wraps: bool = True,
     ) -> Tensor:
         """PyTorch's `index_put`. `distinct` promises that no element is indexed twice."""
         if values.dtype != x.dtype:
@@ -361,6 +367,6 @@ class Builder:
         names, types = spell_operands([indices[dim] for dim in dims])
         text = (
             f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names}] "
-            f"dims {dims} : {values.type} into {x.type}, {types} -> $type"
+            f"{spell_dims(dims, wraps)} : {values.type} into {x.type}, {types} -> $type"
         )
         return self.op(text, x.dtype, x.shape)

@@ -7,7 +7,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from .._errors import CompileError
-from . import _assumptions, _cleanup, _costs, _determinism, _inplace
+from . import _assumptions, _cleanup, _costs, _determinism, _floats, _inplace
 from ._graph import (
     add_node,
     find_fake_mode,
@@ -84,6 +84,8 @@ class Plan:
         remove_dead_nodes(graph)
         if options.inductor:
             return
+        _floats.restore_floats(graph)
+        remove_dead_nodes(graph)
         _inplace.update_inputs(graph, options.fallback, is_inference)
         if options.fallback:
             _inplace.update_temporaries(graph, lambda node: node.target in CONVERTERS)

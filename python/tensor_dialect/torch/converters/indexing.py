@@ -52,11 +52,10 @@ def place_indices(b: Builder, x: Tensor, indices: Indices) -> dict[int, Tensor]:
     return placed
 
 
-def forbid_negative(b: Builder, index: Tensor) -> Tensor:
-    """Only advanced indexing counts from the end; for the other ops that is out of range."""
-    if index.dtype not in (torch.int32, torch.int64):
+def check_index(index: Tensor, takes_int32: bool = True) -> Tensor:
+    if index.dtype != torch.int64 and not (takes_int32 and index.dtype == torch.int32):
         raise Unsupported(f"its index is of {index.dtype}")
-    return b.map(lambda i: (i < 0).choose(i.like(torch.iinfo(i.dtype).min), i), index)
+    return index
 
 
 def at_least_1d(b: Builder, x: Tensor) -> Tensor:
@@ -124,22 +123,25 @@ def index_put(
 
 
 def place_rows(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
-    return {x.wrap(dim): forbid_negative(b, at_least_1d(b, index))}
+    if index.rank > 1:
+        raise Unsupported("its index has a rank above 1")
+    return {x.wrap(dim): check_index(at_least_1d(b, index))}
 
 
 @converter(aten.index_select, moves=True)
 def index_select(b: Builder, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    return b.reshape(b.gather(at_least_1d(b, x), place_rows(b, x, dim, index)), b.shape)
+    placed = place_rows(b, x, dim, index)
+    return b.reshape(b.gather(at_least_1d(b, x), placed, wraps=False), b.shape)
 
 
 @converter(aten.embedding, moves=True)
 def embedding(b: Builder, table: Tensor, index: Tensor, *training: Any) -> Tensor:
-    return b.gather(table, {0: forbid_negative(b, index)})
+    return b.gather(table, {0: check_index(index)}, wraps=False)
 
 
 @converter(aten.take, moves=True)
 def take(b: Builder, x: Tensor, index: Tensor) -> Tensor:
-    return b.gather(b.reshape(x, [product(x.shape)]), {0: index})
+    return b.gather(b.reshape(x, [product(x.shape)]), {0: check_index(index, takes_int32=False)})
 
 
 def fit_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
@@ -162,12 +164,14 @@ def put(
         raise Unsupported("its values are of another dtype")
     dtype = widen(x.dtype) if widens and not distinct else x.dtype
     dest, values = b.cast(at_least_1d(b, x), dtype), b.cast(values, dtype)
-    return b.reshape(b.cast(b.scatter(dest, placed, values, adds, distinct), x.dtype), x.shape)
+    result = b.scatter(dest, placed, values, adds, distinct, wraps=False)
+    return b.reshape(b.cast(result, x.dtype), x.shape)
 
 
 @converter(aten.index_copy, moves=True)
 def index_copy(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
-    return put(b, x, place_rows(b, x, dim, index), fit_rows(b, x, dim, index, rows), adds=False)
+    placed = place_rows(b, x, dim, check_index(index, takes_int32=False))
+    return put(b, x, placed, fit_rows(b, x, dim, index, rows), adds=False)
 
 
 @converter(aten.index_add, moves=True)
@@ -186,8 +190,8 @@ def index_add(
 @converter(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor, moves=True)
 def index_fill(b: Builder, x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     filler = b.check(value, x.dtype) if isinstance(value, Tensor) else b.full([], value, x.dtype)
-    filled = b.scatter(at_least_1d(b, x), {x.wrap(dim): at_least_1d(b, index)}, filler)
-    return b.reshape(filled, x.shape)
+    placed = place_rows(b, x, dim, check_index(index, takes_int32=False))
+    return b.reshape(b.scatter(at_least_1d(b, x), placed, filler), x.shape)
 
 
 def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
@@ -200,12 +204,13 @@ def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, 
             b.require_at_most(size, own, "an index that is no larger than the tensor")
     ones = (1,) * index.rank
     placed = {d: b.reshape(b.iota(n), replaced(ones, d, n)) for d, n in enumerate(index.shape)}
-    return placed | {x.wrap(dim): forbid_negative(b, index)}
+    return placed | {x.wrap(dim): check_index(index)}
 
 
 @converter(aten.gather, moves=True)
 def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    return b.reshape(b.gather(at_least_1d(b, x), place_elements(b, x, dim, index)), b.shape)
+    placed = place_elements(b, x, dim, index)
+    return b.reshape(b.gather(at_least_1d(b, x), placed, wraps=False), b.shape)
 
 
 def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:

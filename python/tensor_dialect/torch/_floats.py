@@ -1,0 +1,82 @@
+"""Turns Python floats that AOTAutograd has made tensors of back into numbers.
+
+A tensor of rank 0 promotes, rounds and is checked otherwise than a number: beside an f64 one,
+integers are compared in f64, where eager compares them in f32.
+"""
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch.fx import Graph, Node
+
+from ._graph import get_value, reach
+
+aten = torch.ops.aten
+CONVERT = torch.ops.prims.convert_element_type.default
+ARITHMETIC = {x.Tensor: x.Tensor for x in (aten.add, aten.sub, aten.mul, aten.div)}
+COMPARISONS = {x.Tensor: x.Scalar for x in (aten.eq, aten.ne, aten.lt, aten.le, aten.gt, aten.ge)}
+BOUNDS = {x.Tensor: x.default for x in (aten.clamp_min, aten.clamp_max)}
+# Each op's overload for a number.
+ORIGINALS = ARITHMETIC | COMPARISONS | BOUNDS
+
+
+def is_added(node: Node) -> bool:
+    """After tracing."""
+    return node.op == "call_function" and "original_aten" not in node.meta
+
+
+def is_widening(node: Node) -> bool:
+    return is_added(node) and node.target is CONVERT and get_value(node).dtype == torch.float64
+
+
+def find_float(operand: object) -> Node | None:
+    """The f64 tensor, if `operand` stands for a Python float."""
+    if not isinstance(operand, Node) or getattr(get_value(operand), "ndim", None) != 0:
+        return None
+    is_narrowed = operand.target is CONVERT and get_value(operand).dtype != torch.float64
+    wide = operand.args[0] if is_narrowed else operand
+    if get_value(wide).dtype != torch.float64:
+        return None
+    steps = reach([wide], lambda x: x.all_input_nodes if is_added(x) else ())
+    return wide if any(map(is_widening, steps)) else None
+
+
+def is_unchanged(node: Node, other: torch.Tensor) -> bool:
+    """Whether the op gives the same for a tensor as for a number."""
+    is_wide = other.dtype in (torch.float32, torch.float64)
+    return is_wide and (node.target in ARITHMETIC or (node.target in COMPARISONS and other.ndim > 0))
+
+
+def restore_floats(graph: Graph) -> None:
+    added = list(filter(is_added, graph.nodes))
+    if not any(map(is_widening, added)):
+        return
+    for node in added:
+        if node.target is aten.scalar_tensor.default and not node.kwargs:
+            widen_integer(node)
+        elif node.target in ORIGINALS:
+            restore_operand(node)
+
+
+def widen_integer(node: Node) -> None:
+    """One within a float's formula would pass through the default dtype."""
+    if all(map(is_widening, node.users)):
+        node.kwargs = {"dtype": torch.float64}
+        node.meta["val"] = get_value(node).double()
+
+
+def restore_operand(node: Node) -> None:
+    first, second = map(find_float, node.args[:2])
+    place, wide = (1, second) if second else (0, first)
+    other = get_value(node.args[1 - place])
+    if wide is None or (first and second) or not isinstance(other, torch.Tensor):
+        return
+    if is_unchanged(node, other) or (first and node.target not in ARITHMETIC):
+        return
+    with node.graph.inserting_before(node):
+        number = node.graph.call_function(aten._local_scalar_dense.default, (wide,))
+    number.meta["val"] = 1.0
+    node.update_arg(place, number)
+    node.target = ORIGINALS[node.target]
+    with other.fake_mode, enable_python_dispatcher():
+        args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), get_value)
+        node.meta["val"] = node.target(*args, **kwargs)
