@@ -166,7 +166,7 @@ def test_a_cast_through_an_unranked_tensor(target):
     %r = arith.addi %back, %back : tensor<100xi32>"""
     f = compile_body(target, "%x: !v, %y: tensor<?x?xi32>, %same: i1", "tensor<100xi32>", body)
     assert_fails(f, [X, X[None], False], "rank")
-    assert_fails(f, [X[:50], X[None], True], "50")
+    assert_fails(f, [X[:50], X[None], True], "size mismatch of dim 0")
     np.testing.assert_array_equal(f(X, X[None], True), 2 * X)
 
 

@@ -89,15 +89,21 @@ class Case:
             return td.torch.export(self, self.tensors, **options)
 
     def check_results(self, target, dynamic):
-        first = enumerate(self(*self.copy_tensors())[:3] if not self.views else ())
-        self.views += [n for n, x in first if isinstance(x, torch.Tensor) and x._is_view()]
+        """Returns whether any of it was ours."""
+        first = enumerate(self(*self.copy_tensors())[:3])
+        self.views = [n for n, x in first if isinstance(x, torch.Tensor) and x._is_view()]
         given, expected_state = self.copy_tensors(), self.copy_tensors()
-        results, expected = self.export(target, dynamic)(*given), self(*expected_state)
+        exported = self.export(target, dynamic)
+        results, expected = exported(*given), self(*expected_state)
         if "empty" not in self.info.name:
             dtype = getattr(expected[0], "dtype", None) if expected else None
             torch.testing.assert_close(results, expected, equal_nan=True, **find_tolerance(dtype))
         torch.testing.assert_close(given, expected_state, equal_nan=True)
         assert describe_storage(results, given) == describe_storage(expected, expected_state)
+        try:
+            return "func.func" in exported.mlir
+        except td.CompileError:
+            return False
 
     def check_error(self, target, dynamic):
         """As it is traced, or as it runs."""

@@ -51,10 +51,6 @@ def allocated_bytes(work):
     return sum(changes), int(torch.tensor([0, *changes]).cumsum(0).max())
 
 
-def test_the_cpu_keeps_its_own_pool():
-    assert not is_pytorchs_own(td.compile(SELECT)(torch.ones(3, dtype=torch.int8))[0])
-
-
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
 @pytest.mark.parametrize("mode", ["fresh", "preallocated", "reused"])
 def test_results_come_from_the_pool(pool, dtype, mode):

@@ -71,7 +71,8 @@ static Value raiseInteger(Code &code, Int base, Int exponent) {
       state = square(state);
   } else {
     // A lane that holds no element must not make the branch undefined.
-    state[2] = code.wrap(LLVM::FreezeOp::create(code, Value(rest)));
+    state[2] =
+        code.wrap(LLVM::FreezeOp::create(code, Value(toRaw(code, rest))));
     state = code.loopWhile(
         state, [&](Ints now) { return code.isAny(now[2].differs(0)); }, square);
   }

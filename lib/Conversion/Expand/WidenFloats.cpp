@@ -91,22 +91,24 @@ static void widen(Operation *op) {
   auto getWide = [&](Value value) {
     return withElement(value.getType(), b.getF32Type());
   };
-  // The conversions to and from f32 are expanded, and no others.
-  auto isF32 = [](Type type) { return getElementTypeOrSelf(type).isF32(); };
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-      (isF32(op->getOperand(0).getType()) || isF32(op->getResult(0).getType())))
-    return;
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+    // The conversions to and from f32 are expanded, and no others.
+    Value from = op->getOperand(0), to = op->getResult(0);
+    Type wide = getWide(from);
+    if ((!isNarrow(from) && !isNarrow(to)) || from.getType() == wide ||
+        to.getType() == wide)
+      return;
+    Value between = arith::ExtFOp::create(b, wide, from);
+    to.replaceAllUsesWith(
+        getElementTypeOrSelf(to).isF64()
+            ? Value(arith::ExtFOp::create(b, to.getType(), between))
+            : arith::TruncFOp::create(b, to.getType(), between));
+    return op->erase();
+  }
 
   for (OpOperand &use : op->getOpOperands())
     if (isNarrow(use.get()))
       use.set(arith::ExtFOp::create(b, getWide(use.get()), use.get()));
-  Type type = op->getResult(0).getType();
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-      isF32(op->getOperand(0).getType()) &&
-      getElementTypeOrSelf(type).getIntOrFloatBitWidth() < 32) {
-    op->replaceAllUsesWith(arith::TruncFOp::create(b, type, op->getOperand(0)));
-    return op->erase();
-  }
   b.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     if (!isNarrow(result))

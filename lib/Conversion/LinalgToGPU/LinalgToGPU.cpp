@@ -25,6 +25,13 @@ static SmallVector<ArrayRef<T>> divideAmongKernels(ArrayRef<T> parts) {
   return kernels;
 }
 
+/// A staged kernel holds vectors, and atomics take one element each.
+static std::optional<Transposition> findTransposition(const Job &job) {
+  if (job.body.contains<memref::AtomicRMWOp>())
+    return std::nullopt;
+  return Transposition::findForStaging(job);
+}
+
 namespace {
 class GpuScheduler final : public Scheduler {
 public:
@@ -36,7 +43,7 @@ private:
     llvm::MapVector<int64_t, SmallVector<const Job *>> byBlockSize;
     SmallVector<const Job *> streams;
     for (const Job &job : jobs) {
-      std::optional<Transposition> found = Transposition::findForStaging(job);
+      std::optional<Transposition> found = findTransposition(job);
       (found ? byBlockSize[getStagedBlockSize(found->source.getBytes())]
              : streams)
           .push_back(&job);
@@ -58,8 +65,7 @@ private:
     for (const Job *job : jobs) {
       const auto &[nest, body] = *job;
       SmallVector<Variant> variants;
-      if (std::optional<Transposition> found =
-              Transposition::findForStaging(*job))
+      if (std::optional<Transposition> found = findTransposition(*job))
         addStagedVariants(kernel, *found, body, variants);
       variants.push_back(getInterleavedVariant(kernel, nest, body));
       addStreamVariants(kernel, nest, body, variants);
