@@ -52,7 +52,7 @@ COPIES = read(
     {x}.roll({k}, {d}); {x}.roll({k}); {x}.roll(({n}, 1), ({d}, {e})); {x}.tile(2, 1)
     aten.tile.default({x}, [{k}]); {x}.repeat(2, *[1] * {x}.ndim); {x}.repeat_interleave(2, {d})
     torch.cat([{x}, {w}], {d}); torch.stack([{x}, {w}], {d}); {x}.tril({k}); {x}.triu({k})
-    F.pad({x}, ({k}, {n})); F.pixel_shuffle({x}, 2); F.pixel_unshuffle({x}, 2)
+    F.pad({x}, ({k}, {n})); F.pixel_shuffle({x}, 2); F.pixel_unshuffle({x}, 2) if {x}.numel()
     F.channel_shuffle({x}, 2); aten.lift_fresh_copy({x}.detach())
     aten.slice_backward({x}[1:], {x}.shape, 0, 1, 2**62, 1)
     aten.select_backward({x}, [3, *{x}.shape], 0, {k})
@@ -60,8 +60,9 @@ COPIES = read(
     {x}.slice_scatter({w}[::2], 0, step=2); aten.copy({x}, {w})
     """
     + each(
-        "F.pad({x}, ({k}, 1), '@'); F.pad({x}, (1, 0, {n}, 1), '@')\n"
-        "F.pad({x}, (1, 0, 0, 1, {n}, 0), '@')",
+        "F.pad({x}, ({k}, 1), '@') if pads('@', {k})\n"
+        "F.pad({x}, (1, 0, {n}, 1), '@') if pads('@', {n})\n"
+        "F.pad({x}, (1, 0, 0, 1, {n}, 0), '@') if pads('@', {n})",
         "reflect replicate circular",
     ),
 )

@@ -101,6 +101,11 @@ def casts(x, dtype):
     return bool(((x > info.min - 1) & (x < info.max)).all())
 
 
+def pads(mode, side):
+    """A circular pad that crops may read elements that it has not written."""
+    return mode != "circular" or side >= 0
+
+
 def divides(x, y):
     """The least integer divided by -1 ends eager's process."""
     x, y = torch.as_tensor(x), torch.as_tensor(y)

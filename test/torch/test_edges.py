@@ -116,6 +116,8 @@ PARAMETERS |= {"pad", "full"}
 APPROXIMATE = {*INEXACT, "pow", "number_to_the", "atan2"}
 # Eager ends the process where these divide the least integer by -1.
 TRAPPING = {"div_trunc", "remainder", "fmod"}
+# Its vector loop gives NaN where a quotient of floats overflows.
+DIVIDING = {"remainder", "fmod", "floor_divide", "number_modulo"}
 # Which of two zeros is the larger depends on eager's loop.
 UNSIGNED_ZEROS = {"maximum", "minimum", "amax", "amin", "clamp", "clamp_min", "clamp_max"}
 
@@ -136,8 +138,8 @@ def find_matches(name, ours, eager, with_tensors):
     if name in APPROXIMATE:
         limits = torch.finfo(ours.dtype)
         places = 1 if ours.itemsize == 2 else 8
-        # These cancel where their argument is very negative.
-        least = limits.eps if "gelu" in name else limits.tiny
+        # The error of eager's erf is an absolute one, and gelu cancels.
+        least = limits.eps if "gelu" in name or name == "erf" else limits.tiny
         close = torch.isclose(ours.double(), eager.double(), places * limits.eps, least)
         same |= close & (ours != eager)
     return same | (ours.isnan() & eager.isnan())
@@ -155,6 +157,11 @@ def compare(name, ours, function, *arguments):
     with_tensors = isinstance(arguments[-1], torch.Tensor)
     in_vectors, one_by_one = (find_matches(name, result, x, with_tensors) for x in expected)
     wrong = (~(in_vectors | one_by_one)).flatten()
+    if name in DIVIDING:
+        # An operand of another dtype is copied first, which closes its gaps.
+        for place in wrong.nonzero():
+            alone = function(*(x[place] if getattr(x, "ndim", 0) else x for x in arguments))
+            wrong[place] = ~find_matches(name, result[place], alone, with_tensors)
     columns = (*arguments, result, *expected)
     assert not wrong.any(), "arguments, ours and eager's: " + str(
         [x.flatten()[wrong][:4].tolist() if getattr(x, "ndim", 0) else x for x in columns]
@@ -218,10 +225,13 @@ def test_two_tensors(name, dtype, target):
 def test_a_number_of_each_kind(name, dtype, numbers, target):
     function, x = WITH_NUMBER[name], lengthen(list_edges(name, dtype), target)
     held = tensor(numbers, dtype=torch.float64 if numbers is REALS else None, device=x.device)
-    symbolic = export(lambda x, n: function(x, n.item()), target, x, held[0])
+    # PyTorch's tracer branches on a bool, and on some factors.
+    is_traceable = held.dtype != torch.bool and name not in ("negated_alpha", "index_add")
+    symbolic = is_traceable and export(lambda x, n: function(x, n.item()), target, x, held[0])
     with_tensor = None if name in PARAMETERS else export(function, target, x, held[0])
     for number, boxed in zip(numbers, held, strict=True):
-        compare(name, lambda: symbolic(x, boxed), function, x, number)  # noqa: B023
+        if symbolic:
+            compare(name, lambda: symbolic(x, boxed), function, x, number)  # noqa: B023
         if with_tensor:
             compare(name, lambda: with_tensor(x, boxed), function, x, boxed)  # noqa: B023
 

@@ -172,6 +172,22 @@ static SmallVector<Value> expand(Code &code, Operation *op) {
         std::optional<arith::RoundingMode> mode = narrow.getRoundingmode();
         return mode ? Results{roundByMode(code, narrow, *mode)} : Results();
       })
+      .Case<arith::FPToSIOp, arith::FPToUIOp>([&](Operation *) {
+        // NVPTX converts to one bit by a test that is the wrong way round.
+        Type type = op->getResult(0).getType();
+        if (!getElementTypeOrSelf(type).isInteger(1))
+          return Results();
+        Value wide = arith::FPToSIOp::create(
+            code, withElement(type, code.getI32Type()), op->getOperand(0));
+        return Results{code.wrap(wide).to(1)};
+      })
+      .Case([&](arith::AddUIExtendedOp add) {
+        // Upstream's lowering leaves an `index` as it is.
+        Value sum = arith::AddIOp::create(code, add.getLhs(), add.getRhs());
+        return Results{sum,
+                       arith::CmpIOp::create(code, arith::CmpIPredicate::ult,
+                                             sum, add.getLhs())};
+      })
       .Default(Results());
 }
 

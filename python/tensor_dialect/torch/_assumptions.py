@@ -18,6 +18,7 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 from ._builder import ASSUMES
 from ._failures import Misprediction, RunRuntimeError
 from ._graph import find_readers, find_root, get_packet, get_tensors, get_value, mutates, reach
+from ._partition import REPEATS_CHECK
 from ._sizes import read_shape
 from ._table import CONVERTERS
 from .converters.views import find_unsqueezed
@@ -103,7 +104,9 @@ def assert_counts(graph: Graph, is_bounded: bool) -> None:
                 args = (x,) if dim is None else (x, dim)
                 real = graph.call_function(ITEMS[0] if dim is None else aten.sym_size.int, args)
                 is_same = graph.call_function(operator.eq, (real, assumed))
-                graph.call_function(ASSERT, (is_same, f"{ASSUMES}that a count equals another size"))
+                message = f"{ASSUMES}that a count equals another size"
+                check = graph.call_function(ASSERT, (is_same, message))
+            check.meta[REPEATS_CHECK] = dim is not None
             real.meta["val"], is_same.meta["val"] = evaluate(assumed), True
         graph.erase_node(node)
 

@@ -163,8 +163,10 @@ def compile_with_inductor(
 ) -> Callable[..., Any]:
     patches = {"post_grad_custom_pre_pass": InductorPass(options)}
     # Inductor rewrites the graph that it is given, and Dynamo's may still have to run.
-    graph = Graph()
-    graph.output(graph.graph_copy(module.graph, {}))
+    graph, copies = Graph(), dict[Node, Node]()
+    graph.output(graph.graph_copy(module.graph, copies))
+    for node in module.graph.find_nodes(op="placeholder"):
+        copies[node]._dynamo_source = getattr(node, "_dynamo_source", None)
     copy = GraphModule(module, graph)
     vars(copy).update({name: x for name, x in vars(module).items() if name not in vars(copy)})
     copy.meta |= module.meta

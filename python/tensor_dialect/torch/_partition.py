@@ -29,6 +29,8 @@ from ._region import is_size
 from ._sizes import find_symbols, read_shape, read_size, solve
 
 aten = torch.ops.aten
+# Marks the assertion of a count. A region checks its own, and need not end for it.
+REPEATS_CHECK = "td_repeats_check"
 
 
 @dataclass(eq=False)
@@ -114,6 +116,8 @@ class Partition:
                 inside[node] = self.stages[node] = max(within, current)
                 outside[node] = inside[node] + 1
                 highest = max(highest, outside[node])
+            elif node.meta.get(REPEATS_CHECK):
+                inside[node] = outside[node] = self.stages[node] = max(current, without)
             else:
                 waits_for_all = mutates(node) or node.op == "output"
                 current = max(current, without, highest if waits_for_all else 0)

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import no_python_dispatcher
+from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ._graph import HIDDEN_VIEWS, get_tensors, is_plain
@@ -189,7 +190,7 @@ def correct(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
     laid = {id(x): lay_out(x, real, inputs) for x, real in zip(fakes, found, strict=True)}
     if isinstance(result, torch.Tensor):
         return laid[id(result)]
-    return type(result)([laid.get(id(x), x) for x in result])
+    return pytree.tree_map(lambda x: laid.get(id(x), x), result)
 
 
 @contextmanager
