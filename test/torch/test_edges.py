@@ -159,7 +159,7 @@ def compare(name, ours, function, *arguments):
     wrong = (~(in_vectors | one_by_one)).flatten()
     if name in DIVIDING:
         # An operand of another dtype is copied first, which closes its gaps.
-        for place in wrong.nonzero():
+        for place in wrong.nonzero().flatten().tolist():
             alone = function(*(x[place] if getattr(x, "ndim", 0) else x for x in arguments))
             wrong[place] = ~find_matches(name, result[place], alone, with_tensors)
     columns = (*arguments, result, *expected)

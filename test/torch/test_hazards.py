@@ -167,6 +167,20 @@ def test_strides_of_a_roll():
         assert compiled(LAYOUTS["roll"])(x).stride() == x.stride()
 
 
+@pytest.mark.parametrize("view", [torch.as_strided, torch.ops.aten._reshape_alias])
+def test_a_view_from_strides_that_python_has_read(view):
+    def function(x, y):
+        z = x.roll(1, 2) + y
+        return view(z, z.shape, z.stride())
+
+    x = arange(120.0).view(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    assert_same(torch.compile(function, backend="tensor_dialect"), function, (x, tensor(1)))
+    assert_same(td.torch.export(function, (x, tensor(1))), function, (x, tensor(1)))
+    torch.compiler.reset()
+    with pytest.raises(torch._dynamo.exc.Unsupported, match="Dynamo has wrong after aten.roll"):
+        compiled(function, fallback=True)(x, tensor(1))
+
+
 def test_tangents():
     def function(x):
         return (x * x).flip(0)

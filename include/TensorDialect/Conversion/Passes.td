@@ -92,7 +92,8 @@ def ExpandOpsPass : Pass<"td-expand-ops"> {
   let summary = "Express the `arith` and `math` ops that a back end lacks in simpler ones";
   let description = [{
     These are the integer powers, the tests of a float's class, `absi`, `clampf`, `sincos`,
-    `minimumf` and `maximumf`, and the conversions with a scale or a rounding mode.
+    `minimumf`, `maximumf` and `addui_extended`, and the conversions to `i1`, with a scale,
+    or with a rounding mode.
   }];
   let dependentDialects = TD_KernelDialects;
 }

@@ -13,7 +13,7 @@ from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import GlobalStateSource
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._guards import TracingContext, detect_fake_mode
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensorMode, UnsupportedFakeTensorException
 from torch.autograd import forward_ad
 from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -31,6 +31,19 @@ from ._threads import take_turn
 
 Run = Callable[..., Any]
 Lower = Callable[[GraphModule, Sequence[Any]], Run]
+
+
+class FrameHazardError(HazardError):
+    """Dynamo's own graph is wrong already."""
+
+
+def check_strides_unread(module: GraphModule, corrected: Sequence[Any]) -> None:
+    """Dynamo answers `x.stride()` with the tracer's strides, which a view may then be given."""
+    names = (str(getattr(node.target, "__name__", node.target)) for node in module.graph.nodes)
+    if not corrected or not any("_strided" in x or "_reshape_alias" in x for x in names):
+        return
+    if any("stride" in code.co_names for code in TracingContext.get_traced_code() or ()):
+        raise FrameHazardError(f"it reads strides, which Dynamo has wrong after {corrected[0]}")
 
 
 @contextmanager
@@ -83,8 +96,11 @@ def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eage
     if forward_ad._current_level >= 0:
         raise HazardError("its arguments may have tangents")
     watch, mode = Watch(), detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv())
-    with take_turn(), watching(module, watch), eager_strides(mode):
-        compiled = lower(module, separate_inputs(inputs, mode))
+    with take_turn(), watching(module, watch), eager_strides(mode) as corrected:
+        try:
+            compiled = lower(module, separate_inputs(inputs, mode))
+        finally:
+            check_strides_unread(module, corrected)
     if not watch.written_inputs or sum(map(torch.is_tensor, inputs)) == 1:
         return compiled
     overlaps = make_overlap_test(inputs, sorted(watch.written_inputs))
@@ -160,6 +176,9 @@ def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) 
         return rerun.wrap_inductor(lower_soundly(module, inputs, lower, rerun.eager))
     except HazardError as hazard:
         hazard.check(options)
+        if isinstance(hazard, FrameHazardError):
+            # Dynamo then runs the frame in Python, or with `fullgraph` shows the reason.
+            raise UnsupportedFakeTensorException(hazard.reason) from None
         return rerun.eager
 
 

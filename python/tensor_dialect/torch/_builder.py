@@ -53,6 +53,13 @@ def spell_operands(tensors: Sequence[Tensor]) -> tuple[str, str]:
     return ", ".join(x.name for x in tensors), ", ".join(x.type for x in tensors)
 
 
+def find_indexed(x: Tensor, indices: dict[int, Tensor]) -> list[int]:
+    """Whether an empty dimension may be indexed differs from op to op."""
+    if any(x.shape[dim] == 0 and 0 not in index.shape for dim, index in indices.items()):
+        raise Unsupported("it indexes a dimension of size 0")
+    return sorted(indices)
+
+
 def spell_dims(dims: list[int], wraps: bool) -> str:
     return f"dims {dims}" if wraps else f"dims {dims} nonnegative"
 
@@ -337,7 +344,7 @@ class Builder:
     def gather(self, x: Tensor, indices: dict[int, Tensor], wraps: bool = True) -> Tensor:
         """PyTorch's advanced indexing, with an index tensor for each of some dimensions. Without
         `wraps`, a negative index is out of range."""
-        dims = sorted(indices)
+        dims = find_indexed(x, indices)
         names, types = spell_operands([indices[dim] for dim in dims])
         common = broadcast(*(index.shape for index in indices.values()))
         others = [size for dim, size in enumerate(x.shape) if dim not in dims]
@@ -363,7 +370,7 @@ class Builder:
         # Order does not matter to sums of integers, nor to stores of one value.
         if may_repeat and (x.dtype.is_floating_point if accumulate else product(values.shape) != 1):
             self.races.add("adds" if accumulate else "stores")
-        dims = sorted(indices)
+        dims = find_indexed(x, indices)
         names, types = spell_operands([indices[dim] for dim in dims])
         text = (
             f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names}] "

@@ -194,10 +194,10 @@ def correct(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
 
 
 @contextmanager
-def eager_strides(mode: Any) -> Iterator[None]:
-    """For a fake mode that serves one trace. Only the outermost ops are corrected: the tracer
-    keeps the results of those in a cache that all of its modes share."""
-    dispatch, is_nested = mode.dispatch, False
+def eager_strides(mode: Any) -> Iterator[list[Any]]:
+    """For a fake mode that serves one trace. Gives the ops that it corrects. Only the outermost
+    are: the tracer keeps the results of the others in a cache that all of its modes share."""
+    dispatch, is_nested, corrected = mode.dispatch, False, []
 
     def dispatch_and_correct(op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         nonlocal is_nested
@@ -207,12 +207,15 @@ def eager_strides(mode: Any) -> Iterator[None]:
         try:
             result = dispatch(op, types, args, kwargs or {})
             with mode:
-                return correct(op, args, kwargs or {}, result)
+                laid = correct(op, args, kwargs or {}, result)
+            if list(map(id, get_tensors(laid))) != list(map(id, get_tensors(result))):
+                corrected.append(op)
+            return laid
         finally:
             is_nested = False
 
     mode.dispatch = dispatch_and_correct
     try:
-        yield
+        yield corrected
     finally:
         del mode.dispatch
