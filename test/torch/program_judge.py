@@ -1,6 +1,8 @@
 """Judges a program by eager PyTorch. Only what docs/pytorch.md states may differ."""
 
+import re
 import warnings
+from functools import partial
 
 import tensor_dialect as td
 import torch
@@ -18,7 +20,7 @@ class MismatchError(AssertionError):
 
 
 class UntraceableError(Exception):
-    """PyTorch cannot make a graph of the program, for any backend."""
+    """PyTorch cannot make a graph of the program for any backend, or has no kernel to judge by."""
 
 
 def compare_values(what, ours, eager, tolerance=None):
@@ -59,7 +61,7 @@ def run(function, call, has_gradients):
     return tensors, results, [torch.zeros_like(x) if g is None else g for x, g in pairs]
 
 
-def compare(ours, eager, inexact):
+def compare(ours, eager, inexact, copies_storage):
     tensors = [x for x in (*eager[0], *eager[1]) if x.dtype in FLOATS]
     for number, (a, b) in enumerate(zip(ours[1], eager[1], strict=True)):
         compare_values(f"result {number}", a, b, number in inexact and TOLERANCES.get(b.dtype))
@@ -70,7 +72,7 @@ def compare(ours, eager, inexact):
     layouts = (describe_storage(results, given) for given, results, _ in (ours, eager))
     for a, b in zip(*layouts, strict=True):
         for kind, first, second in zip(("strides", "offset", "sharing"), a, b, strict=True):
-            if first != second:
+            if first != second and not (kind == "offset" and copies_storage):
                 raise MismatchError(f"{kind}\n{first}, and in eager {second}")
     # A gradient is a sum, whose terms have been rounded in any dtype of the program.
     coarsest = max((TOLERANCES[x.dtype] for x in tensors), default=0)
@@ -122,8 +124,11 @@ def check(
     gradients=False,
     target="cpu",
     options=None,
+    copies_storage=False,
 ):
     """Each of `calls` makes a call's arguments."""
+    settings = {"export": export, "dynamic": dynamic, "target": target}
+    again = partial(check, function, calls, inexact, copies_storage=copies_storage, **settings)
     options = {"target": target, "cache": False, **(options or {})}
     torch.compiler.reset()
     compiled = compile_lazily(function, export, dynamic, options)
@@ -135,16 +140,18 @@ def check(
             refusal = error
         if refusal and gradients:
             # The program was drawn without them, and may write what they need.
-            return check(function, calls, inexact, export, dynamic, False, target, options)
+            return again(options=options)
         try:
             ours = run(compiled, call, gradients)
         except Exception as error:
             failure = error
         if refusal and not failure:
+            if re.search("not implemented for '(UInt|Float8|Complex)", str(refusal)):
+                raise UntraceableError from refusal
             raise MismatchError(f"no error\ncall {number}: eager raises {refusal!r}")
         if failure and "fallback is off" in str(failure):
             options |= {"fallback": True, "singleton": True}
-            return check(function, calls, inexact, export, dynamic, gradients, target, options)
+            return again(gradients=gradients, options=options)
         if failure and not refusal:
             if is_untraceable(failure, function, calls[: number + 1], export, dynamic, gradients):
                 raise UntraceableError from failure
@@ -152,7 +159,7 @@ def check(
             raise MismatchError(message) from failure
         if not failure:
             try:
-                compare(ours, eager, inexact)
+                compare(ours, eager, inexact, copies_storage)
             except MismatchError as mismatch:
                 raise MismatchError(f"{mismatch} (call {number})") from None
     return None

@@ -21,6 +21,7 @@ EAGER_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, OverflowError, 
 INTS = [0, 1, -1, 2, 3, -3, 7, 127, 128, 255, 256, 300, -129, 40000, 2**24 + 1, 2**31, 2**40]
 REALS = [0.0, -0.0, 0.3, 0.5, -1.5, 2.0, 3.0, 1e-8, 7e4, 1e39, math.inf, -math.inf, math.nan]
 MAX_ELEMENTS = 20_000
+STORAGE_COPY = re.compile(r"(slice|select|diagonal)_scatter|aten\.copy\(")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Program:
         calls = ", ".join(f"call{call}" for call in range(self.calls))
         inexact = find_inexact(self.steps)
         settings = {"inexact": [n for n, x in enumerate(self.results) if x in inexact]}
+        settings["copies_storage"] = any(STORAGE_COPY.search(x.text) for x in self.steps.values())
         keywords = (f", {k}={v!r}" for k, v in (settings | self.settings).items() if v)
         return "\n".join([*lines, f"check(function, [{calls}]{''.join(keywords)})"])
 
@@ -78,22 +80,28 @@ def find_different_bits(a, b):
     return (a.view(torch.int64) != b.view(torch.int64)) & ~(a.isnan() & b.isnan())
 
 
-def check_loops(step, scope):
+def check_loops(step, scope, value):
     """Runs a map on long rows, and on rows with gaps, which eager takes in different loops."""
-    operands = {name: scope[name] for name in find_names(step.text)}
-    operands = {n: x for n, x in operands.items() if isinstance(x, torch.Tensor) and x.ndim}
+    operands = {n: scope[n] for n in find_names(step.text) if torch.is_tensor(scope[n])}
+    operands = {n: x for n, x in operands.items() if x.ndim or not value.ndim}
     if ".shape" in step.text or not operands:
         return
     wide = {
         n: x.detach()[..., None].expand(*x.shape, 128).contiguous() for n, x in operands.items()
     }
-    long = eval(step.text, scope | wide)[..., 0]
-    gapped = eval(step.text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0]
-    different = find_different_bits(long, gapped)
-    if step.kind == "rounds":
-        different &= ~torch.isclose(long.double(), gapped.double(), rtol=0.02, atol=0) | (long == 0)
-    if different.any():
-        raise AmbiguousError
+    try:
+        long = eval(step.text, scope | wide)[..., 0]
+    except EAGER_ERRORS:
+        # A parameter must keep its rank of 0.
+        return
+    # An operand of another dtype is copied first, which closes its gaps.
+    for other in (value, eval(step.text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0]):
+        different = find_different_bits(long, other)
+        if step.kind == "rounds":
+            is_close = torch.isclose(long.double(), other.double(), rtol=0.02, atol=0)
+            different &= ~is_close | (long == 0)
+        if different.any():
+            raise AmbiguousError
 
 
 def run_step(name, step, scope):
@@ -108,7 +116,7 @@ def run_step(name, step, scope):
     if not isinstance(value, torch.Tensor) or value.numel() > MAX_ELEMENTS or value.ndim > 6:
         raise AmbiguousError
     if step.kind in ("maps", "rounds"):
-        check_loops(step, scope)
+        check_loops(step, scope, value)
     scope[name] = value
 
 

@@ -235,6 +235,19 @@ def test_broadcast_past_32_bits(ran):
     assert ran
 
 
+def test_a_write_to_part_of_an_empty_tensor(target):
+    check(lambda x: x.select_scatter(x[0] + 1, 0, 1), ones(2, 0), target=target)
+    index = tensor([0])
+    check(lambda x, i: x.index_add(0, i, x.new_ones(1, 0)), ones(0, 0), index, fallback=True)
+
+
+def test_a_capacity_that_is_an_argument(target):
+    def function(x, size):
+        return x.nonzero_static(size=size)
+
+    check(function, arange(6).view(2, 3), 4, target=target, dynamic=True)
+
+
 @needs_target("cpu")
 def test_coordinates_past_32_bits(ran):
     # Pages that are only read are not stored.

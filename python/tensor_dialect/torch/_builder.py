@@ -249,6 +249,9 @@ class Builder:
 
     def insert(self, x: Tensor, part: Tensor, dim: int, start: Size) -> Tensor:
         """`x` with `part` at `start` along `dim`."""
+        if 0 in part.shape:
+            # Upstream's verifier finds no offset within a size of 0.
+            return x
         offsets = self.sizes.spell(replaced((0,) * x.rank, dim, start))
         place = f"[{offsets}] [{self.sizes.spell(part.shape)}] {[1] * x.rank}"
         text = f"tensor.insert_slice {part.name} into {x.name}{place} : {part.type} into $type"

@@ -70,9 +70,10 @@ def nonzero(b: Builder, x: Tensor) -> Tensor:
 @converter(aten.nonzero_static, moves=True)
 def nonzero_static(b: Builder, x: Tensor, size: Size, fill_value: int = -1) -> Tensor:
     rows, count, shape = b.code.name(), b.code.name(), (size, x.rank)
+    spelled = b.sizes.spell([size])
     result = b.declare(rows, torch.int64, shape)
     b.code.lines.append(
-        f"{rows}, {count} = td.nonzero_static {x.name} size {b.sizes.spell([size])} "
+        f"{rows}, {count} = td.nonzero_static {x.name} size {spelled} "
         f"fill {fill_value} : {x.type} -> {result.type}, tensor<i64>{b.location}"
     )
     return result
