@@ -41,12 +41,14 @@ td_add_library(TDSchedule
   Schedule/Transposition.cpp
   LINK TDBufferize)
 
+td_add_library(TDToCF SCFToCF/LowerControlFlow.cpp LINK TDSchedule)
+
 td_add_library(TDChecks
   Checks/Accesses.cpp
   Checks/InsertChecks.cpp
   Checks/Ranges.cpp
   Checks/Site.cpp
-  LINK TDSchedule)
+  LINK TDToCF)
 
 td_add_library(TDExpand
   Expand/ExpandMath.cpp
@@ -96,5 +98,4 @@ td_add_library(TDToLLVM
   HostToLLVM/Binding.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/RuntimePatterns.cpp
-  SCFToCF/LowerControlFlow.cpp
-  LINK TDSchedule)
+  LINK TDToCF)

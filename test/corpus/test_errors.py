@@ -333,7 +333,7 @@ RESHAPE = """%s = tensor.from_elements %n, %n : tensor<2xindex>
             "%e = tensor.extract %x[%n, %n] : !x\n%r = tensor.splat %e : !r",
             4,
             "",
-            "1 elements from 4 on do not fit in 4",
+            "the index 4 is out of range for dimension 0, of size 4",
         ),
         (
             "%s = td.slice %x dim 0 [0, 2, 1] : !x -> tensor<2x6xf32>\n"

@@ -62,7 +62,7 @@ def test_brackets_in_strings_comments_and_comparisons_do_not_nest():
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
 def test_recursion_without_brackets(command):
     text = f"#map = affine_map<(d) -> ({'- ' * 1_000_000}d)>"
-    assert_refused(command, text, "out of stack", preexec_fn=cap(resource.RLIMIT_STACK, 8))
+    assert_refused(command, text, "16384 operators", preexec_fn=cap(resource.RLIMIT_STACK, 8))
 
 
 def test_rank_32(check):

@@ -64,6 +64,8 @@ def parse_types(text):
 
 def parse(text):
     """The first function of a module."""
+    aliases = dict(re.findall(r"^(#\w+) = (.*)", text, re.MULTILINE))
+    text = re.sub(r"#\w+", lambda name: aliases.get(name[0], name[0]), text[text.index('"') :])
     stack = [Op("", [], [], "")]
     for line in map(str.strip, text.strip().split("\n")):
         if line.startswith("^"):

@@ -45,7 +45,7 @@ def succeed(script, target="cpu"):
     """A hang is a failure."""
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), target]
     done = subprocess.run(command, capture_output=True, text=True, timeout=240)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 @forkable
@@ -113,7 +113,8 @@ def test_interrupt_a_compilation(tmp_path):
     steps = "".join(
         f"%v{{n + 1}} = td.cumsum %v{{n}} dim {{n % 2}} : !t\\n" for n in range(20_000)
     )
-    text = "!t = tensor<?x?xi32> func.func @main(%v0: !t) -> !t {{" + steps + "return %v20000 : !t }}"
+    text = "!t = tensor<?x?xi32> func.func @main(%v0: !t) -> !t {{" + steps
+    text += "return %v20000 : !t }}"
     assert is_interrupted(lambda: td.compile(text, optimize=False, cache={str(tmp_path)!r}))
     assert td.compile(TILE)(X).shape == (4, 3)
     """
@@ -125,7 +126,9 @@ def test_interrupt_a_compilation(tmp_path):
 def test_idle_memory_goes_back():
     script = """
     def resident():
-        return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+        # Not the pages of the libraries, which the system loads and drops as it likes.
+        pages, of_files = map(int, open("/proc/self/statm").read().split()[1:3])
+        return (pages - of_files) * os.sysconf("SC_PAGESIZE") >> 20
     x = np.ones((1 << 13, 1 << 12), np.int32)
     f = td.compile(TILE)
     f(x[:8])

@@ -47,6 +47,35 @@ def test_tools(tmp_path, command):
     assert_has_weights(td.compile(tmp_path / "out"))
 
 
+@pytest.mark.parametrize(
+    ("element", "dtype"),
+    [
+        ("i1", np.bool_),
+        ("ui8", np.uint8),
+        ("index", np.int64),
+        ("f16", np.float16),
+        ("f8E5M2", np.uint8),
+        ("complex<f32>", np.complex64),
+    ],
+)
+def test_each_kind_of_element(target, element, dtype):
+    data = np.array([1, 0, 0, 60]).astype(dtype)
+    is_narrow = element == "f8E5M2"
+    result = "i8" if is_narrow else element
+    last = "arith.bitcast %t : !t to !r" if is_narrow else "td.clone %t : !t"
+    source = f"""!w = tensor<4x{element}>
+    !t = tensor<8x{element}>
+    !r = tensor<8x{result}>
+    func.func @main() -> !r {{
+      %w = arith.constant dense_resource<w> : !w
+      %t = td.tile %w [2] : !w -> !t
+      %r = {last}
+      return %r : !r
+    }}
+    {{-# dialect_resources: {{ builtin: {{ w: "0x08000000{data.tobytes().hex()}" }} }} #-}}"""
+    assert td.compile(source, target)().tolist() == data.tolist() * 2
+
+
 def test_a_resource_without_its_data(target):
     with pytest.raises(td.CompileError, match="resource"):
         td.compile(SOURCE[: SOURCE.index("{-#")], target)

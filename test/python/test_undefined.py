@@ -148,6 +148,61 @@ def test_a_loop_that_does_not_advance(target):
     assert f(5, 2) == 4
 
 
+PARALLEL_LOOPS = {
+    "parallel": "scf.parallel (%j) = (%c0) to (%end) step (%step) {{ {} }}",
+    "forall": "scf.forall (%j) = (%c0) to (%end) step (%step) {{ {} }}",
+}
+
+
+@pytest.mark.parametrize("loop", PARALLEL_LOOPS.values(), ids=PARALLEL_LOOPS)
+def test_a_parallel_loop_that_does_not_advance(target, loop):
+    body = f"""%last = memref.alloca() : memref<index>
+    {loop.format("memref.store %j, %last[] : memref<index>")}
+    %r = memref.load %last[] : memref<index>"""
+    f = compile_body(target, "%end: index, %step: index", "index", body)
+    assert_fails(f, [5, 0], "the step of this loop is not positive")
+    assert f(2**63 - 1, 2**62) == 2**62
+
+
+@pytest.mark.parametrize(("kind", "bits"), [("i8", 8), ("i32", 32), ("index", 64)])
+def test_a_counter_that_would_wrap(target, kind, bits):
+    """On the host, and in a kernel."""
+    loop = f"""%zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    %e, %last = scf.for %j = %first to %end step %step iter_args(%turns = %zero, %before = %first)
+        -> (i32, {kind}) : {kind} {{
+      %more = arith.addi %turns, %one : i32
+      scf.yield %more, %j : i32, {kind}
+    }}"""
+    arguments, most = f"%first: {kind}, %end: {kind}, %step: {kind}", 2 ** (bits - 1) - 1
+    last = compile_body(target, arguments, kind, f"{loop}\n%r = arith.addi %last, %first : {kind}")
+    count = compile_body(target, f"%i: !v, {arguments}", "!v", over_i(loop))
+    for bounds in [(0, most, most // 2 + 1), (1, 10, most), (-most, most, most), (5, 5, most)]:
+        turns = range(*bounds)
+        assert count(X[:3], *bounds).tolist() == [len(turns)] * 3
+        assert last(*bounds) == (turns or bounds[:1])[-1] + bounds[0]
+
+
+def test_negative_sizes_whose_product_is_not(target):
+    body = "%r = tensor.reshape %x(%s) : (!v, tensor<2xi32>) -> tensor<?x?xi32>"
+    f = compile_body(target, "%x: !v, %s: tensor<2xi32>", "tensor<?x?xi32>", body)
+    assert_fails(f, [X, np.int32([-2, -50])], "negative")
+    assert f(X, np.int32([2, 50])).shape == (2, 50)
+    body = "%r = tensor.splat %e[%m, %n] : tensor<?x?xi32>"
+    f = compile_body(target, "%e: i32, %m: index, %n: index", "tensor<?x?xi32>", body)
+    assert_fails(f, [1, 0, -1], "negative")
+
+
+def test_padding_whose_sum_wraps(target):
+    body = """%r = tensor.pad %x low[%n] high[%n] {
+    ^bb0(%j: index):
+      tensor.yield %e : i32
+    } : !v to !v"""
+    f = compile_body(target, "%x: !v, %n: index, %e: i32", "!v", body)
+    assert_fails(f, [X, 2**63 - 1, 0], "size overflows")
+    assert f(X[:1], 1, 7).tolist() == [7, 0, 7]
+
+
 def test_a_dimension_that_is_not_there(target):
     f = compile_body(target, "%x: !v, %d: index", "index", "%r = tensor.dim %x, %d : !v")
     assert_fails(f, [X, 1], "there is no dimension 1 in a rank of 1")

@@ -98,7 +98,7 @@ MAPS = read(
     + each("aten.@.Scalar({x}, {c})", "add sub rsub mul div")
     + each("{x} @ {y} if divides({x}, {y}); {x} @ {s} if divides({x}, {s})", "// %")
     + each("{x}.div({a}, rounding_mode='@') if divides({x}, {a})", "floor trunc")
-    + each("{x}.@()", "neg abs sign relu floor ceil trunc round reciprocal sqrt isnan isinf")
+    + each("{x}.@()", "neg abs sign relu floor ceil trunc round reciprocal isnan isinf")
     + each("{x}.logical_@({y})", "and or xor")
     + each("{x}.@({y}) if has_one_zero({x}, {y})", "maximum minimum clamp_min clamp_max")
     + """
@@ -116,6 +116,7 @@ MAPS = read(
 MAPS += read(
     "rounds",
     each("{x}.@()", "exp exp2 expm1 log log2 log10 log1p erf sin cos tan tanh atan rsqrt sigmoid")
+    + "{x}.sqrt()\n"
     + each("{x} ** @", "3 0.5 -0.5 -1 -2 {s} {y}")
     + each("aten.@_backward({w}, {x}) if is_moderate({x}, {w})", "sigmoid tanh")
     + """

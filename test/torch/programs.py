@@ -95,7 +95,10 @@ def check_loops(step, scope, value):
         # A parameter must keep its rank of 0.
         return
     # An operand of another dtype is copied first, which closes its gaps.
-    for other in (value, eval(step.text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0]):
+    for other in (
+        value,
+        eval(step.text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0],
+    ):
         different = find_different_bits(long, other)
         if step.kind == "rounds":
             is_close = torch.isclose(long.double(), other.double(), rtol=0.02, atol=0)

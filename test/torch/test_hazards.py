@@ -84,6 +84,13 @@ def test_a_write_that_eager_refuses():
             ours(arange(4))
 
 
+@pytest.mark.parametrize(("dtype", "factor"), [(torch.bool, 3), (torch.int32, 0.5)])
+def test_a_write_of_a_dtype_that_eager_refuses(dtype, factor):
+    x = torch.ones(3, dtype=dtype)
+    with pytest.raises(RuntimeError, match="can't be cast"):
+        td.torch.export(lambda x: x[::2].mul_(factor).flip(0), (x,))(x)
+
+
 def test_a_hazard_is_a_fallback():
     function, x = HAZARDS["window"]
     (fallback,) = td.torch.explain(function, x).fallbacks
@@ -152,6 +159,7 @@ LAYOUTS = {
     "shuffle": lambda x: functional.pixel_unshuffle(x[..., :4], 2) + 1,
     "after_pytorchs_op": lambda x: x.sort(2).values.flip(0),
     "update": update_and_copy,
+    "interpolation": lambda x: functional.interpolate(x[0], scale_factor=2.0).flip(0),
 }
 
 
@@ -177,8 +185,16 @@ def test_a_view_from_strides_that_python_has_read(view):
     assert_same(torch.compile(function, backend="tensor_dialect"), function, (x, tensor(1)))
     assert_same(td.torch.export(function, (x, tensor(1))), function, (x, tensor(1)))
     torch.compiler.reset()
-    with pytest.raises(torch._dynamo.exc.Unsupported, match="Dynamo has wrong after aten.roll"):
+    with pytest.raises(torch._dynamo.exc.Unsupported, match=r"Dynamo has wrong after aten\.roll"):
         compiled(function, fallback=True)(x, tensor(1))
+
+
+@pytest.mark.parametrize("options", [{}, {"inductor": True}], ids=["alone", "inductor"])
+def test_the_gradient_of_a_result_whose_elements_overlap(options):
+    x = torch.ones(5, requires_grad=True)
+    windows = compiled(lambda x: x.flip(0).unfold(0, 2, 1), fallback=True, **options)(x)
+    windows.backward(arange(8.0).view(4, 2))
+    assert x.grad.tolist() == [7, 11, 7, 3, 0]
 
 
 def test_tangents():

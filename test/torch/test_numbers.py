@@ -93,7 +93,17 @@ def test_rounding_of_gradients(function, right, target):
 def test_floats_that_dynamo_passes_as_tensors(dtype, target, ran):
     def function(x, s, n):
         x = x.flip(0)
-        return x + s, x[2] - s, x * s, x / s, x > s, x == s, x[2] < s, x * (s / n), 1 / x.clamp_min(s)
+        return (
+            x + s,
+            x[2] - s,
+            x * s,
+            x / s,
+            x > s,
+            x == s,
+            x[2] < s,
+            x * (s / n),
+            1 / x.clamp_min(s),
+        )
 
     x = tensor([0.3, -0.0, 1, 3, 257, 2**24 + 1], dtype=torch.float64).to(dtype)
     ours = compiled(function, target, dynamic=True, fallback=True)
@@ -137,3 +147,35 @@ def test_an_index_error_in_a_worker_reaches_the_parent():
     options = {"num_workers": 1, "timeout": 120, "multiprocessing_context": "fork"}
     with pytest.raises(IndexError, match="out of range"):
         list(torch.utils.data.DataLoader(Embeddings(), sampler=[0, 4], **options))
+
+
+WIDE_ARITHMETIC = {
+    "hash": lambda x, n: x.flip(0) + n * 2654435761 % 97,
+    "shift": lambda x, n: x.roll(n * n // 7 % 5, 0),
+    "size": lambda x, n: x.flip(0) + x.shape[0] ** 50 % 7,
+}
+
+
+@pytest.mark.parametrize("name", WIDE_ARITHMETIC)
+def test_pythons_integers_do_not_wrap(name, target):
+    ours = compiled(WIDE_ARITHMETIC[name], target, dynamic=True, fallback=True, singleton=True)
+    for number in (5, 1700000000124, 6):
+        assert_same(ours, WIDE_ARITHMETIC[name], (arange(6), number), target)
+
+
+def test_a_product_of_items_does_not_wrap(target):
+    def function(x, n):
+        return x.flip(0) + n.item() * n.item() % 7
+
+    x, n = arange(3, device=device_of(target)), tensor(2**40, device=device_of(target))
+    assert_same(td.torch.export(function, (x, n), target=target), function, (x, n), target)
+
+
+@pytest.mark.parametrize("numbers", [(0.0, -0.0, 2.0, 0.0), (2.0, -0.0, 0.0)], ids=str)
+def test_the_sign_of_an_argument_that_is_zero(numbers):
+    def function(x, number):
+        return 1 / x.clamp(min=number).flip(0)
+
+    ours = compiled(function, dynamic=True)
+    for number in numbers:
+        assert_same(ours, function, (-ones(3), number))

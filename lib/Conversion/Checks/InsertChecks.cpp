@@ -11,6 +11,7 @@
 #include "Conversion/Batch.h"
 #include "Conversion/Checks/Site.h"
 #include "Conversion/Marks.h"
+#include "Conversion/SCFToCF/LowerControlFlow.h"
 #include "Conversion/Schedule/Body.h"
 #include "Conversion/Schedule/KernelDialects.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -72,6 +73,38 @@ static void checkStep(Site &&site, Ranges &ranges) {
     loop.getUpperBoundMutable().set(
         advances.select(site.here.wrap(loop.getUpperBound()),
                         site.here.wrap(loop.getLowerBound())));
+}
+
+/// Past the last turn the counter could wrap, and the loop would go on. Such a
+/// loop counts its turns instead.
+static void avoidWrapping(scf::ForOp loop, Ranges &ranges) {
+  ConstantIntRanges ends = ranges.get(loop.getUpperBound()),
+                    steps = ranges.get(loop.getStep());
+  bool isUnsigned = loop.getUnsignedCmp(), wraps = false;
+  if (isUnsigned)
+    (void)ends.umax().uadd_ov(steps.umax() - 1, wraps);
+  else
+    (void)ends.smax().sadd_ov(steps.smax() - 1, wraps);
+  if (!wraps)
+    return;
+  Code code(loop.getLoc());
+  code.setInsertionPoint(loop);
+  Int first = code.wrap(loop.getLowerBound()),
+      end = code.wrap(loop.getUpperBound()), step = code.wrap(loop.getStep());
+  Int runs = code.wrap(arith::CmpIOp::create(
+      code, isUnsigned ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
+      first, end));
+  Int turns = code.wrap(arith::DivUIOp::create(
+      code, end - first - 1, runs.select(step, step.like(1))));
+  loop.setUpperBound(runs.select(turns + 1, turns.like(0)));
+  loop.setLowerBound(first.like(0));
+  loop.setStep(step.like(1));
+  loop.setUnsignedCmp(true);
+
+  Value turn = loop.getInductionVar();
+  code.setInsertionPointToStart(loop.getBody());
+  auto offset = arith::MulIOp::create(code, turn, step);
+  turn.replaceAllUsesExcept(arith::AddIOp::create(code, first, offset), offset);
 }
 
 static bool isValidQuery(memref::DimOp query) {
@@ -144,13 +177,18 @@ static void hoistSizeQuery(memref::DimOp query) {
 namespace {
 struct InsertChecks : td::impl::InsertChecksPassBase<InsertChecks> {
   void runOnOperation() override {
+    if (failed(lowerParallelLoops(getOperation())))
+      return signalPassFailure();
     getOperation().walk(hoistSizeQuery);
     SmallVector<Operation *> ops;
+    SmallVector<scf::ForOp> loops;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       // What a schedule has written is past this stage.
       if (isa<gpu::GPUModuleOp, LLVM::LLVMFuncOp>(op))
         return WalkResult::skip();
       ops.push_back(op);
+      if (auto loop = dyn_cast<scf::ForOp>(op))
+        loops.push_back(loop);
       return WalkResult::advance();
     });
     Ranges ranges;
@@ -158,6 +196,9 @@ struct InsertChecks : td::impl::InsertChecksPassBase<InsertChecks> {
     for (Operation *op : ops)
       if (failed(check(op, ranges, symbols)))
         return signalPassFailure();
+    // Last, since the checks reason from the bounds of the loops around them.
+    for (scf::ForOp loop : loops)
+      avoidWrapping(loop, ranges);
   }
 
   static LogicalResult check(Operation *op, Ranges &ranges,

@@ -18,6 +18,7 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "llvm/ADT/SCCIterator.h"
 
@@ -108,9 +109,30 @@ static LogicalResult convertOps(ModuleOp module, LLVMTypeConverter &converter) {
   return success();
 }
 
+/// LLVM takes a resource as it is only if its elements are plain numbers.
+static void inlineResource(memref::GlobalOp global) {
+  auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(
+      global.getInitialValueAttr());
+  if (!resource)
+    return;
+  ShapedType type = resource.getType();
+  ArrayRef<char> bytes = resource.getData();
+  Type element = type.getElementType();
+  bool isSplat = false;
+  if (element.isInteger(1) && std::ssize(bytes) == type.getNumElements())
+    global.setInitialValueAttr(DenseElementsAttr::get(
+        type, SmallVector<bool>(bytes.begin(), bytes.end())));
+  else if (isa<ComplexType, IndexType>(element) &&
+           DenseElementsAttr::isValidRawBuffer(type, bytes, isSplat) &&
+           (!isSplat || type.getNumElements() == 1))
+    global.setInitialValueAttr(
+        DenseElementsAttr::getFromRawBuffer(type, bytes));
+}
+
 static LogicalResult lowerModule(ModuleOp module) {
   if (failed(verifyCalls(module)))
     return failure();
+  llvm::for_each(module.getOps<memref::GlobalOp>(), inlineResource);
   SmallVector<HostFunction> functions = describeFunctions(module);
   LLVMTypeConverter converter(module.getContext());
   if (failed(convertOps(module, converter)))

@@ -22,7 +22,8 @@ Value HostSymbols::getString(ImplicitLocOpBuilder &b, StringRef text) {
   return LLVM::AddressOfOp::create(b, global);
 }
 
-/// The bytes of a dense buffer, or all ones if that overflows.
+/// The bytes of a dense buffer, or all ones if a size is negative or their
+/// product overflows.
 static Value getBytes(ImplicitLocOpBuilder &b, Value elementBytes,
                       ArrayRef<Value> sizes) {
   Type i64 = b.getI64Type();
@@ -34,6 +35,11 @@ static Value getBytes(ImplicitLocOpBuilder &b, Value elementBytes,
     Value low = LLVM::ExtractValueOp::create(b, product, 0);
     Value overflows = LLVM::ExtractValueOp::create(b, product, 1);
     bytes = LLVM::SelectOp::create(b, overflows, tooMany, low);
+  }
+  for (Value size : sizes) {
+    Value isNegative = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::slt, size,
+                                            LLVM::ZeroOp::create(b, i64));
+    bytes = LLVM::SelectOp::create(b, isNegative, tooMany, bytes);
   }
   return bytes;
 }

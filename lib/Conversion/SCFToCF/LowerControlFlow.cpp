@@ -1,7 +1,8 @@
 //===- LowerControlFlow.cpp - From regions to branches --------------------===//
 
-#include "TensorDialect/Conversion/Passes.h"
+#include "Conversion/SCFToCF/LowerControlFlow.h"
 
+#include "TensorDialect/Conversion/Passes.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -19,12 +20,19 @@ using namespace mlir;
 /// Outer ops come first, since the patterns expect regions of one block. In a
 /// block the last comes first, so that each split moves few ops.
 template <typename... Ops>
-static LogicalResult lowerEach(Operation *root, PatternApplicator &applicator) {
+static LogicalResult lowerEach(Operation *root) {
   SmallVector<Operation *> found;
   root->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation *op) {
     if (isa<Ops...>(op))
       found.push_back(op);
   });
+  if (found.empty())
+    return success();
+  RewritePatternSet lowerings(root->getContext());
+  populateSCFToControlFlowConversionPatterns(lowerings);
+  FrozenRewritePatternSet patterns(std::move(lowerings));
+  PatternApplicator applicator(patterns);
+  applicator.applyDefaultCostModel();
   PatternRewriter rewriter(root->getContext());
   for (Operation *op : found)
     if (failed(applicator.matchAndRewrite(op, rewriter)))
@@ -32,20 +40,19 @@ static LogicalResult lowerEach(Operation *root, PatternApplicator &applicator) {
   return success();
 }
 
+LogicalResult td::lowerParallelLoops(Operation *root) {
+  // A forall becomes a parallel loop first.
+  return failure(failed(lowerEach<scf::ForallOp>(root)) ||
+                 failed(lowerEach<scf::ParallelOp>(root)));
+}
+
 namespace {
 struct LowerControlFlow : td::impl::LowerControlFlowPassBase<LowerControlFlow> {
   void runOnOperation() override {
-    RewritePatternSet lowerings(&getContext());
-    populateSCFToControlFlowConversionPatterns(lowerings);
-    FrozenRewritePatternSet patterns(std::move(lowerings));
-    PatternApplicator applicator(patterns);
-    applicator.applyDefaultCostModel();
-    // A forall becomes a parallel loop, and that becomes sequential ones.
     Operation *root = getOperation();
-    if (failed(lowerEach<scf::ForallOp>(root, applicator)) ||
-        failed(lowerEach<scf::ParallelOp>(root, applicator)) ||
+    if (failed(td::lowerParallelLoops(root)) ||
         failed(lowerEach<scf::ExecuteRegionOp, scf::ForOp, scf::IfOp,
-                         scf::IndexSwitchOp, scf::WhileOp>(root, applicator)))
+                         scf::IndexSwitchOp, scf::WhileOp>(root)))
       signalPassFailure();
   }
 };

@@ -126,6 +126,8 @@ Checks td::checkFusedOp(Operation *op, LayoutAnalysis &analysis) {
                          analysis.importIndices(pad.getMixedHighPad()))) {
       checks.require(both(isAtMost(0, low), isAtMost(0, high)),
                      "the padding {} and {} is negative", low, high);
+      // With this, a sum that wraps is negative.
+      checks.requireFits({maximum(low, high)}, /*elementBytes=*/4);
       size = size + low + high;
     }
     requireSameSizes(checks, padded, sizes);

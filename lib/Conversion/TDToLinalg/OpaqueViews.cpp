@@ -67,12 +67,27 @@ static void checkReshape(ImplicitLocOpBuilder &b, Operation *op) {
                    "reshape: the sizes are not those of the result's type");
 }
 
+/// The checks of a ranked reshape read its result's sizes, which they take to
+/// be valid.
+static void checkSigns(ImplicitLocOpBuilder &b, tensor::ReshapeOp op) {
+  for (int64_t dim : llvm::seq(op.getResultType().getRank())) {
+    Value size = b.createOrFold<tensor::ExtractOp>(
+        op.getShape(), Value(arith::ConstantIndexOp::create(b, dim)));
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(size.getType()));
+    cf::AssertOp::create(
+        b, b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sge, size, zero),
+        "reshape: a size is negative");
+  }
+}
+
 void td::checkOpaqueView(ImplicitLocOpBuilder &b, Operation *op) {
   auto isOpaque = llvm::IsaPred<BaseMemRefType, UnrankedTensorType>;
   if (isa<tensor::ReshapeOp, memref::ReshapeOp>(op) &&
       (isOpaque(op->getOperand(0).getType()) ||
        isOpaque(op->getResult(0).getType())))
     return checkReshape(b, op);
+  if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
+    return checkSigns(b, reshape);
   if (!isa<tensor::CastOp, memref::CastOp, memref::SubViewOp,
            memref::ExpandShapeOp>(op) ||
       !isOpaque(op->getOperand(0).getType()))

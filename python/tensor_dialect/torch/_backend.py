@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NoReturn
 
@@ -11,6 +11,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import GlobalStateSource
+from torch._functorch import config as aot_config
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._guards import TracingContext, detect_fake_mode
 from torch._subclasses.fake_tensor import FakeTensorMode, UnsupportedFakeTensorException
@@ -21,9 +22,11 @@ from torch.nn import Parameter
 
 from .._errors import ArgumentError, Error
 from ._assemble import assemble
+from ._floats import fix_zeros
+from ._graph import is_plain
 from ._hazards import HazardError, Watch, find_storage, separate
 from ._options import Options
-from ._overlap import make_overlap_test
+from ._overlap import make_overlap_test, overlaps_itself
 from ._plan import Plan
 from ._rerun import Rerun
 from ._strides import eager_strides
@@ -74,6 +77,15 @@ def watching(module: GraphModule, watch: Watch) -> Iterator[None]:
         module.recompile()
 
 
+def dense_gradients(module: GraphModule) -> AbstractContextManager[Any]:
+    """AOTAutograd copies each result's gradient to the strides of that result, which loses those of
+    elements that overlap, as the windows of `unfold` do."""
+    results = (x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes)
+    if any(is_plain(x) and x.requires_grad and overlaps_itself(x) for x in results):
+        return aot_config.patch(guess_tangent_strides_as_outputs=False)  # type: ignore[no-any-return]
+    return nullcontext()
+
+
 def separate_inputs(inputs: Sequence[Any], mode: Any) -> list[Any]:
     """Those that share a storage become fake, as AOTAutograd would make them, and are parted."""
     storages = [find_storage(x) if type(x) in (torch.Tensor, Parameter) else None for x in inputs]
@@ -96,7 +108,12 @@ def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eage
     if forward_ad._current_level >= 0:
         raise HazardError("its arguments may have tangents")
     watch, mode = Watch(), detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv())
-    with take_turn(), watching(module, watch), eager_strides(mode) as corrected:
+    with (
+        take_turn(),
+        dense_gradients(module),
+        watching(module, watch),
+        eager_strides(mode) as corrected,
+    ):
         try:
             compiled = lower(module, separate_inputs(inputs, mode))
         finally:
@@ -166,6 +183,7 @@ def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Ru
 
 
 def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) -> Run:
+    fix_zeros(module)
     rerun = Rerun(module)
     try:
         if not options.inductor:

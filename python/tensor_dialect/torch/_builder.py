@@ -9,15 +9,13 @@ import sympy
 import torch
 
 from ._dtypes import check_computes, spell
-from ._scalars import Code, Scalar, find_dtype, fits
+from ._scalars import NEEDS, Code, Scalar, find_dtype, fits
 from ._sizes import Shape, Size, Sizes, are_same, plain, product, read_shape
 from ._table import Unsupported
 
 MAX_RANK = 32
 LAST = 2**63 - 1
-# How the message of a check on the host begins. It may be stricter than eager, which then answers.
-NEEDS = "the traced op needs "
-# The same for a check that later nodes of the graph rely on.
+# As `NEEDS`, for a check that later nodes of the graph rely on.
 ASSUMES = "tracing assumed "
 
 

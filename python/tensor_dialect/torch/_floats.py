@@ -4,9 +4,15 @@ A tensor of rank 0 promotes, rounds and is checked otherwise than a number: besi
 integers are compared in f64, where eager compares them in f32.
 """
 
+import sympy
 import torch
 from torch._dispatch.python import enable_python_dispatcher
-from torch.fx import Graph, Node
+from torch._dynamo.exc import TensorifyScalarRestartAnalysis
+from torch._dynamo.guards import GuardBuilder, install_guard
+from torch._dynamo.source import CallMethodItemSource
+from torch._dynamo.symbolic_convert import TensorifyState
+from torch._guards import TracingContext
+from torch.fx import Graph, GraphModule, Node
 
 from ._graph import get_value, reach
 
@@ -17,6 +23,32 @@ COMPARISONS = {x.Tensor: x.Scalar for x in (aten.eq, aten.ne, aten.lt, aten.le, 
 BOUNDS = {x.Tensor: x.default for x in (aten.clamp_min, aten.clamp_max)}
 # Each op's overload for a number.
 ORIGINALS = ARITHMETIC | COMPARISONS | BOUNDS
+
+
+def fix_zeros(module: GraphModule) -> None:
+    """In a graph of Dynamo's, makes a literal of each float argument that is 0.0 or -0.0. The value
+    of its symbol has no sign, and Dynamo or AOTAutograd may put that in its place."""
+    if not (context := TracingContext.try_get()):
+        return
+    shape_env = context.fake_mode.shape_env
+    values, sources = shape_env.backed_var_to_val, shape_env.var_to_sources
+    symbols = (x for x, value in values.items() if value.is_Float and value.is_zero)
+    zeros = {str(x) for x in symbols if not isinstance(sources[x][0], CallMethodItemSource)}
+    if zeros & TensorifyState.force_specializations:
+        TensorifyState.force_specializations -= zeros
+        raise TensorifyScalarRestartAnalysis
+    for node in module.graph.find_nodes(op="placeholder") if zeros else ():
+        symbol = getattr(node.meta.get("example_value"), "item_memo", None)
+        if not isinstance(symbol, torch.SymFloat) or str(symbol.node._expr) not in zeros:
+            continue
+        given = node.meta["grapharg"]
+        install_guard(given.source.make_guard(GuardBuilder.EQUALS_MATCH))
+        for item in [user for user in node.users if user.target == "item"]:
+            item.replace_all_uses_with(given.example.item())
+            module.graph.erase_node(item)
+        module.recompile()
+        # AOTAutograd would have Dynamo fix each float symbol that it finds unused.
+        values[symbol.node._expr] = sympy.Integer(0)
 
 
 def is_added(node: Node) -> bool:
@@ -43,7 +75,9 @@ def find_float(operand: object) -> Node | None:
 def is_unchanged(node: Node, other: torch.Tensor) -> bool:
     """Whether the op gives the same for a tensor as for a number."""
     is_wide = other.dtype in (torch.float32, torch.float64)
-    return is_wide and (node.target in ARITHMETIC or (node.target in COMPARISONS and other.ndim > 0))
+    return is_wide and (
+        node.target in ARITHMETIC or (node.target in COMPARISONS and other.ndim > 0)
+    )
 
 
 def restore_floats(graph: Graph) -> None:

@@ -20,7 +20,7 @@ from .._errors import CompileError
 from ._graph import SEEING_STORAGE, get_tensors, is_plain
 from ._options import Options
 from ._overlap import Footprint, are_apart, are_one, hold, overlaps_itself
-from ._strides import describe
+from ._strides import correct, describe
 
 aten = torch.ops.aten
 # A write through any other view is a hazard.
@@ -100,6 +100,21 @@ def find_functional_form(op: Any) -> Any:
     packet = getattr(aten, op.overloadpacket.__name__.removesuffix("_"), None)
     forms = (getattr(packet, name) for name in (packet.overloads() if packet else ()))
     return next((x for x in forms if not x._schema.is_mutable and sign(x) == sign(op)), None)
+
+
+def run_functionally(form: Any, args: Any, kwargs: Any) -> Any:
+    names = {x.name for x in form._schema.arguments}
+    return form(*args, **{name: x for name, x in kwargs.items() if name in names})
+
+
+def check_cast(op: Any, target: torch.Tensor, args: Any, kwargs: Any) -> None:
+    """Eager refuses to store a float in an integer, and functionalization converts it."""
+    operands = get_tensors(list(args))
+    is_wide = target.is_floating_point() and not any(x.is_complex() for x in operands)
+    if not is_wide and (form := find_functional_form(op)):
+        dtype = getattr(run_functionally(form, args, kwargs), "dtype", target.dtype)
+        if not torch.can_cast(dtype, target.dtype):
+            raise HazardError(f"{op} stores {dtype} in a tensor of {target.dtype}")
 
 
 class Watch(TorchDispatchMode):  # type: ignore[misc]
@@ -216,6 +231,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             others = operands[find_storage(target)].copy()
             del others[list(map(id, others)).index(id(target))]
             self.check_write(op, target, others)
+        if len(targets) == 1 and torch.Tag.pointwise in op.tags:
+            check_cast(op, targets[0], args, kwargs)
         if len(targets) == 1 and (value := self.compute_apart(op, targets[0], args, kwargs)):
             return aten.copy_.default(targets[0], value[0])
         return op(*args, **kwargs)
@@ -246,8 +263,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             return []
         if is_in_place and describe(target).is_row_major:
             return []
-        names = {x.name for x in form._schema.arguments}
-        value = form(*args, **{name: x for name, x in kwargs.items() if name in names})
+        value = run_functionally(form, args, kwargs)
         if not isinstance(value, torch.Tensor):
             return []
         old, new = describe(target), describe(value)
@@ -273,6 +289,10 @@ class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
             # The tracer makes a copy, where eager gives the tensor itself.
             self.copies_removed += 1
             return args[0]
+        if function is torch.nn.functional.interpolate:
+            # The tracer has replaced it by other ops, whose result has other strides.
+            laid = correct(function, args, kwargs, result)
+            return result if laid is result else laid.copy_(result)
         return result
 
     @staticmethod

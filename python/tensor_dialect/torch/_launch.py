@@ -19,7 +19,7 @@ from ._plan import Call
 from ._region import Result
 from ._replay import answer
 
-# The storages of larger results on the CPU are kept for reuse, since their pages are mapped already.
+# Larger results on the CPU leave their storages for reuse, since their pages are mapped already.
 POOLED_BYTES = 1 << 20
 TRUE_SIZES = "_td_true_sizes"
 # The layers of a model have the same regions.

@@ -10,11 +10,12 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from .._errors import Error
-from ._builder import ASSUMES, NEEDS
+from ._builder import ASSUMES
 from ._failures import Misprediction, RunIndexError, RunRuntimeError, adopting
 from ._graph import get_value, reach
 from ._plan import Call
 from ._region import Result, is_size
+from ._scalars import NEEDS
 from ._sizes import plain, read_size, solve
 
 

@@ -16,6 +16,8 @@ from ._dtypes import check_computes, spell, widen
 from ._table import Unsupported
 
 Number = bool | int | float
+# How the message of a check on the host begins. It may be stricter than eager, which then answers.
+NEEDS = "the traced op needs "
 
 
 class Code:

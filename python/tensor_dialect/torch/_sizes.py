@@ -12,12 +12,15 @@ from torch.utils._sympy import functions
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
-from ._scalars import Code
+from ._scalars import NEEDS, Code
 from ._table import Unsupported
 
 Size = Any  # An int, or a sympy expression.
 Shape = tuple[Size, ...]
 DIVISIONS = (functions.FloorDiv, functions.Mod, functions.PythonMod, sympy.Mod)
+POLYNOMIALS = (sympy.Add, sympy.Mul, sympy.Pow)
+# Any arithmetic that is safe for sizes up to this needs no check for overflow.
+LARGEST_SIZE = 2**48
 COMBINATIONS = (
     (sympy.Add, "addi"),
     (sympy.Mul, "muli"),
@@ -148,6 +151,7 @@ class Sizes:
         self.definitions: dict[Any, Callable[[], str]] = {}
 
         self.emitted: dict[Size, str] = {}
+        self.checked: set[Size] = set()
 
     def op(self, text: str) -> str:
         return self.code.emit(text, at_top=True)
@@ -155,13 +159,13 @@ class Sizes:
     def arith(self, op: str, *operands: str) -> str:
         return reduce(lambda a, b: self.op(f"arith.{op} {a}, {b} : index"), operands)
 
+    def find_range(self, symbol: Any) -> Any:
+        return self.shape_env.var_to_range.get(symbol) or guess_range(symbol)
+
     def least(self, size: Size) -> Size:
         if isinstance(size, int):
             return size
-        ranges = {
-            symbol: self.shape_env.var_to_range.get(symbol) or guess_range(symbol)
-            for symbol in size.free_symbols
-        }
+        ranges = {symbol: self.find_range(symbol) for symbol in size.free_symbols}
         return plain(bound_sympy(size, ranges).lower)
 
     def is_counted(self, size: Size) -> bool:
@@ -181,6 +185,37 @@ class Sizes:
 
     def emit(self, size: Size) -> str:
         size = plain(size)
+        if isinstance(size, POLYNOMIALS) and size not in self.checked and is_arithmetic(size):
+            self.checked.add(size)
+            self.check_range(size)
+        return self.emit_wrapping(size)
+
+    def check_range(self, size: Size) -> None:
+        """Python's integers do not wrap. A term may, if the whole fits."""
+        ranges = {symbol: self.find_range(symbol) for symbol in size.free_symbols}
+        for symbol, known in ranges.items():
+            if symbol.is_nonnegative or (self.is_counted(symbol) and known.lower >= 0):
+                ranges[symbol] = ValueRanges(
+                    known.lower, max(min(known.upper, LARGEST_SIZE), known.lower)
+                )
+        bounds = bound_sympy(size, ranges)
+        if max(-bounds.lower, bounds.upper) >= 2**63:
+            limit = self.op(f"arith.constant {2**63}.0 : f64")
+            fits = self.op(f"arith.cmpf olt, {self.emit_magnitude(size)}, {limit} : f64")
+            self.code.top.append(f'cf.assert {fits}, "{NEEDS}integers of at most 64 bits"')
+
+    def emit_magnitude(self, size: Size) -> str:
+        """An upper bound, as an f64."""
+        if not isinstance(size, POLYNOMIALS):
+            number = self.op(f"arith.index_cast {self.emit(size)} : index to i64")
+            return self.op(f"math.absf {self.op(f'arith.sitofp {number} : i64 to f64')} : f64")
+        parts = [size.base] * int(size.exp) if isinstance(size, sympy.Pow) else size.args
+        op = "addf" if isinstance(size, sympy.Add) else "mulf"
+        magnitudes = map(self.emit_magnitude, parts)
+        return reduce(lambda a, b: self.op(f"arith.{op} {a}, {b} : f64"), magnitudes)
+
+    def emit_wrapping(self, size: Size) -> str:
+        size = plain(size)
         if size not in self.emitted:
             if not is_arithmetic(size):
                 raise Unsupported(f"it needs the size {size}")
@@ -193,7 +228,7 @@ class Sizes:
         if isinstance(size, sympy.Symbol):
             return self.read(size)
         if isinstance(size, sympy.Pow):
-            return self.arith("muli", *[self.emit(size.base)] * int(size.exp))
+            return self.arith("muli", *[self.emit_wrapping(size.base)] * int(size.exp))
         if isinstance(size, DIVISIONS):
             a, b = map(self.emit, size.args)
             quotient = self.arith("divsi" if self.least(size.args[0]) >= 0 else "floordivsi", a, b)
@@ -201,7 +236,8 @@ class Sizes:
                 return quotient
             return self.arith("subi", a, self.arith("muli", quotient, b))
         op = next(op for kinds, op in COMBINATIONS if isinstance(size, kinds))
-        return self.arith(op, *map(self.emit, size.args))
+        emit = self.emit_wrapping if isinstance(size, POLYNOMIALS) else self.emit
+        return self.arith(op, *map(emit, size.args))
 
     def read(self, symbol: Any) -> str:
         value = self.definitions[symbol]() if symbol in self.definitions else self.request(symbol)
