@@ -64,10 +64,8 @@ def parse_types(text):
 
 def parse(text):
     """The first function of a module."""
-    aliases = dict(re.findall(r"^(#\w+) = (.*)", text, re.MULTILINE))
-    text = re.sub(r"#\w+", lambda name: aliases.get(name[0], name[0]), text[text.index('"') :])
     stack = [Op("", [], [], "")]
-    for line in map(str.strip, text.strip().split("\n")):
+    for line in map(str.strip, inline_aliases(text).strip().split("\n")):
         if line.startswith("^"):
             stack[-1].arguments = re.findall(r"(%\w+):", line)
             stack[-1].argument_types = parse_types(re.sub(r"\^\w+|%\w+", "", line))
