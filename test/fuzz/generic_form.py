@@ -62,6 +62,11 @@ def parse_types(text):
     return [Type.parse(part) for part in TYPE.findall(text)]
 
 
+def inline_aliases(text):
+    aliases = dict(re.findall(r"^(#\w+) = (.*)", text, re.MULTILINE))
+    return re.sub(r"#\w+", lambda name: aliases.get(name[0], name[0]), text[text.index('"') :])
+
+
 def parse(text):
     """The first function of a module."""
     stack = [Op("", [], [], "")]

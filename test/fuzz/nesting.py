@@ -8,7 +8,7 @@ and one more argument. That must be 1, which the compiler cannot know.
 import re
 from dataclasses import dataclass
 
-from generic_form import SIGNATURE, TYPE, Type
+from generic_form import SIGNATURE, TYPE, Type, inline_aliases
 
 NAME = re.compile(r"%\w+")
 DEPTH = 3
@@ -272,7 +272,7 @@ class Function:
 
 
 def nest(text, rng):
-    function = Function(text, rng)
+    function = Function(inline_aliases(text), rng)
     for number in range(rng.randint(0, VIEWS)):
         function.view_an_operand(f"%view{number}")
     for number in range(rng.randint(0, OVERWRITES)):

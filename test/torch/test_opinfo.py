@@ -9,7 +9,6 @@ import os
 
 import machine
 import pytest
-import torch
 from oracle import device_of
 
 machine.require_modules("expecttest")
@@ -88,6 +87,6 @@ def fails_in_eager(info, sample):
 @pytest.mark.parametrize("target", [x for x in on_each_target.args[1] if x != "cuda"])
 def test_error_inputs(info, target, record_property):
     """A bad index would leave a GPU of no more use to eager."""
-    samples = [x.sample_input for x in info.error_inputs(torch.device("cpu"))]
+    samples = [x.sample_input for x in info.error_inputs("cpu")]
     samples = [x for x in samples if fails_in_eager(info, x)]
     check_all(info, samples, Case.check_error, target, record_property)
