@@ -1,4 +1,4 @@
-add_library(TDRuntimeAPI OBJECT Runtime.cpp)
+add_library(TDRuntimeAPI OBJECT NoExitHandlers.cpp Runtime.cpp)
 target_link_libraries(TDRuntimeAPI PUBLIC TDRuntime PRIVATE TDOptions)
 
 add_library(TensorDialectRuntime SHARED RuntimeOnly/NoSimulator.cpp)
@@ -15,7 +15,6 @@ target_link_options(TensorDialect PRIVATE LINKER:--undefined=tdCompile)
 
 foreach(library TensorDialect TensorDialectRuntime)
   target_include_directories(${library} INTERFACE ${TD_INCLUDE_DIRS})
-  target_sources(${library} PRIVATE NoExitHandlers.cpp)
   # Its threads may outlive a dlclose.
   target_link_options(${library} PRIVATE LINKER:-z,nodelete,--wrap=__cxa_atexit
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs

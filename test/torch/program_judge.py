@@ -100,7 +100,7 @@ def compile_lazily(function, export, dynamic, options):
 def is_untraceable(error, function, calls, export, dynamic, gradients):
     if export:
         return isinstance(error.__cause__, GuardOnDataDependentSymNode)
-    if "which Dynamo has wrong" in str(error):
+    if re.search("which Dynamo has wrong|that Dynamo may have fixed", str(error)):
         return True
     if isinstance(error, td.Error):
         return False

@@ -50,7 +50,8 @@ COPIES = read(
     """
     {x}.clone(); {x}.clone(memory_format=torch.contiguous_format); {x}.flip({dims})
     {x}.roll({k}, {d}); {x}.roll({k}); {x}.roll(({n}, 1), ({d}, {e})); {x}.tile(2, 1)
-    aten.tile.default({x}, [{k}]); {x}.repeat(2, *[1] * {x}.ndim); {x}.repeat_interleave(2, {d})
+    aten.tile.default({x}, [{k}]) if {x}.numel() or {k} >= 0
+    {x}.repeat(2, *[1] * {x}.ndim); {x}.repeat_interleave(2, {d})
     torch.cat([{x}, {w}], {d}); torch.stack([{x}, {w}], {d}); {x}.tril({k}); {x}.triu({k})
     F.pad({x}, ({k}, {n})); F.pixel_shuffle({x}, 2); F.pixel_unshuffle({x}, 2) if {x}.numel()
     F.channel_shuffle({x}, 2); aten.lift_fresh_copy({x}.detach().contiguous())

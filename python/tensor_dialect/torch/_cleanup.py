@@ -90,6 +90,9 @@ def is_opaque(node: Node) -> bool:
 def drop_unread_indices(graph: Graph) -> None:
     """`x.max(1).values` needs no positions."""
     for node in [node for node in graph.nodes if node.target in EXTREMES]:
+        # Of rank 0, they take dtypes that `amax` does not.
+        if get_value(node.args[0]).ndim == 0:
+            continue
         if all(user.target is operator.getitem and user.args[1] == 0 for user in node.users):
             x, dim, *keepdim = node.args
             with graph.inserting_before(node):

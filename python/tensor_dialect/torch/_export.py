@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo.source import LocalSource
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.autograd import forward_ad
 from torch.fx import Node
@@ -38,6 +39,13 @@ is_autocasting = torch._C._is_any_autocast_enabled
 is_transforming = torch._C._are_functorch_transforms_active
 
 
+def spell_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:
+    """PyTorch's own expression has no brackets, so that one guard's `or` lets all others pass."""
+    sources = [LocalSource(f"t{place}") for place in range(len(fakes))]
+    guards = shape_env.produce_guards(fakes, sources, ignore_static=False)
+    return " and ".join(f"({guard})" for guard in guards)
+
+
 class Program:
     """One trace, compiled. With a `hazard`, the function itself runs in its place."""
 
@@ -56,9 +64,7 @@ class Program:
             raise CompileError(f"cannot trace the function: {error}") from error
         else:
             self.compile(traced, tracer.fakes, options)
-        self.guards = dynamic and self.shape_env.produce_guards_expression(
-            tracer.fakes, ignore_static=False
-        )
+        self.guards = dynamic and spell_guards(self.shape_env, tracer.fakes)
 
     def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
         self.plan = Plan(traced.module, options, is_inference=True)
@@ -139,6 +145,8 @@ class Exported:
     A pickle or a deep copy holds the function and the options, and traces when it is first used.
     """
 
+    _first: Program | None
+
     def __init__(
         self,
         function: Any,
@@ -164,7 +172,7 @@ class Exported:
         self._function, self._dynamic, self._options, self._examples = state
         self._binding: Binding | None = None
         self._programs: list[tuple[Any, Program]] = []
-        self._first: Program | None = None
+        self._first = None
 
     def __copy__(self) -> "Exported":
         copy = object.__new__(type(self))

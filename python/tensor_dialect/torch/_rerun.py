@@ -10,6 +10,7 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import GraphModule, Interpreter, Node
+from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from ._assumptions import (
     ASSERT,
@@ -63,7 +64,9 @@ class Rerun:
     @property
     def eager(self) -> Callable[..., Any]:
         """Runs the graph in PyTorch, whatever its counts are."""
-        return self.interpret if self.has_counts else self.module.forward  # type: ignore[no-any-return]
+        # A lazy `forward` would print its first error.
+        _LazyGraphModule.force_recompile(self.module)
+        return self.interpret if self.has_counts else self.module.forward
 
     def interpret(self, *arguments: Any) -> Any:
         return EagerRun(self).run(*arguments)
