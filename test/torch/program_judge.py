@@ -77,6 +77,9 @@ def compare(ours, eager, inexact, copies_storage):
     # A gradient is a sum, whose terms have been rounded in any dtype of the program.
     coarsest = max((TOLERANCES[x.dtype] for x in tensors), default=0)
     for number, (a, b) in enumerate(zip(ours[2], eager[2], strict=True)):
+        if not b.isfinite().all():
+            # The gradient of `max` selects on a CPU. On CUDA, and when traced, it multiplies.
+            a = a.masked_fill(a.isnan() & (b == 0), 0)
         largest = b.nan_to_num(0, 0, 0).abs().max().item() if b.numel() else 0
         compare_values(f"gradient {number}", a + 0, b + 0, 4 * coarsest * max(largest, 1))
 

@@ -241,6 +241,15 @@ def test_a_write_to_part_of_an_empty_tensor(target):
     check(lambda x, i: x.index_add(0, i, x.new_ones(1, 0)), ones(0, 0), index, fallback=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_sums_of_transposed_rows(dtype, target):
+    def function(x, index, rows):
+        return x.index_add(0, index, rows.t())
+
+    rows = (arange(64 * 96) % 5).view(64, 96).to(dtype)
+    check(function, zeros(7, 64, dtype=dtype), arange(96) % 7, rows, target=target, dynamic=True)
+
+
 def test_a_capacity_that_is_an_argument(target):
     def function(x, size):
         return x.nonzero_static(size=size)

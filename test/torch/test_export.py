@@ -163,7 +163,7 @@ def test_plain_functions_take_tensors(target):
 
 def test_a_guard_with_alternatives_does_not_hide_the_others():
     def function(x):
-        factor = 2 if x.shape[1] > 4 else 3
+        factor = 2 if x.shape[1] % 3 == 2 else 3
         return x.flip(0) * (factor if (x.shape[0] == 3) | (x.shape[0] % 2 == 0) else 0)
 
     exported = td.torch.export(function, (torch.ones(8, 4),), dynamic=True)

@@ -197,6 +197,12 @@ def test_the_gradient_of_a_result_whose_elements_overlap(options):
     assert x.grad.tolist() == [7, 11, 7, 3, 0]
 
 
+def test_a_write_to_a_leaf_through_an_unsafe_split():
+    x = torch.ones(4, requires_grad=True)
+    part = compiled(lambda x: x.unsafe_split(2)[0].add_(1), fallback=True)(x)
+    assert (x.tolist(), part.data_ptr()) == ([2, 2, 1, 1], x.data_ptr())
+
+
 def test_tangents():
     def function(x):
         return (x * x).flip(0)

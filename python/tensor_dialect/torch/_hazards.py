@@ -164,7 +164,9 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         return storage
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        op, kwargs = CHECKED_SPLITS.get(op, op), kwargs or {}
+        kwargs = kwargs or {}
+        if op in CHECKED_SPLITS:
+            return self.split(op, args, kwargs)
         if not isinstance(op, torch._ops.OpOverload):
             return op(*args, **kwargs)
         if op.is_view or op._schema.is_mutable or op is aten.unsafe_chunk.default:
@@ -203,6 +205,14 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         if op.overloadpacket not in RESTRIDING or root in self.copied or depends_on_offset:
             raise HazardError(f"{op} sees where a tensor lies in its storage")
         self.seen.add(root)
+
+    def split(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """Autograd does not know the parts as views, and so lets them write a leaf."""
+        parts = self.view(CHECKED_SPLITS[op], args, kwargs)
+        if args[0].requires_grad and find_storage(args[0]) in self.inputs.values():
+            for part in parts:
+                self.obstacles[part] = f"through {op}"
+        return parts
 
     def view(self, op: Any, args: Any, kwargs: Any) -> Any:
         x = args[0]
