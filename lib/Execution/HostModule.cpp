@@ -183,7 +183,18 @@ static void replaceMaskedAccesses(llvm::Function &function,
   }
 }
 
+/// LLVM turns `pow(8, x)` into `exp2(3 * x)`, whose product is rounded. Its
+/// rewrites for a constant exponent are exact.
+static void keepPowers(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    if (function.getIntrinsicID() == llvm::Intrinsic::pow)
+      for (llvm::User *user : function.users())
+        if (!isa<llvm::Constant>(user->getOperand(1)))
+          cast<llvm::CallInst>(user)->addFnAttr(llvm::Attribute::NoBuiltin);
+}
+
 void td::prepareHostModule(llvm::Module &module, StringRef entry) {
+  keepPowers(module);
   separateResults(*module.getFunction(entry));
   spareLongHostCode(module);
   defineRuntimeCalls(module);

@@ -102,7 +102,8 @@ def compile_lazily(function, export, dynamic, options):
 
 def is_untraceable(error, function, calls, export, dynamic, gradients):
     if export:
-        return isinstance(error.__cause__, GuardOnDataDependentSymNode)
+        is_complex_item = isinstance(error, td.CompileError) and "item NYI" in str(error)
+        return is_complex_item or isinstance(error.__cause__, GuardOnDataDependentSymNode)
     if re.search("which Dynamo has wrong|that Dynamo may have fixed", str(error)):
         return True
     if isinstance(error, td.Error):

@@ -244,6 +244,25 @@ def test_a_number_of_each_kind(name, dtype, numbers, target):
         compare(name, lambda: export(function, target, x, number)(x, number), function, x, number)  # noqa: B023
 
 
+POWERS_AND_ANGLES = {
+    "negative_base": lambda x: (-1.5) ** x,
+    "negative_base_of_a_size": lambda x: x.flip(0) * (-2) ** (len(x) // 64),
+    "base_of_two_to_the_n": lambda x: (2**20) ** x,
+    "exponent_between_floats": lambda x: (x * 1e29) ** 1.1,
+    "odd_exponent_between_floats": lambda x: (-x) ** (2**24 + 1),
+    "angle_of_padding": lambda x: (y := F.pad(x, (8, 0))).atan2(-y),
+}
+
+
+@pytest.mark.parametrize("name", POWERS_AND_ANGLES)
+@pytest.mark.parametrize("fallback", [False, True])
+def test_constants_that_tempt_a_rewrite(name, fallback):
+    function, x = POWERS_AND_ANGLES[name], torch.arange(8, 136) / 32
+    options = {"fallback": fallback}
+    ours = torch.compile(function, backend="tensor_dialect", dynamic=True, options=options)
+    compare("pow", lambda: ours(x), function, x)
+
+
 def is_taken(function, *arguments):
     try:
         function(*arguments)

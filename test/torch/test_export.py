@@ -99,6 +99,8 @@ def test_what_export_refuses():
         exported(x)
     with pytest.raises(td.CompileError, match="cannot trace"):
         td.torch.export(lambda x: x if x.sum() > 0 else -x, (torch.rand(3),))
+    with pytest.raises(td.CompileError, match="cannot trace"):
+        td.torch.export(lambda x: x * x.item(), (torch.tensor(1j),))
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -6,6 +6,7 @@
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Normalization.h"
 #include "Conversion/Bufferize/Results.h"
+#include "Dialect/Transforms/UpstreamRewrites.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -78,6 +79,7 @@ struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
     ModuleOp module = getOperation();
     if (failed(bufferizeOps(module)))
       return signalPassFailure();
+    td::avoidWrongRewrites(module);
     td::normalizeBuffers(module);
     td::markResults(module);
     td::insertDeallocations(module);

@@ -3,7 +3,10 @@
 #include "Dialect/Transforms/UpstreamRewrites.h"
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -27,7 +30,55 @@ void td::pinFreshResults(Operation *root) {
   });
 }
 
-static bool isDynamicArithmetic(Operation *op) {
+/// Upstream folds `atan2` of two zeros to NaN. It is the same as with 1 or -1
+/// for `x`.
+static void avoidOrigin(math::Atan2Op op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value y = op.getLhs(), x = op.getRhs();
+  auto equalsX = [&](Value value) -> Value {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, value, x);
+  };
+  Value isDiagonal = equalsX(y);
+  Value isOrigin = arith::AndIOp::create(b, isDiagonal,
+                                         equalsX(arith::NegFOp::create(b, y)));
+  Value one = arith::UIToFPOp::create(b, x.getType(), isOrigin);
+  op.getRhsMutable().set(arith::SelectOp::create(
+      b, isOrigin, math::CopySignOp::create(b, one, x), x));
+}
+
+static bool multipliesIndices(Operation *op) {
+  return isa<arith::MulSIExtendedOp>(op) &&
+         getElementTypeOrSelf(op->getResult(0)).isIndex();
+}
+
+/// Upstream rewrites its product with 1 to an `extsi`, which takes no `index`.
+static void multiplyAsIntegers(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Type indices = op->getResult(0).getType(), integers = b.getI64Type();
+  if (auto shaped = dyn_cast<ShapedType>(indices))
+    integers = shaped.clone(integers);
+  for (OpOperand &use : op->getOpOperands())
+    use.set(arith::IndexCastOp::create(b, integers, use.get()));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    result.setType(integers);
+    auto back = arith::IndexCastOp::create(b, indices, result);
+    result.replaceAllUsesExcept(back, back);
+  }
+}
+
+void td::avoidWrongRewrites(Operation *root) {
+  root->walk([](Operation *op) {
+    if (auto angle = dyn_cast<math::Atan2Op>(op))
+      avoidOrigin(angle);
+    else if (multipliesIndices(op))
+      multiplyAsIntegers(op);
+  });
+}
+
+static bool isMishandled(Operation *op) {
+  if (isa<math::Atan2Op>(op) || multipliesIndices(op))
+    return true;
   auto isDynamic = [](Type type) {
     return isa<TensorType>(type) && !cast<TensorType>(type).hasStaticShape();
   };
@@ -43,7 +94,7 @@ struct GuardedFold : RewritePattern {
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
     SmallVector<Value> results;
-    if (isDynamicArithmetic(op) || op->hasTrait<OpTrait::ConstantLike>() ||
+    if (isMishandled(op) || op->hasTrait<OpTrait::ConstantLike>() ||
         failed(rewriter.tryFold(op, results)))
       return failure();
     if (results.empty())
@@ -62,8 +113,8 @@ struct GuardedPattern : RewritePattern {
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    return isDynamicArithmetic(op) ? failure()
-                                   : pattern->matchAndRewrite(op, rewriter);
+    return isMishandled(op) ? failure()
+                            : pattern->matchAndRewrite(op, rewriter);
   }
 
   std::unique_ptr<RewritePattern> pattern;

@@ -16,9 +16,12 @@ namespace mlir::td {
 /// clone again if the op is still there.
 void pinFreshResults(Operation *root);
 
+/// Restates the ops that upstream's folds and canonicalizations get wrong.
+void avoidWrongRewrites(Operation *root);
+
 /// The folds and the canonicalizations of the loaded dialects, for a driver
-/// that does not fold. They leave out arithmetic on tensors of dynamic sizes,
-/// where upstream turns `x < x` into a constant that has no sizes.
+/// that does not fold. They leave out those ops, and arithmetic on tensors of
+/// dynamic sizes, where upstream turns `x < x` into a constant with no sizes.
 void populateUpstreamPatterns(RewritePatternSet &patterns);
 
 } // namespace mlir::td

@@ -10,7 +10,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from .._errors import CompileError
 from ._assumptions import allow_second_run, check_assumptions
-from ._graph import get_value, reach
+from ._graph import get_value, reach, spell_powers_as_calls
 from ._launch import compile_call
 from ._plan import Call, Plan
 
@@ -81,4 +81,5 @@ def assemble(plan: Plan) -> Callable[..., Any]:
     get = build_graph(plan, graph, add_call, {})
     graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
     check_assumptions(graph)
+    spell_powers_as_calls(graph)
     return allow_second_run(plan.graph, GraphModule(plan.module, graph).forward)

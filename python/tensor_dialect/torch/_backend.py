@@ -23,7 +23,7 @@ from torch.nn import Parameter
 from .._errors import ArgumentError, Error
 from ._assemble import assemble
 from ._floats import fix_zeros
-from ._graph import is_plain
+from ._graph import is_plain, spell_powers_as_calls
 from ._hazards import HazardError, Watch, find_storage, separate
 from ._options import Options
 from ._overlap import make_overlap_test, overlaps_itself
@@ -184,6 +184,8 @@ def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Ru
 
 def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) -> Run:
     fix_zeros(module)
+    if spell_powers_as_calls(module.graph):
+        module.recompile()
     rerun = Rerun(module)
     try:
         if not options.inductor:

@@ -59,7 +59,8 @@ class Program:
             hazard.check(options)
             self.hazard = HazardError(hazard.reason)
         except Exception as error:
-            if not type(error).__module__.startswith("torch"):
+            is_tracers = type(error).__module__.startswith("torch")
+            if not is_tracers and not isinstance(error, NotImplementedError):
                 raise
             raise CompileError(f"cannot trace the function: {error}") from error
         else:

@@ -27,6 +27,18 @@ SEEING_STORAGE = (
 NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 
 
+def spell_powers_as_calls(graph: Graph) -> bool:
+    """FX writes `(-2) ** x` with no brackets, which negates the power. Says if there was one."""
+    powers = graph.find_nodes(op="call_function", target=operator.pow)
+    negated = [node for node in powers if repr(node.args[0]).startswith("-")]
+    for node in negated:
+        with graph.inserting_before(node):
+            call = graph.call_function(pow, node.args)
+        node.replace_all_uses_with(call, propagate_meta=True)
+        graph.erase_node(node)
+    return bool(negated)
+
+
 def get_value(node: Any) -> Any:
     """What the tracer gave for it: fake tensors and symbolic numbers."""
     return node.meta.get("val") if isinstance(node, Node) else node

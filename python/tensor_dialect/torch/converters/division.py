@@ -1,5 +1,6 @@
 """Quotients, remainders and powers."""
 
+import ctypes
 import math
 import operator
 from functools import partial
@@ -136,6 +137,10 @@ def power(b: Builder, x: Any, y: Tensor) -> Tensor:
     return compute_on_numbers(raise_element, b, x, y)
 
 
+def is_exact_in_f32(number: Any) -> bool:
+    return isinstance(number, Number) and ctypes.c_float(number).value == number
+
+
 @converter(aten.pow.Tensor_Scalar)
 def power_by_number(b: Builder, x: Tensor, y: Any) -> Tensor:
     if not x.dtype.is_floating_point and not find_dtype(y).is_floating_point:
@@ -143,8 +148,14 @@ def power_by_number(b: Builder, x: Tensor, y: Any) -> Tensor:
     if isinstance(y, Number) and y in EXPONENTS:
         return compute(b, lambda x: raise_by_steps(b, x, y), x)
 
+    # A CPU does not round the exponent of an f32.
+    is_wide = b.dtype == torch.float32 and not is_on_gpu(b) and not is_exact_in_f32(y)
+
     def formula(x: Scalar, exponent: Scalar) -> Scalar:
-        result = raise_element(x, exponent)
+        if is_wide:
+            result = raise_element(x.to(torch.float64), b.coerce(y, torch.float64)).to(x.dtype)
+        else:
+            result = raise_element(x, exponent)
         if x.dtype.is_floating_point and not isinstance(y, Number):
             given = b.coerce(y, torch.float64)
             for special in EXPONENTS[2:]:
