@@ -278,3 +278,8 @@ def ops_of(t):
 def carrier(t):
     """The integer type that holds a value's bits."""
     return next(i for i in INTEGERS if i.width == t.width) if t is not INDEX else I64
+
+
+def convert(name, source, old, new):
+    op = "index_cast" if INDEX in (old, new) else "bitcast"
+    return f"{name} = arith.{op} {source} : !{old.name} to !{new.name}"

@@ -8,15 +8,10 @@ import machine
 import numpy as np
 import pytest
 import tensor_dialect as td
-from arithmetic import carrier, ops_of
+from arithmetic import carrier, convert, ops_of
 from number_types import FLOATS, I1, INDEX, INTEGERS, Float
 
 TYPES = [*INTEGERS, INDEX, *FLOATS]
-
-
-def convert(name, source, old, new):
-    op = "index_cast" if INDEX in (old, new) else "bitcast"
-    return f"{name} = arith.{op} {source} : !{old.name} to !{new.name}"
 
 
 def write_program(t, ops, on_tensors):

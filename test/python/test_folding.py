@@ -12,7 +12,7 @@ import re
 import numpy as np
 import pytest
 import tensor_dialect as td
-from arithmetic import carrier, ops_of
+from arithmetic import carrier, convert, ops_of
 from number_types import F32, FLOATS, I1, I8, I64, INDEX, INTEGERS, Float
 
 TYPES = [*INTEGERS, INDEX, *FLOATS]
@@ -39,32 +39,31 @@ def list_cases(t):
             yield op, row
 
 
-def cast(name, source, old, new, op=None):
-    op = op or ("index_cast" if INDEX in (old, new) else "bitcast")
-    return f"{name} = arith.{op} {source} : !{old.name} to !{new.name}"
-
-
 def write_program(t, cases):
     raw = carrier(t)
     names = {"t": t.name, "f8E8M0FNU": "f8E8M0FNU"} | {each.name: each.name for each in TYPES}
-    lines = [f"%bits = tensor.extract %x[] : tensor<{raw.name}>", cast("%vNone", "%bits", raw, t)]
+    lines = [
+        f"%bits = tensor.extract %x[] : tensor<{raw.name}>",
+        convert("%vNone", "%bits", raw, t),
+    ]
     for bits in {0, 1, *t.edges()}:
         lines.append(f"%bits{bits} = arith.constant {bits} : {raw.name}")
-        lines.append(cast(f"%v{bits}", f"%bits{bits}", raw, t))
+        lines.append(convert(f"%v{bits}", f"%bits{bits}", raw, t))
     for n in POWERS:
-        lines.append(f"%n{n} = arith.constant {n} : i32")
-        lines.append(f"%odd{n} = arith.constant {n % 2} : i1")
-        lines.append(f"%s{n} = arith.constant {2.0**n} : f8E8M0FNU")
+        lines.append(f"%n_{n} = arith.constant {n} : i32")
+        lines.append(f"%odd_{n} = arith.constant {n % 2} : i1")
+        lines.append(f"%s_{n} = arith.constant {2.0**n} : f8E8M0FNU")
     results = []
     for number, (op, (a, b, c, n)) in enumerate(cases):
-        operands = dict(a=f"v{a}", b=f"v{b}", c=f"v{c}", n=f"n{n}", s=f"s{n}", odd=f"odd{n}")
-        text = re.sub(r"(?<=%)\w+", lambda name, operands=operands: operands[name[0]], op.text)
+        operands = {"a": a, "b": b, "c": c, "n": n, "s": n, "odd": n}
+        text = re.sub(r"%(\w+)", r"%\1_{\1}", op.text).format(**operands)
+        text = re.sub(r"%[abc]_", "%v", text)
         lines.append(f"%r{number}:{len(op.results)} = {text}")
         for place, result in enumerate(op.results):
             name, bits = f"%r{number}_{place}", carrier(result)
-            lines.append(cast(name, f"%r{number}#{place}", result, bits))
+            lines.append(convert(name, f"%r{number}#{place}", result, bits))
             if bits is not I64:
-                lines.append(cast(f"{name}_wide", name, bits, I64, "extui"))
+                lines.append(f"{name}_wide = arith.extui {name} : {bits.name} to i64")
             results.append(name + "_wide" * (bits is not I64))
     kind = f"tensor<{len(results)}xi64>"
     lines += [f"%all = tensor.from_elements {', '.join(results)} : {kind}", f"return %all : {kind}"]
