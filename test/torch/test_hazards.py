@@ -175,6 +175,18 @@ def test_strides_of_a_roll():
         assert compiled(LAYOUTS["roll"])(x).stride() == x.stride()
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("view", [torch.Tensor.view, torch.ops.aten._unsafe_view])
+def test_a_view_chooses_the_stride_of_a_size_of_one(view, dynamic):
+    """It decides whether the pad takes its operand for channels-last."""
+
+    def function(x):
+        return functional.pad(view(x.clone(), x.shape), (1, 0, 0, 1, 2, 0), "replicate")
+
+    x = arange(8.0).as_strided((2, 2, 1, 2), (4, 1, 2, 2))
+    check(function, x, dynamic=dynamic)
+
+
 @pytest.mark.parametrize("view", [torch.as_strided, torch.ops.aten._reshape_alias])
 def test_a_view_from_strides_that_python_has_read(view):
     def function(x, y):

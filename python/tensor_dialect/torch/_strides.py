@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import no_python_dispatcher
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -23,6 +24,7 @@ from ._table import CONVERTERS
 aten = torch.ops.aten
 # The tracer asks the same code as the kernels, or their results are row-major. And they are slow.
 TRUSTED = (aten.mm, aten.addmm, aten.bmm, aten.convolution, aten.convolution_backward)
+RESHAPES = (aten.view.default, aten._unsafe_view.default)
 # Larger tensors are tried with their sizes cut to a prime, which no shift or step divides.
 FEW_ELEMENTS, CUT_SIZE = 1 << 20, 31
 MOST_ELEMENTS = 1 << 27
@@ -171,6 +173,20 @@ def lay_out(fake: torch.Tensor, real: Dummy, inputs: list[torch.Tensor]) -> torc
     return fake
 
 
+def lay_out_view(view: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    """In eager, a size of 1 continues the dimension after it."""
+    if not is_plain(view) or x.ndim == 0 or 0 in describe(view.shape):
+        return view
+    strides, span = list(view.stride()), x.stride(-1)
+    for dim in reversed(range(view.ndim)):
+        if statically_known_true(view.shape[dim] == 1):
+            strides[dim] = span
+        span = strides[dim] * view.shape[dim]
+    if describe(strides) == describe(view.stride()):
+        return view
+    return view.as_strided(view.shape, strides, view.storage_offset())
+
+
 def is_worth_asking(op: Any) -> bool:
     if op.namespace != "aten" or op.is_view or op._schema.is_mutable:
         return False
@@ -201,12 +217,14 @@ def eager_strides(mode: Any) -> Iterator[list[Any]]:
 
     def dispatch_and_correct(op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         nonlocal is_nested
-        if is_nested or not is_worth_asking(op):
+        if is_nested or not (op in RESHAPES or is_worth_asking(op)):
             return dispatch(op, types, args, kwargs or {})
         is_nested = True
         try:
             result = dispatch(op, types, args, kwargs or {})
             with mode:
+                if op in RESHAPES:
+                    return lay_out_view(result, args[0])
                 laid = correct(op, args, kwargs or {}, result)
             if list(map(id, get_tensors(laid))) != list(map(id, get_tensors(result))):
                 corrected.append(op)
