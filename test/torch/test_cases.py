@@ -161,6 +161,7 @@ def test_expand_of_one_and_of_three(target, ran):
         (lambda x: x.tile((-1,)), zeros(2), "negative"),
         (lambda x: x.reshape(-1, 0), zeros(3, 0), "cannot reshape"),
         (lambda x: x[tensor([False, True, True])], arange(5), "shape of the mask"),
+        (lambda x: torch.nn.functional.interpolate(x, 4), zeros(2, 0, 2, 5), "Non-empty"),
     ],
 )
 def test_what_eager_refuses(function, x, message):

@@ -300,7 +300,9 @@ class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
             self.copies_removed += 1
             return args[0]
         if function is torch.nn.functional.interpolate:
-            # The tracer has replaced it by other ops, whose result has other strides.
+            # The tracer has replaced it by other ops, which check less and give other strides.
+            if 0 in describe(result.shape[1:]):
+                raise HazardError("it interpolates an image of no elements")
             laid = correct(function, args, kwargs, result)
             return result if laid is result else laid.copy_(result)
         return result
