@@ -54,7 +54,7 @@ COPIES = read(
     {x}.repeat(2, *[1] * {x}.ndim); {x}.repeat_interleave(2, {d})
     torch.cat([{x}, {w}], {d}); torch.stack([{x}, {w}], {d}); {x}.tril({k}); {x}.triu({k})
     F.pad({x}, ({k}, {n})); F.pixel_shuffle({x}, 2); F.pixel_unshuffle({x}, 2) if {x}.numel()
-    F.channel_shuffle({x}, 2); aten.lift_fresh_copy({x}.detach().contiguous())
+    F.channel_shuffle({x}, 2); aten.lift_fresh_copy({x}.detach().contiguous()) if {x}.numel() > 1
     aten.slice_backward({x}[1:], {x}.shape, 0, 1, 2**62, 1)
     aten.select_backward({x}, [3, *{x}.shape], 0, {k})
     {x}.select_scatter({w}.select({d}, 0), {d}, {k}); {x}.slice_scatter({w}[{k}:], 0, {k})

@@ -251,6 +251,14 @@ def test_sums_of_transposed_rows(dtype, target):
     check(function, zeros(7, 64, dtype=dtype), arange(96) % 7, rows, target=target, dynamic=True)
 
 
+def test_sums_of_a_dtype_that_is_only_moved():
+    def function(x, index):
+        return x.index_put((index,), x[0], accumulate=True).flip(0)
+
+    found = td.torch.explain(function, ones(2, 2).to(torch.float8_e4m3fn), tensor([1, 1]))
+    assert "it computes with torch.float8_e4m3fn" in str(found)
+
+
 def test_a_capacity_that_is_an_argument(target):
     def function(x, size):
         return x.nonzero_static(size=size)

@@ -23,7 +23,8 @@ static DenseSet<Value> findDataDependent(func::FuncOp function) {
                    llvm::any_of(op->getOperands(), isFound);
     for (Region &region : op->getRegions())
       for (Block &block : region)
-        depends |= llvm::any_of(block.back().getOperands(), isFound);
+        if (!block.empty())
+          depends |= llvm::any_of(block.back().getOperands(), isFound);
     if (depends && !isa<linalg::LinalgOp>(op))
       found.insert_range(op->getResults());
   });

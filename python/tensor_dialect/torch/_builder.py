@@ -365,8 +365,10 @@ class Builder:
         """PyTorch's `index_put`. `distinct` promises that no element is indexed twice."""
         if values.dtype != x.dtype:
             raise Unsupported("its values are of another dtype")
-        if accumulate and (x.dtype == torch.bool or x.dtype.is_complex):
-            raise Unsupported(f"it accumulates {x.dtype}")
+        if accumulate:
+            check_computes(x.dtype)
+            if x.dtype == torch.bool:
+                raise Unsupported(f"it accumulates {x.dtype}")
         may_repeat = not distinct and any(product(i.shape) != 1 for i in indices.values())
         # Order does not matter to sums of integers, nor to stores of one value.
         if may_repeat and (x.dtype.is_floating_point if accumulate else product(values.shape) != 1):
