@@ -18,6 +18,9 @@ using runtime::Routines;
 /// The ranks that are built on the stack at a time.
 static constexpr int64_t kBatchRanks = 512;
 static constexpr int64_t kMaxStagedRowBytes = 128;
+/// The ranks whose coordinates are computed at a time.
+static constexpr int64_t kLanes = 8;
+static_assert(kLanes <= runtime::kListSlack);
 
 namespace {
 /// Outputs that together fill consecutive rows of memory, one for each rank.
@@ -26,8 +29,23 @@ struct DenseRows {
   Operand first;
   int64_t rowBytes;
   Ptr stack = {};
+  /// If the outputs are all columns: the dimension at each place of a row.
+  SmallVector<size_t> dims = {};
 };
 } // namespace
+
+static SmallVector<size_t> findDims(const Writer &writer,
+                                    const DenseRows &rows) {
+  SmallVector<size_t> dims;
+  for (int64_t place : llvm::seq(std::ssize(rows.outputs)))
+    for (const auto &[dim, column] : writer.columns)
+      if (llvm::is_contained(rows.outputs, &column) &&
+          column.getDistanceFrom(rows.first) == place)
+        dims.push_back(dim);
+  if (dims.size() != rows.outputs.size())
+    dims.clear();
+  return dims;
+}
 
 static SmallVector<DenseRows, 0> findDenseRows(Writer &writer) {
   SmallVector<Operand *> outputs;
@@ -58,6 +76,8 @@ static SmallVector<DenseRows, 0> findDenseRows(Writer &writer) {
     if (width > 0 && filled == width && rows.rowBytes <= kMaxStagedRowBytes)
       found.push_back(rows);
   }
+  for (DenseRows &rows : found)
+    rows.dims = findDims(writer, rows);
   return found;
 }
 
@@ -75,6 +95,16 @@ struct WriteSchedule {
                       (bits + (kWordBits - 1)) / kWordBits, found, list});
   }
 
+  /// Interleaves vectors of coordinates into the rows from `row` on.
+  void storeCoordinates(const DenseRows &rows, const Ints &coordinates,
+                        Int row) const {
+    SmallVector<Lane> lanes;
+    for (int64_t lane : llvm::seq(kLanes))
+      for (size_t dim : rows.dims)
+        lanes.push_back({coordinates[dim], lane});
+    (rows.stack + row * rows.rowBytes).store(task.pick(lanes), 8);
+  }
+
   /// The ranks from `first` up to `last`, of a segment whose own begin at
   /// `before`.
   void writeRanks(Int start, Int before, Int first, Int last, Int bypassCache) {
@@ -84,11 +114,26 @@ struct WriteSchedule {
             rows.stack + (task.get(output->buffer.getAddress() -
                                    rows.first.buffer.getAddress()) -
                           first * rows.rowBytes);
+    auto locate = [&](Int rank, Type positions) {
+      Int inSegment = (list + (rank - before) * 2).load(positions, 2).to(64);
+      return task.delinearize(inSegment.like(start) + inSegment,
+                              writer.extents);
+    };
+    size_t vectorColumns = 0;
+    for (const DenseRows &rows : dense) {
+      if (rows.dims.empty())
+        continue;
+      vectorColumns += rows.dims.size();
+      // The last vector runs past the list and the rows, into their slack.
+      task.loop(first, last, kLanes, [&](Int rank) {
+        storeCoordinates(rows, locate(rank, task.getLanesType(kLanes, 2)),
+                         rank - first);
+      });
+    }
     task.loop(first, last, 1, [&](Int rank) {
-      Int position =
-          start + (list + (rank - before) * 2).load(task.getI16Type()).to(64);
-      Ints at = task.delinearize(position, writer.extents);
-      writer.storeColumns(task, at, rank);
+      Ints at = locate(rank, task.getI16Type());
+      if (vectorColumns != writer.columns.size())
+        writer.storeColumns(task, at, rank);
       for (const Writer::Consumer &consumer : writer.consumers)
         for (int64_t place : llvm::seq(consumer.width))
           Writer::consume(task, consumer, at, rank, task.i32(place));
@@ -103,7 +148,7 @@ struct WriteSchedule {
   void emit() {
     int64_t rankBytes = 0;
     for (DenseRows &rows : dense) {
-      rows.stack = task.allocateScratch(kBatchRanks * rows.rowBytes);
+      rows.stack = task.allocateScratch((kBatchRanks + kLanes) * rows.rowBytes);
       rankBytes += rows.rowBytes;
     }
     Ptr offsets = task.getPointer(writer.count->offsets);

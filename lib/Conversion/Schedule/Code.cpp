@@ -39,8 +39,16 @@ Int Int::like(int64_t constant) const {
   return code->constant(getType(), constant);
 }
 
+Int Int::like(Int scalar) const {
+  return isa<VectorType>(getType()) ? code->splat(scalar, getLanes()) : scalar;
+}
+
+unsigned Int::getBits() const {
+  return getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+}
+
 Int Int::to(unsigned bits) const {
-  unsigned current = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  unsigned current = getBits();
   if (current == bits)
     return *this;
   Type type = code->getIntegerType(bits);

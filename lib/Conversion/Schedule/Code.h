@@ -27,8 +27,12 @@ public:
   int64_t getLanes() const {
     return cast<VectorType>(getType()).getNumElements();
   }
+  /// Of a scalar, or of each lane.
+  unsigned getBits() const;
   /// A constant of the same type.
   Int like(int64_t constant) const;
+  /// `scalar` itself, or for a vector, in as many lanes.
+  Int like(Int scalar) const;
   /// Zero-extends or truncates.
   Int to(unsigned bits) const;
   Int popcount() const;

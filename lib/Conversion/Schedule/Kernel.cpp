@@ -198,11 +198,10 @@ void Kernel::fail(Location loc, StringRef message, ArrayRef<Int> values) {
 }
 
 Int Kernel::divide(Int number, Expr divisor) {
-  unsigned bits = number.getType().getIntOrFloatBitWidth();
   if (divisor.isConstant())
     return number / std::max<int64_t>(divisor.getStatic(), 1);
-  if (bits == 64)
-    return number / get(divisor);
+  if (number.getBits() == 64)
+    return number / number.like(get(divisor));
 
   // With s = ceil(log2 d) and m = floor(2^32 (2^s - d) / d) + 1, the quotient
   // is (high32(n m) + n) >> s. The sum fits because n < 2^31.
@@ -214,20 +213,21 @@ Int Kernel::divide(Int number, Expr divisor) {
     entry->second = {multiplier.to(32), shift.to(32)};
   }
   auto [multiplier, shift] = entry->second;
-  Int high = wrap(arith::MulUIExtendedOp::create(*this, Value(number),
-                                                 Value(capture(multiplier)))
-                      .getHigh());
-  return (high + number) >> capture(shift);
+  Int high =
+      wrap(arith::MulUIExtendedOp::create(
+               *this, Value(number), Value(number.like(capture(multiplier))))
+               .getHigh());
+  return (high + number) >> number.like(capture(shift));
 }
 
 Ints Kernel::delinearize(Int index, ArrayRef<Expr> extents) {
-  unsigned given = index.getType().getIntOrFloatBitWidth();
+  unsigned given = index.getBits();
   auto compute = [&](unsigned bits) {
     Ints coordinates(extents.size(), index.to(bits));
     for (size_t d = extents.size(); d-- > 1;) {
       coordinates[d - 1] = divide(coordinates[d], extents[d]);
-      coordinates[d] =
-          coordinates[d] - coordinates[d - 1] * get(extents[d], bits);
+      coordinates[d] = coordinates[d] -
+                       coordinates[d - 1] * index.like(get(extents[d], bits));
     }
     for (Int &coordinate : coordinates)
       coordinate = coordinate.to(given);

@@ -109,7 +109,8 @@ public:
   /// if `number` has 32 bits.
   Int divide(Int number, Expr divisor);
   /// The coordinates of the element at `index` in row-major order, which have
-  /// its width. They are found in 32 bits wherever `extents` allow.
+  /// its width. They are found in 32 bits wherever `extents` allow. Both take
+  /// vectors too.
   Ints delinearize(Int index, ArrayRef<Expr> extents);
   /// The sum of `coordinates[d] * strides[d] * scale`, in 64 bits.
   Int linearize(ArrayRef<Int> coordinates, ArrayRef<Expr> strides,
