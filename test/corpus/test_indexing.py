@@ -106,6 +106,17 @@ def test_long_reductions(check, dynamic, shape, dim, op, function, element):
     check(p)
 
 
+@pytest.mark.parametrize("step", [1, -1, 3, 9])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_sums_in_wide_vectors_then_narrow_ones_then_scalars(check, dim, step):
+    p = Program()
+    x = p.slice(
+        small_numbers(p, [43, 75 * abs(step)], "i32"), 1, *[0, 999][:: step // abs(step)], step
+    )
+    p.output(p.reduce("arith.addi", np.add, x, dim, 2), p.cumsum(x, dim))
+    check(p)
+
+
 def test_any_and_all(check):
     p = Program("batch")
     flags = np.zeros((4, 50_000), bool)

@@ -3,7 +3,6 @@
 // An item is one part of the reduction for a tile of parallel points. Where
 // there are too few tiles to share, a first pass leaves the total of each part.
 // The parts do not depend on the number of threads, and nor do the results.
-// LLVM vectorizes the innermost loops.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,6 +17,128 @@ using namespace mlir::td::cpu;
 /// The totals of a tile stay in the nearest cache.
 static constexpr int64_t kTileColumns = 1024;
 static constexpr int64_t kWantedItems = 64, kMinPartElements = 1 << 16;
+
+/// Several registers of totals hide the latency of combining them.
+static constexpr int64_t kTotalsBytes = 2 * kVectorBytes, kFewLanes = 8;
+
+static int64_t getLanes(const Accumulation &sums) {
+  // Narrow floats are computed in 32 bits.
+  int64_t bytes = isa<FloatType>(sums.getTotalType()) ? 4 : 2;
+  for (const Operand &input : sums.nest.inputs)
+    bytes = std::max(bytes, input.getBytes());
+  return std::max(kTotalsBytes / std::max(bytes, sums.getTotalBytes()),
+                  kFewLanes);
+}
+
+static Expr canLoadLanes(const LoopNest &nest) {
+  Expr consecutive = 1;
+  for (const Operand &input : nest.inputs)
+    if (!Task::hasShortStride(input))
+      consecutive = both(consecutive, input.isConsecutive());
+  return consecutive;
+}
+
+static Ints loadLanes(Task &task, const LoopNest &nest, ArrayRef<Int> at,
+                      int64_t lanes) {
+  return llvm::map_to_vector(nest.inputs, [&](const Operand &input) {
+    Int offset = input.getOffset(task, at);
+    return Task::hasShortStride(input)
+               ? task.loadStrided(input, offset, lanes)
+               : input.loadLanes(task, offset, lanes, 1);
+  });
+}
+
+/// Adds to `total` the terms of `count` points, from `at` on along the
+/// innermost loop.
+static Int reduceRow(Task &task, const Accumulation &sums, Ints at, Int count,
+                     Int total, bool finishes) {
+  Int start = at.back();
+  auto addVectors = [&](Int first, Int totals) {
+    int64_t lanes = totals.getLanes();
+    return task.loop(first, count & -lanes, lanes, totals,
+                     [&](Int offset, Ints before) -> Ints {
+                       at.back() = start + offset;
+                       Int terms = sums.getTerm(
+                           task, loadLanes(task, sums.nest, at, lanes), lanes);
+                       return {sums.combine(task, before[0], terms)};
+                     })[0];
+  };
+  auto fold = [&](Int totals, int64_t lanes) {
+    for (int64_t half = totals.getLanes() / 2; half >= lanes; half /= 2)
+      totals = sums.combine(task, task.slice(totals, 0, half),
+                            task.slice(totals, half, half));
+    return totals;
+  };
+  auto inVectors = [&]() -> Ints {
+    int64_t lanes = getLanes(sums);
+    Int totals = addVectors(task.i64(0), sums.getIdentity(task, lanes));
+    totals = addVectors(count & -lanes, fold(totals, kFewLanes));
+    return {count & -kFewLanes,
+            sums.combine(task, total, task.lane(fold(totals, 1), 0))};
+  };
+  Ints done = {task.i64(0), total};
+  Expr isLegal = sums.hasPlainTerms() && sums.nest.numReductions != 0 &&
+                         !(finishes && sums.isScan())
+                     ? canLoadLanes(sums.nest)
+                     : 0;
+  if (!isRefuted(isLegal))
+    done = task.chooseAll(task.test(isLegal) & (count > kFewLanes - 1),
+                          inVectors, [&] { return done; });
+  return task.loop(done[0], count, 1, done[1],
+                   [&](Int offset, Ints before) -> Ints {
+                     at.back() = start + offset;
+                     return {sums.step(task, at, before[0], finishes)};
+                   })[0];
+}
+
+/// Does one step for each of `count` columns, from the point `at` on along the
+/// last parallel loop. Their totals are side by side at `totals`.
+static void stepColumns(Task &task, const Accumulation &sums, const Ints &at,
+                        Int count, Ptr totals, bool finishes) {
+  size_t loop = sums.nest.getParallelExtents().size() - 1;
+  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(at)));
+  std::swap(order[loop], order.back());
+  LoopNest across = sums.nest;
+  across.reorder(order);
+  auto stored =
+      ArrayRef(across.outputs).drop_front(finishes ? 1 : across.outputs.size());
+  Expr isLegal = sums.isVectorizable() ? canLoadLanes(across) : 0;
+  for (const Operand &output : stored)
+    isLegal = both(isLegal, isEqual(output.getInnerStride(), 1));
+
+  auto stepVectors = [&](Int first, int64_t lanes) {
+    Int last = task.test(isLegal).select(count & -lanes, first);
+    task.loop(first, last, lanes, [&](Int column) {
+      Ints point = at;
+      point[loop] = point[loop] + column;
+      std::swap(point[loop], point.back());
+      Ints values = loadLanes(task, across, point, lanes);
+      Ptr place = totals + column * sums.getTotalBytes();
+      Int before = task.wrap(fromRaw(
+          task, place.load(task.getLanesType(lanes, sums.getTotalBytes()), 1),
+          sums.getTotalType()));
+      place.store(toRaw(task, sums.combine(task, before,
+                                           sums.getTerm(task, values, lanes))),
+                  1);
+      if (!stored.empty())
+        for (auto [output, results] :
+             llvm::zip_equal(stored, sums.finish(task, values, before, lanes)))
+          output.getPointer(task, output.getOffset(task, point))
+              .store(results, 1);
+    });
+    return last;
+  };
+  Int done = task.i64(0);
+  if (!isRefuted(isLegal))
+    done = stepVectors(stepVectors(done, getLanes(sums)), kFewLanes);
+  task.loop(done, count, 1, [&](Int column) {
+    Ints point = at;
+    point[loop] = point[loop] + column;
+    Ptr place = totals + column * sums.getTotalBytes();
+    sums.store(task, place,
+               sums.step(task, point, sums.load(task, place), finishes));
+  });
+}
 
 namespace {
 struct AccumulateSchedule {
@@ -51,17 +172,20 @@ struct AccumulateSchedule {
     Int index;
     Ptr totals;
 
+    /// The coordinates of its first column, and the number of its columns.
+    std::pair<Ints, Int> getColumns() const {
+      Ints corner = task.delinearize(index, schedule.space);
+      if (schedule.width == 1)
+        return {corner, task.i64(1)};
+      corner.back() = corner.back() * schedule.width;
+      Int end = task.get(schedule.nest.getParallelExtents().back());
+      return {corner, (end - corner.back()).min(schedule.width)};
+    }
+
     /// `body` maps a column's coordinates, number and total to its next total.
     void update(function_ref<Int(Ints, Int, Int)> body) const {
       const Accumulation &sums = schedule.sums;
-      Ints corner = task.delinearize(index, schedule.space);
-      Int count = task.i64(1);
-      if (schedule.width != 1) {
-        corner.back() = corner.back() * schedule.width;
-        count =
-            (task.get(sums.nest.getParallelExtents().back()) - corner.back())
-                .min(schedule.width);
-      }
+      auto [corner, count] = getColumns();
       task.loop(task.i64(0), count, 1, [&](Int column) {
         Ints at = corner;
         if (schedule.width != 1)
@@ -94,30 +218,25 @@ struct AccumulateSchedule {
       const Accumulation &sums = schedule.sums;
       Exprs extents = sums.nest.getReducedExtents();
       Int step = task.get(divideUp(schedule.length, schedule.parts));
-      auto advance = [&](Ints at, const Ints &first, Int offset, Int total) {
-        at.append(first);
-        if (!extents.empty())
-          at.back() = at.back() + offset;
-        return sums.step(task, at, total, finishes);
-      };
+      auto [corner, columns] = getColumns();
       task.forEachRun(
           extents.empty() ? Exprs{1} : extents, part * step,
           ((part + 1) * step).min(task.get(schedule.length)), {},
           [&](Ints first, Int begin, Int end, const Ints &) {
             first.truncate(extents.size());
-            if (schedule.width != 1)
-              task.loop(task.i64(0), end - begin, 1, [&](Int offset) {
-                update([&](Ints at, Int, Int total) {
-                  return advance(at, first, offset, total);
-                });
-              });
-            else
-              update([&](Ints at, Int, Int total) {
-                return task.loop(task.i64(0), end - begin, 1, total,
-                                 [&](Int offset, Ints sum) -> Ints {
-                                   return {advance(at, first, offset, sum[0])};
-                                 })[0];
-              });
+            Ints at = corner;
+            at.append(first);
+            if (schedule.width == 1) {
+              sums.store(task, totals,
+                         reduceRow(task, sums, at, end - begin,
+                                   sums.load(task, totals), finishes));
+              return Ints();
+            }
+            task.loop(task.i64(0), end - begin, 1, [&](Int offset) {
+              Ints point = at;
+              point.back() = point.back() + offset;
+              stepColumns(task, sums, point, columns, totals, finishes);
+            });
             return Ints();
           });
     }

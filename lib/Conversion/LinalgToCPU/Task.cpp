@@ -74,16 +74,20 @@ void Task::accumulate(Ptr place, Value value, const Buffer &buffer,
   storeConsecutive(place, toRaw(*this, sum), buffer, mask);
 }
 
-Int Task::loadStrided(const Operand &input, Int offset, int64_t lanes) {
+bool Task::hasShortStride(const Operand &input) {
   constexpr int64_t kMaxShuffledStride = 8;
   int64_t stride = input.getInnerStride().getConstant().value_or(0);
-  if (!input.isMemory || lanes == 1 || stride < 2 ||
-      stride > kMaxShuffledStride)
+  return input.isMemory && stride >= 2 && stride <= kMaxShuffledStride;
+}
+
+Int Task::loadStrided(const Operand &input, Int offset, int64_t lanes) {
+  if (lanes == 1 || !hasShortStride(input))
     return choose(
         test(input.isConsecutive()),
         [&] { return input.loadLanes(*this, offset, lanes, 1); },
         [&] { return input.gather(*this, offset, lanes); });
   // The second load ends with the last element, and overlaps the first.
+  int64_t stride = input.getInnerStride().getStatic();
   int64_t half = lanes * stride / 2, second = half - (stride - 1);
   Type type = getLanesType(half, input.getBytes());
   Ptr first = input.getPointer(*this, offset);

@@ -37,6 +37,8 @@ public:
   void accumulate(Ptr place, Value value, const Buffer &buffer,
                   Value mask) override;
 
+  /// Whether `loadStrided` takes two loads and a shuffle.
+  static bool hasShortStride(const Operand &input);
   /// Neighbours in the innermost loop, at any stride.
   Int loadStrided(const Operand &input, Int offset, int64_t lanes);
   void storeStrided(const Operand &output, Int offset, Int values);

@@ -120,16 +120,15 @@ struct WriteSchedule {
                               writer.extents);
     };
     size_t vectorColumns = 0;
-    for (const DenseRows &rows : dense) {
-      if (rows.dims.empty())
-        continue;
-      vectorColumns += rows.dims.size();
-      // The last vector runs past the list and the rows, into their slack.
-      task.loop(first, last, kLanes, [&](Int rank) {
-        storeCoordinates(rows, locate(rank, task.getLanesType(kLanes, 2)),
-                         rank - first);
-      });
-    }
+    // The last vector runs past the list and the rows, into their slack.
+    task.loop(first, last, kLanes, [&](Int rank) {
+      Ints at = locate(rank, task.getLanesType(kLanes, 2));
+      for (const DenseRows &rows : dense) {
+        if (!rows.dims.empty())
+          storeCoordinates(rows, at, rank - first);
+        vectorColumns += rows.dims.size();
+      }
+    });
     task.loop(first, last, 1, [&](Int rank) {
       Ints at = locate(rank, task.getI16Type());
       if (vectorColumns != writer.columns.size())

@@ -153,10 +153,6 @@ Int Accumulation::getTerm(Kernel &kernel, ArrayRef<Int> rawInputs,
 }
 
 Int Accumulation::combine(Code &code, Int a, Int b) const {
-  // LLVM vectorizes a sum of floats only if it may reorder it.
-  if (isa<arith::AddFOp>(combiner) && !isScan())
-    return code.wrap(arith::AddFOp::create(code, Value(a), Value(b),
-                                           arith::FastMathFlags::reassoc));
   return code.wrap(code.create(code.getLoc(),
                                combiner->getName().getIdentifier(),
                                {Value(a), Value(b)}, a.getType())
@@ -194,9 +190,10 @@ void Accumulation::storeTotal(Kernel &kernel, Ints coordinates,
                toRaw(kernel, rounded));
 }
 
-Ints Accumulation::finish(Kernel &kernel, ArrayRef<Int> rawInputs,
-                          Int before) const {
-  Ints raw = whole.emit(kernel, pick(whole, rawInputs, toRaw(kernel, before)));
+Ints Accumulation::finish(Kernel &kernel, ArrayRef<Int> rawInputs, Int before,
+                          int64_t lanes) const {
+  Ints raw =
+      whole.emit(kernel, pick(whole, rawInputs, toRaw(kernel, before)), lanes);
   raw.erase(raw.begin());
   return raw;
 }

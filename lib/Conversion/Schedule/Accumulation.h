@@ -27,6 +27,9 @@ public:
   int64_t getTotalBytes() const;
   /// Whether a term needs no branch and no load of its own.
   bool hasPlainTerms() const { return term.isVectorizable(); }
+  /// The same of a scan's other outputs too.
+  bool isVectorizable() const { return whole.isVectorizable(); }
+  Type getTotalType() const { return sumType; }
 
   /// With `lanes` other than 0, these two give vectors.
   Int getIdentity(Code &code, int64_t lanes = 0) const;
@@ -42,7 +45,8 @@ public:
   void storeTotal(Kernel &kernel, Ints coordinates, Int total) const;
 
   /// For a scan: the raw elements of the other outputs, given the total before.
-  Ints finish(Kernel &kernel, ArrayRef<Int> rawInputs, Int before) const;
+  Ints finish(Kernel &kernel, ArrayRef<Int> rawInputs, Int before,
+              int64_t lanes = 0) const;
   /// Does one point, in order, and returns the next total. It stores a scan's
   /// outputs if `finishes` is set.
   Int step(Kernel &kernel, ArrayRef<Int> coordinates, Int before,
