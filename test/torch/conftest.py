@@ -46,7 +46,7 @@ def gpu(request):
 @pytest.fixture
 def own_table():
     """Forgets the converters that a test registers."""
-    from tensor_dialect.torch._table import CONVERTERS
+    from tensor_dialect.torch._core.registry import CONVERTERS
 
     before = dict(CONVERTERS)
     yield
@@ -57,9 +57,9 @@ def own_table():
 @pytest.fixture
 def ran(monkeypatch):
     """The regions that have been called. Without fallbacks, a graph may still have none."""
-    from tensor_dialect.torch import _assemble
+    from tensor_dialect.torch._launch import assemble
 
-    calls, compile_call = [], _assemble.compile_call
+    calls, compile_call = [], assemble.compile_call
 
     def compile_and_record(call, options):
         region = compile_call(call, options)
@@ -70,5 +70,5 @@ def ran(monkeypatch):
 
         return record
 
-    monkeypatch.setattr(_assemble, "compile_call", compile_and_record)
+    monkeypatch.setattr(assemble, "compile_call", compile_and_record)
     return calls

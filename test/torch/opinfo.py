@@ -6,7 +6,7 @@ import warnings
 import tensor_dialect as td
 import torch
 from oracle import describe_storage, duplicate
-from tensor_dialect.torch._table import CONVERTERS
+from tensor_dialect.torch._core.registry import CONVERTERS
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 

@@ -27,7 +27,7 @@ def test_it_needs_no_import_and_changes_no_setting(tmp_path):
         assert "tensor_dialect" not in sys.modules
         f = torch.compile(lambda x: x.tile(2)[x.tile(2) > 0], backend="tensor_dialect")
         assert f(torch.arange(3)).tolist() == [1, 2, 1, 2]
-        assert sys.modules["tensor_dialect.torch._launch"].FUNCTIONS
+        assert sys.modules["tensor_dialect.torch._launch.call"].FUNCTIONS
         assert torch._dynamo.config.get_config_copy() == before
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True, cwd=tmp_path)

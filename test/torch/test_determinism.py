@@ -6,7 +6,7 @@ import pytest
 import tensor_dialect as td
 import torch
 from oracle import assert_same, compiled, device_of, duplicate
-from tensor_dialect.torch import _launch
+from tensor_dialect.torch._launch.call import FUNCTIONS
 
 
 @contextmanager
@@ -125,17 +125,17 @@ def test_a_backward_pass_follows_its_forward_pass(gpu, ran):
         with deterministic(enabled):
             result = ours(x)
         result.backward(torch.ones_like(result))
-        scatters.append(sum("td.scatter" in call.text for call in ran))
+        scatters.append(sum("td.scatter" in call.source.text for call in ran))
     assert scatters == [1, 0]
 
 
 def test_sums_keep_their_order_after_many_calls(target):
     def count_variants(x):
-        before = set(_launch.FUNCTIONS)
+        before = set(FUNCTIONS)
         ours = td.torch.export(torch.sum, (x,), dynamic=True, **options)
         sums = {float(ours(x)) for _ in range(4)}
-        (key,) = set(_launch.FUNCTIONS) - before
-        return _launch.FUNCTIONS[key].statistics.variants, len(sums)
+        (key,) = set(FUNCTIONS) - before
+        return FUNCTIONS[key].statistics.variants, len(sums)
 
     options = {"target": target, "singleton": True, "specialize_after": 2}
     x = torch.randn(777, device=device_of(target))

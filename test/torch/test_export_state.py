@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tensor_dialect as td
 import torch
-from tensor_dialect.torch import _threads
+from tensor_dialect.torch._capture import lock
 from torch.nn import functional
 
 
@@ -153,7 +153,7 @@ def test_exports_trace_in_four_threads():
 def test_a_fork_while_another_thread_traces(trace_ends, monkeypatch):
     has_begun, has_forked, call = threading.Event(), threading.Event(), torch.nn.Module.__call__
     if not trace_ends:
-        monkeypatch.setattr(_threads, "SECONDS_BEFORE_A_FORK", 0.1)
+        monkeypatch.setattr(lock, "SECONDS_BEFORE_A_FORK", 0.1)
 
     def slow(x):
         has_begun.set()

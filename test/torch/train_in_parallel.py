@@ -3,7 +3,7 @@
 import tensor_dialect as td
 import torch
 import torch.distributed as distributed
-from tensor_dialect.torch._launch import FUNCTIONS
+from tensor_dialect.torch._launch.call import FUNCTIONS
 from torch.nn.parallel import DistributedDataParallel
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from .body import Body, Index
 from .elements import BOOL, F32, I64, DType, ElementType, Kind, format_literal
@@ -50,6 +51,9 @@ class ScalarWriter:
     def literal(self, value: Number, dtype: DType) -> Scalar:
         """An `arith.constant`, whatever the front end's rules are."""
         self.check_arithmetic(dtype)
+        value = int(value) if isinstance(value, Integral) else value
+        if not isinstance(value, Number):
+            raise Unsupported(f"it computes with a {type(value).__name__}")
         return self.emit(f"arith.constant {format_literal(value, self.get_element(dtype))}", dtype)
 
     def emit(self, op: str, dtype: DType) -> Scalar:

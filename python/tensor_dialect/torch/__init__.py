@@ -1,14 +1,14 @@
 """The backend of `torch.compile`, and compiling PyTorch functions without it."""
 
+from .._ir import Scalar, Tensor, Unsupported
 from . import converters
 from ._backend import backend
-from ._builder import Builder, Tensor
+from ._core.registry import converter
 from ._explain import Explanation, explain
 from ._export import Exported, export
-from ._launch import trim, true_size
-from ._plan import Fallback
-from ._scalars import Scalar
-from ._table import Unsupported, converter
+from ._launch.call import trim, true_size
+from ._lowering.builder import Builder
+from ._partition.plan import Fallback
 
 __all__ = [
     "Builder",

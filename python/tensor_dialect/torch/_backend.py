@@ -1,171 +1,21 @@
 """The backend of `torch.compile`."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-import torch
-from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.exc import TorchDynamoException
-from torch._dynamo.guards import GuardBuilder, install_guard
-from torch._dynamo.source import GlobalStateSource
-from torch._functorch import config as aot_config
-from torch._functorch.aot_autograd import make_boxed_func
-from torch._guards import TracingContext, detect_fake_mode
-from torch._subclasses.fake_tensor import FakeTensorMode, UnsupportedFakeTensorException
-from torch.autograd import forward_ad
+from torch._subclasses.fake_tensor import UnsupportedFakeTensorException
 from torch.fx import GraphModule
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.nn import Parameter
 
 from .._errors import ArgumentError, Error
-from ._assemble import assemble
-from ._floats import fix_zeros
-from ._graph import is_plain, spell_powers_as_calls
-from ._hazards import HazardError, Watch, find_storage, separate
+from ._capture.aot import FrameHazardError, Run, compile_graph, lower_soundly
+from ._capture.hazards import HazardError
+from ._core.graph import spell_powers_as_calls
+from ._launch.assemble import assemble
+from ._launch.rerun import Rerun
 from ._options import Options
-from ._overlap import make_overlap_test, overlaps_itself
-from ._plan import Plan
-from ._rerun import Rerun
-from ._strides import eager_strides
-from ._threads import take_turn
-
-Run = Callable[..., Any]
-Lower = Callable[[GraphModule, Sequence[Any]], Run]
-
-
-class FrameHazardError(HazardError):
-    """Dynamo's own graph is wrong already."""
-
-
-def check_strides_unread(module: GraphModule, corrected: Sequence[Any]) -> None:
-    """Dynamo answers `x.stride()` with the tracer's strides, which a view may then be given."""
-    names = (str(getattr(node.target, "__name__", node.target)) for node in module.graph.nodes)
-    if not corrected or not any("_strided" in x or "_reshape_alias" in x for x in names):
-        return
-    if any("stride" in code.co_names for code in TracingContext.get_traced_code() or ()):
-        raise FrameHazardError(f"it reads strides, which Dynamo has wrong after {corrected[0]}")
-
-
-@contextmanager
-def watching(module: GraphModule, watch: Watch) -> Iterator[None]:
-    """The graph starts and finishes the watch itself, each time that AOTAutograd runs it."""
-
-    def start_watch(*inputs: Any) -> None:
-        watch.start(*inputs)
-
-    def finish_watch() -> None:
-        watch.finish()
-
-    graph = module.graph
-    inputs = graph.find_nodes(op="placeholder")
-    with graph.inserting_before(next(x for x in graph.nodes if x.op != "placeholder")):
-        start = graph.call_function(start_watch, tuple(inputs))
-    with graph.inserting_before(graph.output_node()):
-        finish = graph.call_function(finish_watch)
-    kept = torch.fx.node._side_effectful_functions
-    kept |= {start_watch, finish_watch}
-    try:
-        yield
-    finally:
-        watch.stop()
-        kept -= {start_watch, finish_watch}
-        graph.erase_node(start)
-        graph.erase_node(finish)
-        module.recompile()
-
-
-def dense_gradients(module: GraphModule) -> AbstractContextManager[Any]:
-    """AOTAutograd copies each result's gradient to the strides of that result, which loses those of
-    elements that overlap, as the windows of `unfold` do."""
-    results = (x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes)
-    if any(is_plain(x) and x.requires_grad and overlaps_itself(x) for x in results):
-        return aot_config.patch(guess_tangent_strides_as_outputs=False)  # type: ignore[no-any-return]
-    return nullcontext()
-
-
-def separate_inputs(inputs: Sequence[Any], mode: Any) -> list[Any]:
-    """Those that share a storage become fake, as AOTAutograd would make them, and are parted."""
-    storages = [find_storage(x) if type(x) in (torch.Tensor, Parameter) else None for x in inputs]
-    counts, context = Counter(storages), TracingContext.try_get()
-
-    def make_fake(x: torch.Tensor) -> torch.Tensor:
-        symbolic = context.tensor_to_context.get(x) if context else None
-        source = getattr(symbolic, "tensor_source", None)
-        return mode.from_tensor(x, symbolic_context=symbolic, source=source, trace=False)
-
-    pairs = zip(inputs, storages, strict=True)
-    return separate([make_fake(x) if key and counts[key] > 1 else x for x, key in pairs])
-
-
-def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eager: Run) -> Run:
-    """Raises `HazardError` where functionalization would go wrong. `eager` runs instead on each
-    call that writes an argument which overlaps another."""
-    if TracingContext.try_get():
-        install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
-    if forward_ad._current_level >= 0:
-        raise HazardError("its arguments may have tangents")
-    watch, mode = Watch(), detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv())
-    with (
-        take_turn(),
-        dense_gradients(module),
-        watching(module, watch),
-        eager_strides(mode) as corrected,
-    ):
-        try:
-            compiled = lower(module, separate_inputs(inputs, mode))
-        finally:
-            check_strides_unread(module, corrected)
-    if not watch.written_inputs or sum(map(torch.is_tensor, inputs)) == 1:
-        return compiled
-    overlaps = make_overlap_test(inputs, sorted(watch.written_inputs))
-
-    def call(*arguments: Any) -> Any:
-        return (eager if overlaps(arguments) else compiled)(*arguments)
-
-    return call
-
-
-def keep_saved_tensors() -> None:
-    """AOTAutograd offers them to the backward pass to overwrite, and then refuses to run that a
-    second time. We overwrite none."""
-    metadata = getattr(TracingContext.try_get(), "fw_metadata", None)
-    if donated := getattr(metadata, "bw_donated_idxs", None):
-        donated.clear()
-
-
-def compile_graph(
-    module: GraphModule, inputs: Sequence[Any], run: Callable[[GraphModule, bool], Run], eager: Run
-) -> Run:
-    """Hands `run` each graph as functional ATen ops, and whether it is one for inference."""
-    is_traced = False
-
-    def get_compiler(is_inference: bool) -> Run:
-        def compile(graph: GraphModule, inputs: Sequence[Any]) -> Run:
-            nonlocal is_traced
-            is_traced = True
-            keep_saved_tensors()
-            # A backward pass is compiled when it first runs, and Dynamo is then long done.
-            with take_turn():
-                return make_boxed_func(run(graph, is_inference))  # type: ignore[no-any-return]
-
-        return compile
-
-    lower = aot_autograd(
-        fw_compiler=get_compiler(False),
-        inference_compiler=get_compiler(True),
-        keep_inference_input_mutations=True,
-    )
-    try:
-        return lower_soundly(module, inputs, lower, eager)
-    except Exception as error:
-        # Dynamo steers itself with exceptions too.
-        if is_traced or isinstance(error, (HazardError, TorchDynamoException)):
-            raise
-        reason = str(error).partition("\n")[0]
-        raise HazardError(f"PyTorch cannot functionalize it: {reason}") from error
+from ._partition.plan import Plan
+from ._passes.floats import fix_zeros
 
 
 def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Run:

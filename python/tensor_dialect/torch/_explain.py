@@ -13,14 +13,14 @@ from torch.utils import _pytree as pytree
 
 from .. import _native
 from .._errors import ArgumentError
-from ._backend import compile_graph
-from ._graph import get_name
-from ._hazards import HazardError
+from ._capture.aot import compile_graph
+from ._capture.hazards import HazardError
+from ._capture.lock import take_turn
+from ._capture.trace import Tracer, find_state
+from ._core.graph import get_name
 from ._options import Options
+from ._partition.plan import Call, Fallback, Plan
 from ._picture import spell_picture, write_picture
-from ._plan import Call, Fallback, Plan
-from ._threads import take_turn
-from ._trace import Tracer, find_state
 
 aten = torch.ops.aten
 
@@ -89,8 +89,10 @@ def tally(lines: Sequence[str]) -> list[str]:
 
 def report(call: Call, options: Options) -> RegionReport:
     capacity = (-1 if options.capacity is None else options.capacity) if options.bounded else None
-    kernels, waits = _native.report_costs(call.text.encode(), options.fusion, capacity)
-    return RegionReport([get_name(node) for node in call.region.nodes], kernels, waits, call.text)
+    kernels, waits = _native.report_costs(call.source.text.encode(), options.fusion, capacity)
+    return RegionReport(
+        [get_name(node) for node in call.region.nodes], kernels, waits, call.source.text
+    )
 
 
 def count_removed_copies(plan: Plan) -> int:

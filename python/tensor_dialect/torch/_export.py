@@ -15,21 +15,21 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from .._errors import ArgumentError, CompileError
-from ._assemble import assemble
+from .._ir import Unsupported
+from ._capture.hazards import HazardError
+from ._capture.lock import take_turn
+from ._capture.overlap import make_overlap_test
+from ._capture.state import State, describe_any_tensor, describe_tensor
+from ._capture.trace import Trace, Tracer, find_state
+from ._core.graph import get_tensors, get_value, is_free
 from ._failures import Misprediction
 from ._files import write_file
-from ._graph import get_tensors, get_value, is_free
-from ._hazards import HazardError
+from ._launch.assemble import assemble
+from ._launch.rerun import call_eagerly
+from ._lowering.region import RegionWriter
 from ._options import Options
-from ._overlap import make_overlap_test
+from ._partition.plan import Plan
 from ._pickling import make_picklable
-from ._plan import Plan
-from ._region import FunctionWriter
-from ._rerun import call_eagerly
-from ._state import State, describe_any_tensor, describe_tensor
-from ._table import Unsupported
-from ._threads import take_turn
-from ._trace import Trace, Tracer, find_state
 
 MAX_PROGRAMS = 64
 MAX_SIGNATURES = 1024
@@ -275,7 +275,9 @@ class Exported:
         try:
             return write_whole(plan)
         except Unsupported:
-            texts = (c.text.replace("@main", f"@region_{n}", 1) for n, c in enumerate(plan.calls))
+            texts = (
+                c.source.text.replace("@main", f"@region_{n}", 1) for n, c in enumerate(plan.calls)
+            )
             return "\n".join(texts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -332,13 +334,13 @@ def write_whole(plan: Plan) -> str:
     ]
     if not all(x in partition.ours for x in nodes) or not all(isinstance(x, Node) for x in outputs):
         raise Unsupported("PyTorch runs a part")
-    writer = FunctionWriter(plan.shape_env, {})
-    writer.start(inputs)
+    writer = RegionWriter(plan.shape_env, {})
+    writer.add_inputs(inputs)
     for node in converted:
         writer.convert(node)
     for node in outputs:
-        writer.give(writer.get(node), get_value(node))
-    return writer.finish("main")
+        writer.add_output(writer.get(node), get_value(node))
+    return writer.finish().text
 
 
 def export(

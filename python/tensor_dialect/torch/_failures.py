@@ -1,9 +1,18 @@
-"""The errors of a call. Each is caught as ours and as PyTorch's, and can be pickled."""
+"""The errors of a call. Each is caught as ours and as PyTorch's, and can be pickled.
+
+Stored pickles name this module and its classes, so those names stay.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._errors import RunError
+
+# How the message of a check on the host begins. Such a check may be stricter than eager PyTorch's,
+# so after it fails, eager decides the outcome.
+NEEDS = "the traced op needs "
+# As `NEEDS`, for a check that later nodes of the graph rely on.
+ASSUMES = "tracing assumed "
 
 
 class RunIndexError(RunError, IndexError):

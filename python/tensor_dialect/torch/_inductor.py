@@ -12,10 +12,10 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import CallMethodKey
 from torch.utils import _pytree as pytree
 
-from ._assemble import build_graph, compile_calls
-from ._graph import find_fake_mode, get_value, remove_dead_nodes
+from ._core.graph import find_fake_mode, get_value, remove_dead_nodes
+from ._launch.assemble import build_graph, compile_calls
 from ._options import Options
-from ._plan import Call, Plan
+from ._partition.plan import Call, Plan
 
 aten = torch.ops.aten
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._errors import ArgumentError, Error
+from ._core.graph import get_name, get_tensors, get_value
 from ._files import write_file
-from ._graph import get_name, get_tensors, get_value
-from ._plan import Call, Plan
+from ._partition.plan import Call, Plan
 
 OURS, FALLBACK, OTHER = "#cfe8cf", "#fbdcb8", "#eeeeee"
 

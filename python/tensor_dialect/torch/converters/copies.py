@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
-from .._builder import Builder, Tensor, replaced
-from .._sizes import Shape, Size, plain, product
-from .._table import Unsupported, converter
+from ..._ir import Shape, Size, Tensor, Unsupported, replace_dim, to_int_if_constant
+from .._core.registry import converter
+from .._core.sizes import product
+from .._lowering.builder import Builder
 from .views import select, slice_, wrap_position
 
 aten = torch.ops.aten
@@ -45,7 +46,7 @@ def cat(b: Builder, parts: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 @converter(aten.stack, moves=True)
 def stack(b: Builder, parts: Sequence[Tensor], dim: int = 0) -> Tensor:
-    return cat(b, [b.reshape(x, replaced(b.shape, dim % len(b.shape), 1)) for x in parts], dim)
+    return cat(b, [b.reshape(x, replace_dim(b.shape, dim % len(b.shape), 1)) for x in parts], dim)
 
 
 @converter(aten.flip, moves=True)
@@ -63,14 +64,16 @@ def roll(b: Builder, x: Tensor, shifts: Sequence[Size], dims: Sequence[int] = ()
         return b.reshape(roll(b, b.reshape(x, [product(x.shape)]), shifts, [0]), x.shape)
     for shift, dim in zip(shifts, map(x.wrap, dims), strict=True):
         size = x.shape[dim]
-        if b.sizes.least(size) < 1:
+        if b.sizes.lower_bound(size) < 1:
             raise Unsupported("it rolls a dimension that may be empty")
-        is_short = min(b.sizes.least(size - shift), b.sizes.least(size + shift)) >= 0
+        is_short = min(b.sizes.lower_bound(size - shift), b.sizes.lower_bound(size + shift)) >= 0
         is_simple = is_short and isinstance(shift, int)
         head = (
-            (size - shift if shift > 0 else -shift) if is_simple else plain(PythonMod(-shift, size))
+            (size - shift if shift > 0 else -shift)
+            if is_simple
+            else to_int_if_constant(PythonMod(-shift, size))
         )
-        parts = [b.cut(x, dim, head, size - head), b.cut(x, dim, 0, head)]
+        parts = [b.narrow_unchecked(x, dim, head, size - head), b.narrow_unchecked(x, dim, 0, head)]
         x = b.conform(b.concat(parts, dim), x.shape)
     return x
 
@@ -84,17 +87,17 @@ def pair_padding(x: Tensor, padding: Sequence[Size]) -> list[tuple[int, Size, Si
 def pad(b: Builder, x: Tensor, padding: Sequence[Size], value: Any = 0) -> Tensor:
     lows, highs = [0] * x.rank, [0] * x.rank
     for dim, low, high in pair_padding(x, padding):
-        cuts = [-side if b.sizes.least(-side) >= 0 else 0 for side in (low, high)]
+        cuts = [-side if b.sizes.lower_bound(-side) >= 0 else 0 for side in (low, high)]
         lows[dim], highs[dim] = low + cuts[0], high + cuts[1]
         length = x.shape[dim] - sum(cuts)
-        if min(b.sizes.least(lows[dim]), b.sizes.least(highs[dim])) < 0:
+        if min(b.sizes.lower_bound(lows[dim]), b.sizes.lower_bound(highs[dim])) < 0:
             raise Unsupported("its padding may be negative")
         x = b.narrow(x, dim, cuts[0], length)
     return b.pad(x, lows, highs, value) if any(side != 0 for side in lows + highs) else x
 
 
 def check_growing(b: Builder, padding: Sequence[Size]) -> None:
-    if any(b.sizes.least(side) < 0 for side in padding):
+    if any(b.sizes.lower_bound(side) < 0 for side in padding):
         raise Unsupported("its padding may be negative")
 
 
@@ -111,8 +114,8 @@ def reflection_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
 def replication_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
     check_growing(b, padding)
     for dim, low, high in pair_padding(x, padding):
-        before = b.expand(b.narrow(x, dim, 0, 1), replaced(x.shape, dim, low))
-        after = b.expand(b.narrow(x, dim, x.shape[dim] - 1, 1), replaced(x.shape, dim, high))
+        before = b.expand(b.narrow(x, dim, 0, 1), replace_dim(x.shape, dim, low))
+        after = b.expand(b.narrow(x, dim, x.shape[dim] - 1, 1), replace_dim(x.shape, dim, high))
         x = b.concat([before, x, after], dim)
     return x
 
@@ -140,7 +143,7 @@ def slice_scatter(
     if length == 0:
         return x
     start = wrap_position(b, start or 0, size)
-    if b.sizes.least(start) < 0:
+    if b.sizes.lower_bound(start) < 0:
         start = Max(start, 0)
     if step == 1:
         return b.insert(x, part, dim, Min(start, size - length))
@@ -153,7 +156,7 @@ def slice_scatter(
 def select_scatter(b: Builder, x: Tensor, row: Tensor, dim: int, position: Size) -> Tensor:
     dim = x.wrap(dim)
     require_shape(b, row, select(b, x, dim, position).shape)
-    row = b.reshape(b.cast(row, x.dtype), replaced(x.shape, dim, 1))
+    row = b.reshape(b.cast(row, x.dtype), replace_dim(x.shape, dim, 1))
     return b.insert(x, row, dim, wrap_position(b, position, x.shape[dim]))
 
 
@@ -186,5 +189,7 @@ def pixel_unshuffle(b: Builder, x: Tensor, factor: int) -> Tensor:
 
 @converter(aten.channel_shuffle, moves=True)
 def channel_shuffle(b: Builder, x: Tensor, groups: Size) -> Tensor:
-    grouped = b.reshape(x, replaced(x.shape, 1, groups, plain(FloorDiv(x.shape[1], groups))))
+    grouped = b.reshape(
+        x, replace_dim(x.shape, 1, groups, to_int_if_constant(FloorDiv(x.shape[1], groups)))
+    )
     return b.reshape(b.permute(grouped, [0, 2, 1, *range(3, x.rank + 1)]), x.shape)

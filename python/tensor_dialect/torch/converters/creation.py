@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
-from .._builder import Builder, Tensor
-from .._dtypes import widen
-from .._scalars import Scalar
-from .._sizes import Size, product
-from .._table import Unsupported, converter
+from ..._ir import Scalar, Size, Tensor, Unsupported
+from .._core.registry import converter
+from .._core.sizes import product
+from .._lowering.builder import Builder
+from .._lowering.dtypes import widen
 
 aten, prims = torch.ops.aten, torch.ops.prims
 

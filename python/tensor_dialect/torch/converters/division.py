@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
-from .. import _eager
-from .._builder import Builder, Tensor
-from .._dtypes import widen
-from .._scalars import Number, Scalar, find_dtype
-from .._table import Unsupported, converter
+from ..._ir import Number, Scalar, Tensor, Unsupported
+from .._core.registry import converter
+from .._lowering import eager
+from .._lowering.builder import Builder
+from .._lowering.dtypes import widen
+from .._lowering.scalars import find_dtype
 from .pointwise import (
     Formula,
     Unrounded,
@@ -32,13 +33,13 @@ def compute_by_divisor(formula: Formula, b: Builder, x: Any, y: Any) -> Tensor:
     if is_on_gpu(b) and not b.dtype.is_floating_point:
         return compute_on_numbers(lambda x, y: formula(x, y + y.compare("eq", 0)), b, x, y)
     if isinstance(y, Number) and not b.dtype.is_floating_point:
-        b.require(_eager.convert(y, b.dtype) != 0, "a divisor other than 0")
+        b.require(eager.convert(y, b.dtype) != 0, "a divisor other than 0")
     return compute_on_numbers(formula, b, x, y)
 
 
 def find_rest(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
     """With the sign of `x`; and whether that is not the sign of `y`."""
-    rest = x.apply("arith." + x.pick("remf", "remsi", "remui"), y)
+    rest = x.fmod(y)
     return rest, rest.compare("ne", 0) & ((rest < 0) ^ (y < 0))
 
 

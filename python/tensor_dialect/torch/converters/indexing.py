@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 
-from .._builder import Builder, Tensor, broadcast, replaced
-from .._dtypes import widen
-from .._sizes import Size, product
-from .._table import Unsupported, converter
+from ..._ir import Size, Tensor, Unsupported, broadcast, replace_dim
+from .._core.registry import converter
+from .._core.sizes import product
+from .._lowering.builder import Builder
+from .._lowering.dtypes import widen
 from .copies import drop_leading_ones, require_shape
 from .pointwise import is_on_gpu, where
 from .views import select
@@ -69,40 +70,27 @@ def nonzero(b: Builder, x: Tensor) -> Tensor:
 
 @converter(aten.nonzero_static, moves=True)
 def nonzero_static(b: Builder, x: Tensor, size: Size, fill_value: int = -1) -> Tensor:
-    rows, count, shape = b.code.name(), b.code.name(), (size, x.rank)
-    spelled = b.sizes.spell([size])
-    result = b.declare(rows, torch.int64, shape)
-    b.code.lines.append(
-        f"{rows}, {count} = td.nonzero_static {x.name} size {spelled} "
-        f"fill {fill_value} : {x.type} -> {result.type}, tensor<i64>{b.location}"
-    )
-    return result
+    return b.nonzero_static(x, size, fill_value)
 
 
 @converter(aten.masked_select, moves=True, data_dependent=True)
 def masked_select(b: Builder, x: Tensor, mask: Tensor) -> Tensor:
     if mask.dtype != torch.bool:
         raise Unsupported("its mask is not of bools")
-    text = f"td.masked_select {x.name}, {mask.name} : {x.type}, {mask.type} -> $type"
-    return b.op(text, x.dtype, [None])
+    return b.masked_select(x, mask)
 
 
 @converter(aten.masked_scatter, moves=True)
 def masked_scatter(b: Builder, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     if mask.dtype != torch.bool or source.dtype != x.dtype:
         raise Unsupported("its dtypes do not fit")
-    x = b.expand(x, b.shape)
-    types = f"{x.type}, {mask.type}, {source.type} -> $type"
-    return b.op(
-        f"td.masked_scatter {x.name}, {mask.name}, {source.name} : {types}", x.dtype, x.shape
-    )
+    return b.masked_scatter(b.expand(x, b.shape), mask, source)
 
 
 @converter(aten.index.Tensor, aten._unsafe_index, moves=True, data_dependent=has_mask)
 def index(b: Builder, x: Tensor, indices: Indices) -> Tensor:
     if mask := find_leading_mask(indices):
-        text = f"td.masked_select rows {x.name}, {mask.name} : {x.type}, {mask.type} -> $type"
-        return b.op(text, x.dtype, [None, *x.shape[mask.rank :]])
+        return b.masked_select_rows(x, mask)
     return b.gather(x, place_indices(b, x, indices))
 
 
@@ -147,7 +135,7 @@ def take(b: Builder, x: Tensor, index: Tensor) -> Tensor:
 
 def fit_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
     rows = at_least_1d(b, rows)
-    require_shape(b, rows, replaced(x.shape or (1,), x.wrap(dim), product(index.shape)))
+    require_shape(b, rows, replace_dim(x.shape or (1,), x.wrap(dim), product(index.shape)))
     return rows
 
 
@@ -204,7 +192,7 @@ def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, 
         if d != x.wrap(dim):
             b.require_at_most(size, own, "an index that is no larger than the tensor")
     ones = (1,) * index.rank
-    placed = {d: b.reshape(b.iota(n), replaced(ones, d, n)) for d, n in enumerate(index.shape)}
+    placed = {d: b.reshape(b.iota(n), replace_dim(ones, d, n)) for d, n in enumerate(index.shape)}
     return placed | {x.wrap(dim): check_index(index)}
 
 

@@ -10,12 +10,13 @@ from typing import Any
 import torch
 from torch.utils._sympy.functions import Max, Min
 
-from .. import _eager
-from .._builder import Builder, Tensor
-from .._dtypes import category, promote, widen
-from .._scalars import Scalar, find_dtype, find_range
-from .._sizes import plain, product
-from .._table import Unsupported, converter
+from ..._ir import Scalar, Tensor, Unsupported, to_int_if_constant
+from .._core.registry import converter
+from .._core.sizes import product
+from .._lowering import eager
+from .._lowering.builder import Builder
+from .._lowering.dtypes import category, promote, widen
+from .._lowering.scalars import find_dtype, find_range
 
 aten, prims = torch.ops.aten, torch.ops.prims
 Formula = Callable[..., Scalar]
@@ -129,7 +130,7 @@ def clamp_number(b: Builder, bound: Any, is_upper: bool) -> Any:
     low, high = find_range(b.dtype)
     if b.dtype == torch.int64:
         return bound
-    if _eager.ignores_idle_bounds():
+    if eager.ignores_idle_bounds():
         bound = bound_number(b, bound, high if is_upper else low, is_upper)
     b.require_of(bound, lambda x: (x >= low) & (x <= high), f"a bound that fits {b.dtype}")
     return bound
@@ -138,7 +139,7 @@ def clamp_number(b: Builder, bound: Any, is_upper: bool) -> Any:
 def bound_number(b: Builder, number: Any, limit: int, is_upper: bool) -> Any:
     if isinstance(number, Scalar):
         return number.minimum(limit) if is_upper else number.maximum(limit)
-    return plain((Min if is_upper else Max)(number, limit))
+    return to_int_if_constant((Min if is_upper else Max)(number, limit))
 
 
 def raise_to(x: Scalar, low: Scalar) -> Scalar:

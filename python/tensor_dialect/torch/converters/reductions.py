@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from .._builder import Builder, Tensor
-from .._dtypes import check_computes, spell, widen
-from .._scalars import Scalar
-from .._sizes import product
-from .._table import Unsupported, converter
+from ..._ir import Scalar, Tensor, Unsupported
+from .._core.registry import converter
+from .._core.sizes import product
+from .._lowering.builder import Builder
+from .._lowering.dtypes import check_arithmetic, widen
 from .division import multiply_by_reciprocal
 
 aten = torch.ops.aten
@@ -79,7 +79,7 @@ def all_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Ten
 
 
 def find_extreme(b: Builder, x: Tensor, dims: Dims, is_largest: bool) -> Tensor:
-    check_computes(x.dtype)
+    check_arithmetic(x.dtype)
     for dim in find_dims(x, dims):
         b.require_at_most(1, x.shape[dim], "an element to take the extreme of")
     ends: tuple[Any, Any] = (-math.inf, math.inf)
@@ -105,18 +105,16 @@ def amin(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Ten
 
 @converter(aten.cumsum)
 def cumsum(b: Builder, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
-    check_computes(b.dtype)
+    check_arithmetic(b.dtype)
     if b.dtype == torch.bool:
         raise Unsupported("it sums bools")
     x = b.cast(x, b.dtype)
     if x.rank == 0:
         return x
-    return b.op(f"td.cumsum {x.name} dim {x.wrap(dim)} : $type", x.dtype, x.shape)
+    return b.cumsum(x, dim)
 
 
 @converter(aten._local_scalar_dense, data_dependent=True)
 def item(b: Builder, x: Tensor) -> Scalar:
-    x = b.reshape(x, [])
-    name = b.code.emit(f"tensor.extract {x.name}[] : tensor<{spell(x.dtype)}>")
     wide = torch.float64 if x.dtype.is_floating_point else torch.int64
-    return Scalar(b.code, name, x.dtype).to(x.dtype if x.dtype == torch.bool else wide)
+    return b.extract(b.reshape(x, [])).to(x.dtype if x.dtype == torch.bool else wide)

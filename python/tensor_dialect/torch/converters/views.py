@@ -6,9 +6,11 @@ from typing import Any
 
 import torch
 
-from .._builder import ASSUMES, LAST, Builder, Tensor, replaced
-from .._sizes import Shape, Size, read_size
-from .._table import Unsupported, converter
+from ..._ir import SLICE_END, Size, Tensor, Unsupported, replace_dim
+from .._core.registry import converter
+from .._core.sizes import find_symbolic_squeezed_sizes, read_size
+from .._failures import ASSUMES
+from .._lowering.builder import Builder
 
 aten = torch.ops.aten
 
@@ -31,16 +33,10 @@ def unsqueeze(b: Builder, x: Tensor, dim: int) -> Tensor:
     return b.reshape(x, b.shape)
 
 
-def find_unsqueezed(shape: Shape, dims: int | Sequence[int] | None = None) -> list[Size]:
-    """The sizes that a `squeeze` would drop if they were 1, and that are not known."""
-    named = range(len(shape)) if dims is None else [dims] if isinstance(dims, int) else dims
-    return [shape[dim] for dim in named if shape and not isinstance(shape[dim], int)]
-
-
 @converter(aten.squeeze, aten.squeeze.dim, aten.squeeze.dims)
 def squeeze(b: Builder, x: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
-    for size in find_unsqueezed(x.shape, dim):
-        if b.sizes.is_counted(size) and b.sizes.least(size) < 2:
+    for size in find_symbolic_squeezed_sizes(x.shape, dim):
+        if b.sizes.depends_on_data(size) and b.sizes.lower_bound(size) < 2:
             differs = b.relate("ne", b.sizes.emit(size), b.sizes.emit(1))
             b.require(differs, "that a squeezed count is not 1", ASSUMES)
     return b.reshape(x, b.shape)
@@ -66,14 +62,18 @@ def transpose(b: Builder, x: Tensor, first: int = 0, second: int = -1) -> Tensor
 def slice_(
     b: Builder, x: Tensor, dim: int = 0, start: Size = None, stop: Size = None, step: Size = 1
 ) -> Tensor:
-    start, stop = 0 if start is None else start, LAST if stop is None else stop
-    return x if (start, stop, step) == (0, LAST, 1) else b.slice(x, x.wrap(dim), start, stop, step)
+    start, stop = 0 if start is None else start, SLICE_END if stop is None else stop
+    return (
+        x
+        if (start, stop, step) == (0, SLICE_END, 1)
+        else b.slice(x, x.wrap(dim), start, stop, step)
+    )
 
 
 def wrap_position(b: Builder, position: Size, size: Size) -> Size:
-    if b.sizes.least(position) >= 0:
+    if b.sizes.lower_bound(position) >= 0:
         return position
-    if b.sizes.least(-position) > 0:
+    if b.sizes.lower_bound(-position) > 0:
         return position + size
     raise Unsupported("the sign of its position depends on the data")
 
@@ -82,7 +82,7 @@ def wrap_position(b: Builder, position: Size, size: Size) -> Size:
 def select(b: Builder, x: Tensor, dim: int, position: Size) -> Tensor:
     dim = x.wrap(dim)
     row = b.narrow(x, dim, wrap_position(b, position, x.shape[dim]), 1)
-    return b.reshape(row, replaced(x.shape, dim))
+    return b.reshape(row, replace_dim(x.shape, dim))
 
 
 @converter(aten.unbind.int)

@@ -18,8 +18,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ._graph import HIDDEN_VIEWS, get_tensors, is_plain
-from ._table import CONVERTERS
+from .._core.graph import HIDDEN_VIEWS, get_tensors, is_plain
+from .._core.registry import CONVERTERS
 
 aten = torch.ops.aten
 # The tracer asks the same code as the kernels, or their results are row-major. And they are slow.

@@ -9,9 +9,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from ._assumptions import find_last_assumption
-from ._cleanup import is_opaque
-from ._graph import (
+from .._core.graph import (
     add_node,
     find_readers,
     find_root,
@@ -22,7 +20,9 @@ from ._graph import (
     is_view,
     shares_first_argument,
 )
-from ._sizes import are_same, product, read_shape, read_size
+from .._core.sizes import are_equal, product, read_shape, read_size
+from .assumptions import find_last_assumption
+from .cleanup import is_opaque
 
 aten = torch.ops.aten
 VIEWS = {
@@ -51,7 +51,7 @@ def is_partial_update(node: Node) -> bool:
 def is_same_view(a: Node, b: Node) -> bool:
     if find_root(a) is not find_root(b) or not have_one_layout(a, b):
         return False
-    return are_same(*(read_size(get_value(x).storage_offset()) for x in (a, b)))
+    return are_equal(*(read_size(get_value(x).storage_offset()) for x in (a, b)))
 
 
 class Writer:
@@ -143,7 +143,7 @@ class Writer:
         size = product(read_shape(get_value(target).shape))
         chain, node = [], find_root(new)
         # The views between the updates hold every element, so `new` ends up as `target` itself.
-        while self.updates(node) and are_same(product(read_shape(get_value(node).shape)), size):
+        while self.updates(node) and are_equal(product(read_shape(get_value(node).shape)), size):
             chain.append(node)
             node = find_root(node.args[0])
         if node is not target or not chain or not have_one_layout(new, target):

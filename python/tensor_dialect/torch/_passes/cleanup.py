@@ -7,7 +7,7 @@ import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Graph, GraphModule, Node
 
-from ._graph import (
+from .._core.graph import (
     SEEING_STORAGE,
     add_node,
     find_readers,
@@ -20,7 +20,7 @@ from ._graph import (
     is_view,
     mutates,
 )
-from ._sizes import product, read_shape
+from .._core.sizes import product, read_shape
 
 aten = torch.ops.aten
 COPIES = (aten.clone.default, aten._to_copy.default, aten.lift_fresh_copy.default)

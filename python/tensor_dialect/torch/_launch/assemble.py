@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from .._errors import CompileError
-from ._assumptions import allow_second_run, check_assumptions
-from ._graph import get_value, reach, spell_powers_as_calls
-from ._launch import compile_call
-from ._plan import Call, Plan
+from ..._errors import CompileError
+from .._core.graph import get_value, reach, spell_powers_as_calls
+from .._partition.plan import Call, Plan
+from .call import compile_call
+from .mispredictions import allow_second_run, check_assumptions
 
 # Adds the nodes that run a call on these arguments, and returns one for each result.
 AddCall = Callable[[Graph, Call, list[Node]], list[Node]]

@@ -6,7 +6,7 @@ Only scatters are in doubt: reductions and scans combine their parts in a fixed 
 import torch
 from torch.fx import Node
 
-from ._graph import get_packet
+from .._core.graph import get_packet
 
 aten = torch.ops.aten
 # On CUDA, eager sorts the indices of these before it adds, whatever the setting.

@@ -12,8 +12,7 @@ import torch
 from torch.fx import GraphModule, Interpreter, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
-from ._assumptions import (
-    ASSERT,
+from .._capture.counts import (
     CHECK_COUNT,
     check_replacements,
     find_symbol,
@@ -21,8 +20,8 @@ from ._assumptions import (
     has_count,
     list_sizes,
 )
-from ._builder import ASSUMES
-from ._failures import Misprediction, RunRuntimeError, adopting
+from .._failures import ASSUMES, Misprediction, RunRuntimeError, adopting
+from .._passes.assumptions import ASSERT
 
 # Dynamo answers these itself where it can, and leaves no node.
 SIZE_NAMES = {"shape", "size", "numel", "nelement", "nbytes", "ndim", "dim", "ndimension", "len"}

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from ._sizes import are_same, read_shape
-from ._table import CONVERTERS
+from .registry import CONVERTERS
+from .sizes import are_equal, read_shape
 
 aten = torch.ops.aten
 # Their schemas do not say that they give views.
@@ -139,7 +139,7 @@ def have_one_layout(a: Any, b: Any) -> bool:
     ):
         return False
     numbers = (read_shape((*x.shape, *x.stride())) for x in (a, b))
-    return all(are_same(first, second) for first, second in zip(*numbers, strict=True))
+    return all(are_equal(first, second) for first, second in zip(*numbers, strict=True))
 
 
 def is_plain(tensor: Any) -> bool:

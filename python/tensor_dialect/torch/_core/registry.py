@@ -6,15 +6,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._errors import ArgumentError
+from ..._errors import ArgumentError
 
 Convert = TypeVar("Convert", bound=Callable[..., Any])
-
-
-class Unsupported(Exception):
-    """A converter raises this, with the reason, to leave a node to PyTorch."""
-
-    __module__ = "tensor_dialect.torch"
 
 
 @dataclass(frozen=True)

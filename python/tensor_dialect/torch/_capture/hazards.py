@@ -16,11 +16,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .._errors import CompileError
-from ._graph import SEEING_STORAGE, get_tensors, is_plain
-from ._options import Options
-from ._overlap import Footprint, are_apart, are_one, hold, overlaps_itself
-from ._strides import correct, describe
+from ..._errors import CompileError
+from .._core.graph import SEEING_STORAGE, get_tensors, is_plain
+from .._options import Options
+from .overlap import Footprint, are_apart, are_one, hold_with_guards, overlaps_itself
+from .strides import correct, describe
 
 aten = torch.ops.aten
 # A write through any other view is a hazard.
@@ -194,7 +194,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             return False
         dims = zip(x.shape, x.stride(), *layout[:2], strict=False)
         same = (c for n, s, m, t in dims for c in (n == m, (n - 1) * (s - t) == 0))
-        return x.ndim == len(layout[0]) and hold(list(same))
+        return x.ndim == len(layout[0]) and hold_with_guards(list(same))
 
     def see_storage(self, op: Any, x: torch.Tensor, *layout: Any) -> None:
         if self.keeps_elements(op, x, *layout):

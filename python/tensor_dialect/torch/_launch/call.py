@@ -9,15 +9,16 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from .. import _modes, _native
-from .._arrays import DEVICE_TYPES
-from .._compiler import Function, compile
-from .._errors import ArgumentError, Error, RunError
-from ._dtypes import ELEMENTS
-from ._options import Options
-from ._plan import Call
-from ._region import Result
-from ._replay import answer
+from ... import _modes, _native
+from ..._arrays import DEVICE_TYPES
+from ..._compiler import Function, compile
+from ..._errors import ArgumentError, Error, RunError
+from ..._ir import FunctionSource
+from .._lowering.dtypes import ELEMENTS
+from .._lowering.region import Result
+from .._options import Options
+from .._partition.plan import Call
+from .replay import answer
 
 # Larger results on the CPU leave their storages for reuse, since their pages are mapped already.
 POOLED_BYTES = 1 << 20
@@ -34,17 +35,17 @@ def share_threads() -> None:
             _native.share_threads(torch._C.__file__)
 
 
-def load(text: str, target: str, options: Options) -> Function:
-    key = (text, target, options)
+def load(source: FunctionSource, target: str, options: Options) -> Function:
+    key = (source.text, target, options)
     # A function keeps one set of results for its next call.
     function = FUNCTIONS.get(key) if options.outputs == "fresh" else None
     if function is None:
         with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
             function = FUNCTIONS[key] = compile(
-                text,
+                source.text,
                 target,
                 cache=options.cache,
-                specialize_after=options.specialize_after if "?" in text else 0,
+                specialize_after=options.specialize_after if source.has_dynamic_sizes else 0,
                 skip=options.unfused,
                 singleton=options.singleton,
                 horizontal=options.horizontal,
@@ -55,13 +56,13 @@ def load(text: str, target: str, options: Options) -> Function:
 def describe(result: Result) -> tuple[int, int, list[int]]:
     if result.dtype is None:
         return 0, 0, []
-    return ELEMENTS[result.dtype].dlpack, 8 * result.dtype.itemsize, list(result.order)
+    return ELEMENTS[result.dtype].dlpack_code, 8 * result.dtype.itemsize, list(result.order)
 
 
 def compile_call(call: Call, options: Options) -> Callable[..., tuple[Any, ...]]:
     share_threads()
     device = call.region.device
-    function = load(call.text, options.find_target(device) or "", options)
+    function = load(call.source, options.find_target(device) or "", options)
     with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
         places = function.true_sizes
     has_sizes = len(places) > len(call.results)

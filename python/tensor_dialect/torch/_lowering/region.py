@@ -2,7 +2,6 @@
 
 import inspect
 import operator
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +10,21 @@ import sympy
 import torch
 from torch.fx import Node
 
-from ._builder import ASSUMES, Builder, Tensor, spell_type
-from ._dtypes import spell
-from ._graph import get_name, get_value, is_data_dependent, is_plain
-from ._scalars import Scalar
-from ._sizes import find_order, is_arithmetic, read_shape, read_size, solve
-from ._table import CONVERTERS, Unsupported
+from ..._ir import (
+    FunctionSource,
+    FunctionWriter,
+    Index,
+    Scalar,
+    Tensor,
+    Unsupported,
+    invert_permutation,
+)
+from .._core.graph import get_name, get_value, is_data_dependent, is_plain
+from .._core.registry import CONVERTERS
+from .._core.sizes import as_multiple_of_symbol, find_dense_order, read_shape, read_size
+from .._failures import ASSUMES
+from .builder import Builder
+from .sizes import can_emit
 
 
 @dataclass(frozen=True)
@@ -28,79 +36,64 @@ class Result:
 
 
 def is_size(node: Node) -> bool:
-    """Whether a region can compute it from the graph's symbols."""
+    """Whether the node is an integer that a region can compute from the graph's symbols."""
     value = get_value(node)
     return (
         isinstance(value, (int, torch.SymInt))
         and not isinstance(value, bool)
-        and is_arithmetic(read_size(value))
+        and can_emit(read_size(value))
     )
 
 
-def spell_layout(tensor: torch.Tensor) -> str:
-    order = find_order(tensor)
-    if order is not None:
-        is_row_major = order == sorted(order)
-        return "" if is_row_major else f" {{td.layout = #td.layout<order = {order}>}}"
-    strides = ", ".join(str(s) if isinstance(s, int) else "?" for s in read_shape(tensor.stride()))
-    return f" {{td.layout = #td.layout<strides = [{strides}]>}}"
-
-
-def invert(order: Sequence[int]) -> list[int]:
-    return sorted(range(len(order)), key=order.__getitem__)
-
-
-class FunctionWriter:
-    """`sources` has the node that holds each symbol."""
+class RegionWriter:
+    """Call `add_inputs`, `convert` for each node, `add_output` for each result, and then `finish`.
+    `sources` has the node that holds each symbol."""
 
     def __init__(self, shape_env: Any, sources: dict[Any, Node]) -> None:
-        self.b = Builder(shape_env, self.request)
+        self.b = Builder(shape_env, self.request_symbol)
+        self.function = FunctionWriter(self.b)
         self.sources = sources
         self.values: dict[Node, Any] = {}
+        # The node for each of the function's parameters.
         self.inputs: list[Node] = []
-        self.parameters: list[str] = []
-        self.returned: list[tuple[str, str]] = []
         self.results: list[Result] = []
 
-    def add_parameter(self, node: Node, spelled: str) -> str:
-        name = f"%arg{len(self.inputs)}"
-        self.inputs.append(node)
-        self.parameters.append(f"{name}: {spelled}")
-        return name
-
-    def request(self, symbol: Any) -> str:
+    def request_symbol(self, symbol: Any) -> Index:
+        """Adds a parameter for a symbol that cannot be read from a tensor."""
         if symbol not in self.sources:
             raise Unsupported(f"no node holds its size {symbol}")
         holder = self.sources[symbol]
-        _, factor = solve(read_size(get_value(holder))) or (symbol, 1)
-        return self.b.sizes.divide(self.add_parameter(holder, "index"), factor)
+        _, factor = as_multiple_of_symbol(read_size(get_value(holder))) or (symbol, 1)
+        self.inputs.append(holder)
+        return self.b.sizes.divide(self.function.add_index(), factor)
 
-    def start(self, inputs: Sequence[Node]) -> None:
+    def add_inputs(self, inputs: Sequence[Node]) -> None:
         for node in inputs:
-            self.values[node] = self.take(node)
+            self.values[node] = self.add_parameter(node)
         for node in inputs:
             if isinstance(self.values[node], Tensor):
-                self.values[node] = self.name_sizes(self.values[node], get_value(node))
+                self.values[node] = self.view_with_symbols(self.values[node], get_value(node))
 
-    def take(self, node: Node) -> Any:
+    def add_parameter(self, node: Node) -> Any:
+        self.inputs.append(node)
         value = get_value(node)
         if isinstance(value, (bool, torch.SymBool)):
-            return Scalar(self.b.code, self.add_parameter(node, "i1"), torch.bool)
+            return self.function.add_scalar(torch.bool)
         if isinstance(value, (float, torch.SymFloat)):
-            return Scalar(self.b.code, self.add_parameter(node, "f64"), torch.float64)
+            return self.function.add_scalar(torch.float64)
         if isinstance(value, (int, torch.SymInt)):
-            name, size = self.add_parameter(node, "index"), read_size(value)
+            index, size = self.function.add_index(), read_size(value)
             size = size if isinstance(size, sympy.Symbol) else sympy.Dummy(integer=True)
-            return self.b.sizes.define(size, lambda: name)
+            return self.b.sizes.define(size, lambda: index)
         if not is_plain(value):
             raise Unsupported("it takes something other than a plain strided tensor")
-        shape = read_shape(value.shape)
-        name = self.add_parameter(node, spell_type(value.dtype, shape) + spell_layout(value))
-        return self.b.declare(name, value.dtype, shape)
+        shape, order = read_shape(value.shape), find_dense_order(value)
+        strides = read_shape(value.stride()) if order is None else None
+        return self.function.add_tensor(value.dtype, shape, order=order, strides=strides)
 
-    def name_sizes(self, x: Tensor, fake: torch.Tensor) -> Tensor:
+    def view_with_symbols(self, x: Tensor, fake: torch.Tensor) -> Tensor:
         """A view with the sizes written in symbols, so that the compiler sees which are equal."""
-        b, order = self.b, find_order(fake)
+        b, order = self.b, find_dense_order(fake)
         if order is None or all(isinstance(size, int) for size in x.shape):
             return x
         for dim, size in enumerate(x.shape):
@@ -108,8 +101,7 @@ class FunctionWriter:
                 is_same = b.relate("eq", b.dim(x, dim), b.sizes.emit(size))
                 b.require(is_same, "an argument of the sizes that were traced")
         x = b.permute(x, order)
-        text = f"td.reshape view {x.name} [{b.sizes.spell(x.shape)}] : {x.type} -> $type"
-        return b.permute(b.op(text, x.dtype, x.shape), invert(order))
+        return b.permute(b.view(x, x.shape), invert_permutation(order))
 
     def get(self, node: Node) -> Any:
         return self.values[node] if node in self.values else read_size(get_value(node))
@@ -117,7 +109,7 @@ class FunctionWriter:
     def convert(self, node: Node) -> None:
         b = self.b
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self.get)
-        b.result, b.location = get_value(node), f' loc("{get_name(node)}")'
+        b.result, b.location = get_value(node), get_name(node)
         if node.target is operator.getitem:
             self.values[node] = args[0][args[1]]
             return
@@ -132,23 +124,23 @@ class FunctionWriter:
         self.values[node] = self.conform(value, b.result)
 
     def check_counts(self, x: Tensor) -> None:
-        """The tracer may have taken one for a size that it knows."""
+        """The tracer may have assumed that a count equals a size that it knows."""
         b = self.b
         for real, traced in zip(x.shape, b.shape, strict=True):
-            if isinstance(real, sympy.Dummy) and not b.sizes.is_counted(traced):
+            if isinstance(real, sympy.Dummy) and not b.sizes.depends_on_data(traced):
                 is_same = b.relate("eq", b.sizes.emit(real), b.sizes.emit(traced))
                 b.require(is_same, "that a count equals another size", ASSUMES)
 
     def conform(self, value: Any, fake: Any) -> Any:
+        """Checks a converter's result against the traced value, and gives it the traced sizes."""
         b = self.b
         if isinstance(fake, (list, tuple)):
             return [self.conform(*pair) for pair in zip(value, fake, strict=True)]
         if isinstance(fake, torch.SymInt) and isinstance(value, Scalar):
-            name = b.code.emit(f"arith.index_cast {value.name} : i64 to index")
-            size = read_size(fake)
-            if isinstance(size, sympy.Symbol) and b.sizes.is_counted(size):
-                b.sizes.define(size, lambda: name)
-            return b.sizes.define(sympy.Dummy(integer=True), lambda: name)
+            index, size = value.to_index(), read_size(fake)
+            if isinstance(size, sympy.Symbol) and b.sizes.depends_on_data(size):
+                b.sizes.define(size, lambda: index)
+            return b.sizes.define(sympy.Dummy(integer=True), lambda: index)
         if not isinstance(fake, torch.Tensor):
             return value
         if not is_plain(fake):
@@ -160,34 +152,22 @@ class FunctionWriter:
             raise Unsupported(f"its converter gives a {value.type}, and PyTorch another type")
         return b.conform(value, shape)
 
-    def give(self, value: Any, fake: Any, is_row_major: bool = False) -> None:
+    def add_output(self, value: Any, fake: Any, is_row_major: bool = False) -> None:
         """A tensor gets storage of its own, with the layout of `fake` if that is dense."""
         b = self.b
         if not isinstance(value, Tensor):
-            is_scalar = isinstance(value, Scalar)
-            self.returned.append(
-                (value.name, spell(value.dtype)) if is_scalar else (b.sizes.emit(value), "index")
-            )
+            self.function.add_result(value if isinstance(value, Scalar) else b.sizes.emit(value))
             self.results.append(Result(None))
             return
-        order = (None if is_row_major else find_order(fake)) or list(range(value.rank))
-        x = b.permute(value, order)
-        x = b.permute(b.op(f"td.clone {x.name} : $type", x.dtype, x.shape), invert(order))
-        self.returned.append((x.name, x.type))
-        self.results.append(Result(x.dtype, tuple(order)))
+        order = (None if is_row_major else find_dense_order(fake)) or list(range(value.rank))
+        self.function.add_result(b.clone(value, order))
+        self.results.append(Result(value.dtype, tuple(order)))
 
-    def give_size(self, node: Node) -> None:
+    def add_size_output(self, node: Node) -> None:
         """The size that the tensor has, and not the one that was traced: assertions read it."""
         x, dim = self.values[node.args[0]], node.args[1]
-        self.returned.append((self.b.dim(x, x.wrap(dim)), "index"))
+        self.function.add_result(self.b.dim(x, x.wrap(dim)))
         self.results.append(Result(None))
 
-    def finish(self, name: str) -> str:
-        names, types = (
-            (", ".join(part) for part in zip(*self.returned, strict=True))
-            if self.returned
-            else ("", "")
-        )
-        body = "\n".join([*self.b.code.lines, f"return {names} : {types}" if names else "return"])
-        header = f"func.func @{name}({', '.join(self.parameters)}) -> ({types})"
-        return f"{header} {{\n{textwrap.indent(body, '  ')}\n}}\n"
+    def finish(self) -> FunctionSource:
+        return self.function.finish("main")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-from ._strides import guess
+from .strides import guess
 
 
 class Footprint(NamedTuple):
@@ -23,7 +23,7 @@ class Footprint(NamedTuple):
         return Footprint(start, x.itemsize, [(size, step * x.itemsize) for size, step in pairs])
 
 
-def hold(conditions: Sequence[Any]) -> bool:
+def hold_with_guards(conditions: Sequence[Any]) -> bool:
     """The trace is guarded only on those that are relied on."""
     return all(map(guess, conditions)) and all(map(guard_or_false, conditions))
 
@@ -41,14 +41,16 @@ def are_apart(a: Footprint, b: Footprint) -> bool:
                 length += (size - 1) * stride
         return length, conditions
 
-    if any(hold([size == 0]) for size, _ in (*a.dims, *b.dims)):
+    if any(hold_with_guards([size == 0]) for size, _ in (*a.dims, *b.dims)):
         return True
-    if hold([a.start + measure(a)[0] <= b.start]) or hold([b.start + measure(b)[0] <= a.start]):
+    if hold_with_guards([a.start + measure(a)[0] <= b.start]) or hold_with_guards(
+        [b.start + measure(b)[0] <= a.start]
+    ):
         return True
     for period in (stride for _, stride in a.dims if guess(stride) > 0):
         (first, conditions), (second, more) = measure(a, period), measure(b, period)
         distance = (b.start - a.start) % period
-        if hold([*conditions, *more, first <= distance, distance + second <= period]):
+        if hold_with_guards([*conditions, *more, first <= distance, distance + second <= period]):
             return True
     return False
 
@@ -58,16 +60,16 @@ def are_one(a: Footprint, b: Footprint) -> bool:
     if (a.itemsize, len(a.dims)) != (b.itemsize, len(b.dims)):
         return False
     pairs = (zip(*dims, strict=True) for dims in zip(a.dims, b.dims, strict=True))
-    return hold([a.start == b.start, *(x == y for pair in pairs for x, y in pair)])
+    return hold_with_guards([a.start == b.start, *(x == y for pair in pairs for x, y in pair)])
 
 
 def overlaps_itself(x: torch.Tensor) -> bool:
     length, conditions = 1, []
     for size, stride in sorted(zip(x.shape, x.stride(), strict=True), key=lambda x: guess(x[1])):
-        if not hold([size <= 1]):
+        if not hold_with_guards([size <= 1]):
             conditions.append(stride >= length)
             length += (size - 1) * stride
-    return not hold(conditions) and not hold([x.numel() == 0])
+    return not hold_with_guards(conditions) and not hold_with_guards([x.numel() == 0])
 
 
 def find_memory(x: torch.Tensor) -> list[torch.Tensor]:

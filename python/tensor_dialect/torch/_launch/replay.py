@@ -9,14 +9,13 @@ import torch
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from .._errors import Error
-from ._builder import ASSUMES
-from ._failures import Misprediction, RunIndexError, RunRuntimeError, adopting
-from ._graph import get_value, reach
-from ._plan import Call
-from ._region import Result, is_size
-from ._scalars import NEEDS
-from ._sizes import plain, read_size, solve
+from ..._errors import Error
+from ..._ir import to_int_if_constant
+from .._core.graph import get_value, reach
+from .._core.sizes import as_multiple_of_symbol, read_size
+from .._failures import ASSUMES, NEEDS, Misprediction, RunIndexError, RunRuntimeError, adopting
+from .._lowering.region import Result, is_size
+from .._partition.plan import Call
 
 
 class Unknown(Exception):
@@ -71,8 +70,10 @@ class Replay:
         is_tensor = isinstance(fake, torch.Tensor)
         pairs = zip(fake.shape, value.shape, strict=False) if is_tensor else [(fake, value)]
         for traced, real in pairs:
-            if isinstance(traced, torch.SymInt) and (solved := solve(read_size(traced))):
-                self.symbols.setdefault(solved[0], sympy.Integer(real // solved[1]))
+            if isinstance(traced, torch.SymInt) and (
+                multiple := as_multiple_of_symbol(read_size(traced))
+            ):
+                self.symbols.setdefault(multiple[0], sympy.Integer(real // multiple[1]))
 
     def run(self) -> list[Any]:
         """Sizes are computed from their symbols, as in the region."""
@@ -91,7 +92,7 @@ class Replay:
     def get(self, node: Node) -> Any:
         if node in self.values:
             return self.values[node]
-        size = plain(sympy.sympify(read_size(get_value(node))).xreplace(self.symbols))
+        size = to_int_if_constant(sympy.sympify(read_size(get_value(node))).xreplace(self.symbols))
         if not isinstance(size, int):
             raise Unknown
         return size

@@ -11,10 +11,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 def convert(value: bool | int | float, dtype: torch.dtype) -> Any:
     """What a number becomes in a tensor of `dtype`. Nothing is checked."""
     with unset_fake_temporarily(), _disable_current_modes():
-        return torch.tensor(value, dtype=hold(value), device="cpu").to(dtype).item()
+        return torch.tensor(value, dtype=find_python_dtype(value), device="cpu").to(dtype).item()
 
 
-def hold(value: bool | int | float) -> torch.dtype:
+def find_python_dtype(value: bool | int | float) -> torch.dtype:
     """The dtype that has every number of this Python type."""
     if isinstance(value, bool):
         return torch.bool

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from ._graph import (
+from .._core.graph import (
     add_node,
     get_tensors,
     get_value,
@@ -25,12 +25,11 @@ from ._graph import (
     mutates,
     reach,
 )
-from ._region import is_size
-from ._sizes import find_symbols, read_shape, read_size, solve
+from .._core.sizes import as_multiple_of_symbol, find_symbols, read_shape, read_size
+from .._lowering.region import is_size
+from .._passes.assumptions import REPEATS_CHECK
 
 aten = torch.ops.aten
-# Marks the assertion of a count. A region checks its own, and need not end for it.
-REPEATS_CHECK = "td_repeats_check"
 
 
 @dataclass(eq=False)
@@ -46,14 +45,16 @@ def find_sources(graph: Graph) -> dict[Any, Node]:
     body = next(node for node in graph.nodes if node.op != "placeholder")
     for node in list(graph.nodes):
         value = get_value(node)
-        if isinstance(value, torch.SymInt) and (solved := solve(read_size(value))):
-            sources.setdefault(solved[0], node)
+        if isinstance(value, torch.SymInt) and (
+            multiple := as_multiple_of_symbol(read_size(value))
+        ):
+            sources.setdefault(multiple[0], node)
         if not isinstance(value, torch.Tensor) or value.is_nested:
             continue
         for dim, size in enumerate(read_shape(value.shape)):
-            if (solved := solve(size)) and solved[0] not in sources:
+            if (multiple := as_multiple_of_symbol(size)) and multiple[0] not in sources:
                 with graph.inserting_before(body if node.op == "placeholder" else node.next):
-                    sources[solved[0]] = add_node(graph, aten.sym_size.int, node, dim)
+                    sources[multiple[0]] = add_node(graph, aten.sym_size.int, node, dim)
     return sources
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from .._errors import CompileError
-from . import _assumptions, _cleanup, _costs, _determinism, _floats, _inplace
-from ._graph import (
+from ..._errors import CompileError
+from ..._ir import FunctionSource, Unsupported
+from .._core.graph import (
     add_node,
     find_fake_mode,
     find_readers,
@@ -22,11 +22,13 @@ from ._graph import (
     reach,
     remove_dead_nodes,
 )
-from ._options import Options
-from ._partition import Partition, Region, find_device, find_sources
-from ._region import FunctionWriter, Result, is_size
-from ._sizes import find_order, find_symbols, learn_from_view, read_shape, read_size
-from ._table import CONVERTERS, Unsupported
+from .._core.registry import CONVERTERS
+from .._core.sizes import find_dense_order, find_symbols, learn_from_view, read_shape, read_size
+from .._lowering.region import RegionWriter, Result, is_size
+from .._options import Options
+from .._passes import assumptions, cleanup, floats, inplace
+from . import costs, determinism
+from .stages import Partition, Region, find_device, find_sources
 
 aten = torch.ops.aten
 
@@ -48,7 +50,7 @@ class Call:
     """A region as a function. An output that is a tuple takes a result for each of its parts."""
 
     region: Region
-    text: str
+    source: FunctionSource
     inputs: list[Node]
     outputs: list[Node]
     results: list[Result]
@@ -57,7 +59,7 @@ class Call:
 class Plan:
     def __init__(self, module: GraphModule, options: Options, is_inference: bool) -> None:
         """The outputs of other graphs include what the backward pass has saved."""
-        self.is_deterministic = _determinism.is_wanted()
+        self.is_deterministic = determinism.is_wanted()
         if self.is_deterministic:
             # A variant for known sizes may add in another order than the calls before it.
             options = replace(options, specialize_after=0)
@@ -77,27 +79,27 @@ class Plan:
 
     def simplify(self, is_inference: bool) -> None:
         graph, options = self.graph, self.options
-        _assumptions.assert_counts(graph, options.bounded)
+        assumptions.assert_counts(graph, options.bounded)
         remove_dead_nodes(graph)
-        _cleanup.drop_certain_assertions(graph)
-        _cleanup.drop_unread_indices(graph)
+        cleanup.drop_certain_assertions(graph)
+        cleanup.drop_unread_indices(graph)
         remove_dead_nodes(graph)
         if options.inductor:
             return
-        _floats.restore_floats(graph)
+        floats.restore_floats(graph)
         remove_dead_nodes(graph)
-        _inplace.update_inputs(graph, options.fallback, is_inference)
+        inplace.update_inputs(graph, options.fallback, is_inference)
         if options.fallback:
-            _inplace.update_temporaries(graph, lambda node: node.target in CONVERTERS)
-        _cleanup.place_numbers(
+            inplace.update_temporaries(graph, lambda node: node.target in CONVERTERS)
+        cleanup.place_numbers(
             self.module, lambda node: node.target in CONVERTERS and not options.skips(node.target)
         )
         remove_dead_nodes(graph)
-        self.copies_removed += _cleanup.remove_copies(graph)
+        self.copies_removed += cleanup.remove_copies(graph)
         if options.bounded:
             self.copy_padded_views()
 
-    def is_counted(self, value: Any) -> bool:
+    def depends_on_data(self, value: Any) -> bool:
         """Whether it is, or has, a size that depends on the data."""
         sizes = [size for x in get_tensors(value) for size in read_shape(x.shape)]
         symbols = find_symbols(
@@ -109,7 +111,7 @@ class Plan:
         """PyTorch could not take a view of a padded tensor."""
         output = self.graph.output_node()
         for node in output.all_input_nodes:
-            if is_view(node) and self.is_counted(get_value(node)):
+            if is_view(node) and self.depends_on_data(get_value(node)):
                 with self.graph.inserting_before(output):
                     copy = add_node(
                         self.graph, aten.clone.default, node, memory_format=torch.contiguous_format
@@ -133,22 +135,22 @@ class Plan:
             return "it crosses devices"
         if self.options.inductor and self.is_for_inductor(node):
             return "Inductor does it in place, or on the host"
-        writer = FunctionWriter(self.shape_env, self.sources)
+        writer = RegionWriter(self.shape_env, self.sources)
         try:
-            writer.start([x for x in node.all_input_nodes if not is_size(x)])
+            writer.add_inputs([x for x in node.all_input_nodes if not is_size(x)])
             writer.convert(node)
         except Unsupported as error:
             return str(error)
         races = writer.b.races if target != "cpu" else set()
-        if reason := _determinism.weigh_races(node, races, self.is_deterministic):
+        if reason := determinism.weigh_races(node, races, self.is_deterministic):
             return reason
         weighs = self.options.fallback and not self.options.singleton
-        return _costs.weigh_node(node, target) if weighs else None
+        return costs.weigh_node(node, target) if weighs else None
 
     @staticmethod
     def is_for_inductor(node: Node) -> bool:
         updates_input = (
-            _inplace.is_partial_update(node) and find_root(node.args[0]).op == "placeholder"
+            inplace.is_partial_update(node) and find_root(node.args[0]).op == "placeholder"
         )
         return updates_input or not get_tensors(get_value(node))
 
@@ -169,7 +171,7 @@ class Plan:
         refused: dict[Node, str] = {}
         if self.options.fallback and not self.options.singleton and not self.options.bounded:
             for component in self.partition.components:
-                if reason := _costs.weigh_component(component.nodes, self.options.inductor):
+                if reason := costs.weigh_component(component.nodes, self.options.inductor):
                     refused |= dict.fromkeys(component.nodes, reason)
         return refused
 
@@ -218,7 +220,7 @@ class Plan:
         """An update of a view keeps its gaps. Only a copy of it cannot tell."""
 
         def is_dense(x: torch.Tensor) -> bool:
-            return find_order(x) is not None and read_size(x.storage_offset()) == 0
+            return find_dense_order(x) is not None and read_size(x.storage_offset()) == 0
 
         def is_only_copied(node: Node) -> bool:
             copies = (
@@ -232,22 +234,22 @@ class Plan:
     def write_call(self, region: Region, outputs: list[Node]) -> Call:
         sized = [x.args[0] for x in outputs if x.target is aten.sym_size.int]
         inputs, converted = self.partition.enclose([*region.nodes, *sized])
-        writer = FunctionWriter(self.shape_env, self.sources)
-        writer.start(inputs)
+        writer = RegionWriter(self.shape_env, self.sources)
+        writer.add_inputs(inputs)
         for node in converted:
             writer.convert(node)
         for node in outputs:
             if node.target is aten.sym_size.int:
-                writer.give_size(node)
+                writer.add_size_output(node)
                 continue
             values, fakes = writer.values[node], get_value(node)
             for value, fake in (
                 zip(values, fakes, strict=True) if isinstance(values, list) else [(values, fakes)]
             ):
-                writer.give(
-                    value, fake, is_row_major=self.options.bounded and self.is_counted(fake)
+                writer.add_output(
+                    value, fake, is_row_major=self.options.bounded and self.depends_on_data(fake)
                 )
-        return Call(region, writer.finish("main"), writer.inputs, outputs, writer.results)
+        return Call(region, writer.finish(), writer.inputs, outputs, writer.results)
 
     @property
     def calls(self) -> list[Call]:
@@ -258,7 +260,7 @@ class Plan:
         """Views, assertions and the writes that update a tensor are not among them."""
 
         def counts(node: Node) -> bool:
-            if node.op != "call_function" or node.meta.get(_inplace.WRITE):
+            if node.op != "call_function" or node.meta.get(inplace.WRITE):
                 return False
             if is_free(node):
                 return self.options.skips(node.target)
@@ -278,7 +280,9 @@ class Plan:
 
     def check_padding(self) -> None:
         """A padded tensor can only be returned, and a count cannot even be that."""
-        counted = {x for call in self.calls for x in call.outputs if self.is_counted(get_value(x))}
+        counted = {
+            x for call in self.calls for x in call.outputs if self.depends_on_data(get_value(x))
+        }
         for step in self.steps:
             is_output = isinstance(step, Node) and step.op == "output"
             for node in counted.intersection(self.find_origins(step)):

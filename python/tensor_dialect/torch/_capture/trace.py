@@ -14,11 +14,11 @@ from torch.fx.experimental.symbolic_shapes import PropagateUnbackedSymInts, Shap
 from torch.fx.passes.runtime_assert import insert_deferred_runtime_asserts
 from torch.utils import _pytree as pytree
 
-from ._assumptions import check_replacements
-from ._graph import mutates
-from ._hazards import HazardError, Watch, separate
-from ._state import State, Visit, find_owner, record_visits
-from ._strides import eager_strides
+from .._core.graph import mutates
+from .counts import check_replacements
+from .hazards import HazardError, Watch, separate
+from .state import State, Visit, find_owner, record_visits
+from .strides import eager_strides
 
 aten = torch.ops.aten
 

@@ -3,9 +3,9 @@
 import torch
 from torch.fx import Node
 
-from ._graph import get_packet, get_tensors, get_value, is_data_dependent
-from ._table import CONVERTERS
-from .converters.division import EXPONENTS
+from .._core.graph import get_packet, get_tensors, get_value, is_data_dependent
+from .._core.registry import CONVERTERS
+from ..converters.division import EXPONENTS
 
 aten = torch.ops.aten
 # On a CPU these call the C library for each element, and PyTorch has them in vectors.

@@ -14,7 +14,7 @@ from torch._dynamo.symbolic_convert import TensorifyState
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
-from ._graph import get_value, reach
+from .._core.graph import get_value, reach
 
 aten = torch.ops.aten
 CONVERT = torch.ops.prims.convert_element_type.default

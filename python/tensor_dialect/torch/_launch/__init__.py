@@ -1,0 +1,1 @@
+"""Compiles and calls the regions, and hands over to eager PyTorch when one fails."""

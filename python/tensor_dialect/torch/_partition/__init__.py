@@ -1,0 +1,1 @@
+"""Decides which nodes are compiled, and groups them into regions."""
