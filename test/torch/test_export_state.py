@@ -110,6 +110,20 @@ def test_copies_of_a_compiled_module(way):
     assert_follows(DUPLICATES[way](ours), module, x)
 
 
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("_export", ["Exported", "Example"]),
+        ("_options", ["Options"]),
+        ("_pickling", ["make_function", "fill"]),
+        ("_failures", ["RunIndexError", "RunValueError", "RunRuntimeError", "Misprediction"]),
+    ],
+)
+def test_the_names_in_stored_pickles_stay(module, names):
+    for name in names:
+        assert pickle.loads(f"ctensor_dialect.torch.{module}\n{name}\n.".encode()).__name__ == name
+
+
 def test_a_module_that_holds_its_export():
     module, x = Scale(), torch.rand(2, 3)
     module.fast = td.torch.export(module, (x,))

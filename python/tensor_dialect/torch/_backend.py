@@ -8,14 +8,14 @@ from torch._subclasses.fake_tensor import UnsupportedFakeTensorException
 from torch.fx import GraphModule
 
 from .._errors import ArgumentError, Error
-from ._capture.aot import FrameHazardError, Run, compile_graph, lower_soundly
+from ._capture.aot import FrameHazardError, Run, compile_graph, lower_with_hazard_checks
 from ._capture.hazards import HazardError
-from ._core.graph import spell_powers_as_calls
+from ._core.graph import rewrite_negative_powers
 from ._launch.assemble import assemble
 from ._launch.rerun import Rerun
 from ._options import Options
 from ._partition.plan import Plan
-from ._passes.floats import fix_zeros
+from ._passes.floats import specialize_zeros
 
 
 def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Run:
@@ -33,8 +33,8 @@ def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Ru
 
 
 def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) -> Run:
-    fix_zeros(module)
-    if spell_powers_as_calls(module.graph):
+    specialize_zeros(module)
+    if rewrite_negative_powers(module.graph):
         module.recompile()
     rerun = Rerun(module)
     try:
@@ -43,7 +43,7 @@ def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) 
         from ._inductor import compile_with_inductor
 
         lower = partial(compile_with_inductor, options=options)
-        return rerun.wrap_inductor(lower_soundly(module, inputs, lower, rerun.eager))
+        return rerun.wrap_inductor(lower_with_hazard_checks(module, inputs, lower, rerun.eager))
     except HazardError as hazard:
         hazard.check(options)
         if isinstance(hazard, FrameHazardError):

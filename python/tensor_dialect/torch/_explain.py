@@ -15,12 +15,12 @@ from .. import _native
 from .._errors import ArgumentError
 from ._capture.aot import compile_graph
 from ._capture.hazards import HazardError
-from ._capture.lock import take_turn
+from ._capture.lock import tracing_lock
 from ._capture.trace import Tracer, find_state
 from ._core.graph import get_name
 from ._options import Options
-from ._partition.plan import Call, Fallback, Plan
-from ._picture import spell_picture, write_picture
+from ._partition.plan import Fallback, Plan, RegionCall
+from ._picture import format_picture, write_picture
 
 aten = torch.ops.aten
 
@@ -76,7 +76,7 @@ class Explanation:
             call: [f"region {n}: kernels {x.kernels}, waits {x.host_waits}", *tally(x.ops)]
             for n, (call, x) in enumerate(self._reports.items())
         }
-        return spell_picture(self._plans, labels)
+        return format_picture(self._plans, labels)
 
     def draw(self, path: str | os.PathLike[str]) -> None:
         """Writes `.dot`, or with Graphviz installed `.svg`, `.png` or `.pdf`."""
@@ -87,7 +87,7 @@ def tally(lines: Sequence[str]) -> list[str]:
     return [f"{count} x {line}" if count > 1 else line for line, count in Counter(lines).items()]
 
 
-def report(call: Call, options: Options) -> RegionReport:
+def report(call: RegionCall, options: Options) -> RegionReport:
     capacity = (-1 if options.capacity is None else options.capacity) if options.bounded else None
     kernels, waits = _native.report_costs(call.source.text.encode(), options.fusion, capacity)
     return RegionReport(
@@ -147,7 +147,7 @@ def explain(
     plans, hazards = list[Plan](), list[HazardError]()
     leaves, spec = pytree.tree_flatten((args, kwargs or {}))
     try:
-        with take_turn():
+        with tracing_lock():
             traced = Tracer(function, find_state(function), leaves, spec, bool(dynamic)).trace()
             plans.append(Plan(traced.module, chosen, is_inference=True))
     except HazardError as hazard:

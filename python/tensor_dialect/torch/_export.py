@@ -1,4 +1,7 @@
-"""Compiled functions with no Dynamo in their call path."""
+"""Compiled functions with no Dynamo in their call path.
+
+Stored pickles name `Exported` and `Example` in this module, so those names stay.
+"""
 
 import os
 from collections.abc import Callable, Hashable, Sequence
@@ -17,11 +20,11 @@ from torch.utils import _pytree as pytree
 from .._errors import ArgumentError, CompileError
 from .._ir import Unsupported
 from ._capture.hazards import HazardError
-from ._capture.lock import take_turn
+from ._capture.lock import tracing_lock
 from ._capture.overlap import make_overlap_test
-from ._capture.state import State, describe_any_tensor, describe_tensor
+from ._capture.state import ModuleState, describe_any_tensor, describe_tensor
 from ._capture.trace import Trace, Tracer, find_state
-from ._core.graph import get_tensors, get_value, is_free
+from ._core.graph import get_tensors, get_value, is_metadata_op
 from ._failures import Misprediction
 from ._files import write_file
 from ._launch.assemble import assemble
@@ -39,8 +42,9 @@ is_autocasting = torch._C._is_any_autocast_enabled
 is_transforming = torch._C._are_functorch_transforms_active
 
 
-def spell_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:
-    """PyTorch's own expression has no brackets, so that one guard's `or` lets all others pass."""
+def format_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:
+    """PyTorch's own expression has no parentheses, so that one guard's `or` lets all others
+    pass."""
     sources = [LocalSource(f"t{place}") for place in range(len(fakes))]
     guards = shape_env.produce_guards(fakes, sources, ignore_static=False)
     return " and ".join(f"({guard})" for guard in guards)
@@ -52,7 +56,7 @@ class Program:
     def __init__(self, tracer: Tracer, dynamic: bool, options: Options) -> None:
         self.function, self.shape_env = tracer.function, tracer.shape_env
         self.hazard: HazardError | None = None
-        self.captured: State | None = None
+        self.captured: ModuleState | None = None
         try:
             traced = tracer.trace()
         except HazardError as hazard:
@@ -65,7 +69,7 @@ class Program:
             raise CompileError(f"cannot trace the function: {error}") from error
         else:
             self.compile(traced, tracer.fakes, options)
-        self.guards = dynamic and spell_guards(self.shape_env, tracer.fakes)
+        self.guards = dynamic and format_guards(self.shape_env, tracer.fakes)
 
     def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
         self.plan = Plan(traced.module, options, is_inference=True)
@@ -117,7 +121,7 @@ def run_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
 class Binding:
     """The module's present tensors, and the programs that are known to suit them."""
 
-    state: State
+    state: ModuleState
     kind: Any
     programs: dict[Any, Program] = field(default_factory=dict)
 
@@ -169,7 +173,7 @@ class Exported:
         return make_picklable(self._function), self._dynamic, self._options, self._examples
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        """The module may hold this very export, and not be whole yet."""
+        """The module may hold this very export, and not be fully unpickled yet."""
         self._function, self._dynamic, self._options, self._examples = state
         self._binding: Binding | None = None
         self._programs: list[tuple[Any, Program]] = []
@@ -251,7 +255,7 @@ class Exported:
 
         if program := look():
             return program
-        with take_turn():
+        with tracing_lock():
             if program := look():
                 return program
             tracer = Tracer(self._function, binding.state, leaves, spec, self._dynamic)
@@ -264,7 +268,7 @@ class Exported:
 
     @property
     def mlir(self) -> str:
-        """The first trace. If all of it is ours, `@main` takes its tensors and then the module's,
+        """The first trace. If it has no fallback, `@main` takes its tensors and then the module's,
         and gives its results. Otherwise each region is a function."""
         if self._first is None:
             examples = pytree.tree_map_only(Example, Example.make, self._examples)
@@ -330,9 +334,13 @@ def write_whole(plan: Plan) -> str:
     nodes = [x for x in plan.graph.nodes if x.op not in ("placeholder", "output")]
     inputs, outputs = plan.graph.find_nodes(op="placeholder"), plan.graph.output_node().args[0]
     converted = [
-        x for x in nodes if not isinstance(get_value(x), (int, torch.SymInt)) or not is_free(x)
+        x
+        for x in nodes
+        if not isinstance(get_value(x), (int, torch.SymInt)) or not is_metadata_op(x)
     ]
-    if not all(x in partition.ours for x in nodes) or not all(isinstance(x, Node) for x in outputs):
+    if not all(x in partition.supported for x in nodes) or not all(
+        isinstance(x, Node) for x in outputs
+    ):
         raise Unsupported("PyTorch runs a part")
     writer = RegionWriter(plan.shape_env, {})
     writer.add_inputs(inputs)

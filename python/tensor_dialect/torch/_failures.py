@@ -1,4 +1,4 @@
-"""The errors of a call. Each is caught as ours and as PyTorch's, and can be pickled.
+"""The errors of a call. Each is both a `td.RunError` and the kind of error that PyTorch raises.
 
 Stored pickles name this module and its classes, so those names stay.
 """
@@ -39,10 +39,10 @@ KINDS: dict[type[Exception], type[Exception]] = {
 
 
 @contextmanager
-def adopting(ours: Exception) -> Iterator[None]:
-    """Around eager's turn, after a check of ours has failed."""
+def adopting(failure: Exception) -> Iterator[None]:
+    """While eager reruns what has failed, turns its error into a `RunError` of the same kind."""
     try:
         yield
     except tuple(KINDS) as eager:
         kind = next(kind for kind in KINDS if isinstance(eager, kind))
-        raise KINDS[kind](f"{eager}\n{ours}") from None
+        raise KINDS[kind](f"{eager}\n{failure}") from None

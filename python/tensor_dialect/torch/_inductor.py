@@ -1,4 +1,4 @@
-"""Our regions as ops within an Inductor compilation."""
+"""Regions as ops within an Inductor compilation."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 from ._core.graph import find_fake_mode, get_value, remove_dead_nodes
 from ._launch.assemble import build_graph, compile_calls
 from ._options import Options
-from ._partition.plan import Call, Plan
+from ._partition.plan import Plan, RegionCall
 
 aten = torch.ops.aten
 
@@ -31,7 +31,7 @@ class Entry:
     counts: list[Any]
 
 
-# Inductor's code names a region by its place here, and is never unloaded.
+# Inductor's code names a region by its position in this list, and is never unloaded.
 ENTRIES: list[Entry] = []
 
 
@@ -73,7 +73,7 @@ torch.library.register_fake("tensor_dialect::region", trace_region, lib=LIBRARY)
 
 
 def add_region(
-    graph: Graph, plan: Plan, call: Call, function: Callable[..., Any], arguments: list[Node]
+    graph: Graph, plan: Plan, call: RegionCall, function: Callable[..., Any], arguments: list[Node]
 ) -> list[Node]:
     values = pytree.tree_leaves([get_value(node) for node in call.outputs])
     with find_fake_mode(plan.graph):

@@ -1,4 +1,7 @@
-"""The options of the backend, of `export` and of `explain`."""
+"""The options of the backend, of `export` and of `explain`.
+
+Stored pickles name `Options` in this module, so that name stays.
+"""
 
 import dataclasses
 import os

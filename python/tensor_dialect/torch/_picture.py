@@ -7,7 +7,7 @@ from pathlib import Path
 from .._errors import ArgumentError, Error
 from ._core.graph import get_name, get_tensors, get_value
 from ._files import write_file
-from ._partition.plan import Call, Plan
+from ._partition.plan import Plan, RegionCall
 
 OURS, FALLBACK, OTHER = "#cfe8cf", "#fbdcb8", "#eeeeee"
 
@@ -17,12 +17,12 @@ def quote(lines: Sequence[str]) -> str:
     return '"' + "".join(escaped) + '"'
 
 
-def spell_steps(plan: Plan, prefix: str, labels: dict[Call, list[str]]) -> Iterator[str]:
+def format_steps(plan: Plan, prefix: str, labels: dict[RegionCall, list[str]]) -> Iterator[str]:
     names = {step: f"{prefix}_{position}" for position, step in enumerate(plan.steps)}
     makers = {x: call for call in plan.calls for x in call.outputs}
     reasons = {x.node: x.reason for x in plan.fallbacks}
     for step, name in names.items():
-        if isinstance(step, Call):
+        if isinstance(step, RegionCall):
             label, colour = labels[step], OURS
         elif step.name in reasons:
             label, colour = [get_name(step), reasons[step.name]], FALLBACK
@@ -35,11 +35,11 @@ def spell_steps(plan: Plan, prefix: str, labels: dict[Call, list[str]]) -> Itera
                 yield f"{source} -> {name} [label={quote(shapes)}]"
 
 
-def spell_picture(plans: Sequence[Plan], labels: dict[Call, list[str]]) -> str:
+def format_picture(plans: Sequence[Plan], labels: dict[RegionCall, list[str]]) -> str:
     lines = [
         'node [shape=box, style="rounded,filled", fontname=Helvetica, fontsize=11]',
         "edge [fontname=Helvetica, fontsize=9]",
-        *(line for n, plan in enumerate(plans) for line in spell_steps(plan, f"step_{n}", labels)),
+        *(line for n, plan in enumerate(plans) for line in format_steps(plan, f"step_{n}", labels)),
     ]
     return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 

@@ -20,8 +20,8 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.nn import Parameter
 
 from .._core.graph import is_plain
-from .hazards import HazardError, Watch, find_storage, separate
-from .lock import take_turn
+from .hazards import HazardDetector, HazardError, find_storage, separate_storages
+from .lock import tracing_lock
 from .overlap import make_overlap_test, overlaps_itself
 from .strides import eager_strides
 
@@ -30,7 +30,7 @@ Lower = Callable[[GraphModule, Sequence[Any]], Run]
 
 
 class FrameHazardError(HazardError):
-    """Dynamo's own graph is wrong already."""
+    """Dynamo's own graph is wrong, so the whole frame must run in Python."""
 
 
 def check_strides_unread(module: GraphModule, corrected: Sequence[Any]) -> None:
@@ -43,28 +43,28 @@ def check_strides_unread(module: GraphModule, corrected: Sequence[Any]) -> None:
 
 
 @contextmanager
-def watching(module: GraphModule, watch: Watch) -> Iterator[None]:
-    """The graph starts and finishes the watch itself, each time that AOTAutograd runs it."""
+def detecting_hazards(module: GraphModule, detector: HazardDetector) -> Iterator[None]:
+    """The graph starts and finishes the detector itself, each time that AOTAutograd runs it."""
 
-    def start_watch(*inputs: Any) -> None:
-        watch.start(*inputs)
+    def start_detector(*inputs: Any) -> None:
+        detector.start(*inputs)
 
-    def finish_watch() -> None:
-        watch.finish()
+    def finish_detector() -> None:
+        detector.finish()
 
     graph = module.graph
     inputs = graph.find_nodes(op="placeholder")
     with graph.inserting_before(next(x for x in graph.nodes if x.op != "placeholder")):
-        start = graph.call_function(start_watch, tuple(inputs))
+        start = graph.call_function(start_detector, tuple(inputs))
     with graph.inserting_before(graph.output_node()):
-        finish = graph.call_function(finish_watch)
+        finish = graph.call_function(finish_detector)
     kept = torch.fx.node._side_effectful_functions
-    kept |= {start_watch, finish_watch}
+    kept |= {start_detector, finish_detector}
     try:
         yield
     finally:
-        watch.stop()
-        kept -= {start_watch, finish_watch}
+        detector.stop()
+        kept -= {start_detector, finish_detector}
         graph.erase_node(start)
         graph.erase_node(finish)
         module.recompile()
@@ -80,7 +80,8 @@ def dense_gradients(module: GraphModule) -> AbstractContextManager[Any]:
 
 
 def separate_inputs(inputs: Sequence[Any], mode: Any) -> list[Any]:
-    """Those that share a storage become fake, as AOTAutograd would make them, and are parted."""
+    """Inputs that share a storage become fake tensors, as AOTAutograd would make them, each with a
+    storage of its own."""
     storages = [find_storage(x) if type(x) in (torch.Tensor, Parameter) else None for x in inputs]
     counts, context = Counter(storages), TracingContext.try_get()
 
@@ -90,30 +91,35 @@ def separate_inputs(inputs: Sequence[Any], mode: Any) -> list[Any]:
         return mode.from_tensor(x, symbolic_context=symbolic, source=source, trace=False)
 
     pairs = zip(inputs, storages, strict=True)
-    return separate([make_fake(x) if key and counts[key] > 1 else x for x, key in pairs])
+    return separate_storages([make_fake(x) if key and counts[key] > 1 else x for x, key in pairs])
 
 
-def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eager: Run) -> Run:
+def lower_with_hazard_checks(
+    module: GraphModule, inputs: Sequence[Any], lower: Lower, eager: Run
+) -> Run:
     """Raises `HazardError` where functionalization would go wrong. `eager` runs instead on each
     call that writes an argument which overlaps another."""
     if TracingContext.try_get():
         install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
     if forward_ad._current_level >= 0:
         raise HazardError("its arguments may have tangents")
-    watch, mode = Watch(), detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv())
+    detector, mode = (
+        HazardDetector(),
+        detect_fake_mode(inputs) or FakeTensorMode(shape_env=ShapeEnv()),
+    )
     with (
-        take_turn(),
+        tracing_lock(),
         dense_gradients(module),
-        watching(module, watch),
+        detecting_hazards(module, detector),
         eager_strides(mode) as corrected,
     ):
         try:
             compiled = lower(module, separate_inputs(inputs, mode))
         finally:
             check_strides_unread(module, corrected)
-    if not watch.written_inputs or sum(map(torch.is_tensor, inputs)) == 1:
+    if not detector.written_inputs or sum(map(torch.is_tensor, inputs)) == 1:
         return compiled
-    overlaps = make_overlap_test(inputs, sorted(watch.written_inputs))
+    overlaps = make_overlap_test(inputs, sorted(detector.written_inputs))
 
     def call(*arguments: Any) -> Any:
         return (eager if overlaps(arguments) else compiled)(*arguments)
@@ -122,8 +128,8 @@ def lower_soundly(module: GraphModule, inputs: Sequence[Any], lower: Lower, eage
 
 
 def keep_saved_tensors() -> None:
-    """AOTAutograd offers them to the backward pass to overwrite, and then refuses to run that a
-    second time. We overwrite none."""
+    """AOTAutograd donates saved tensors to the backward pass, and then refuses to run that pass a
+    second time. Regions overwrite no saved tensor, so this withdraws the donation."""
     metadata = getattr(TracingContext.try_get(), "fw_metadata", None)
     if donated := getattr(metadata, "bw_donated_idxs", None):
         donated.clear()
@@ -141,7 +147,7 @@ def compile_graph(
             is_traced = True
             keep_saved_tensors()
             # A backward pass is compiled when it first runs, and Dynamo is then long done.
-            with take_turn():
+            with tracing_lock():
                 return make_boxed_func(run(graph, is_inference))  # type: ignore[no-any-return]
 
         return compile
@@ -152,9 +158,9 @@ def compile_graph(
         keep_inference_input_mutations=True,
     )
     try:
-        return lower_soundly(module, inputs, lower, eager)
+        return lower_with_hazard_checks(module, inputs, lower, eager)
     except Exception as error:
-        # Dynamo steers itself with exceptions too.
+        # Dynamo uses exceptions for its control flow too.
         if is_traced or isinstance(error, (HazardError, TorchDynamoException)):
             raise
         reason = str(error).partition("\n")[0]

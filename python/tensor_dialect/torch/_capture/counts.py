@@ -1,4 +1,4 @@
-"""What tracing assumes of counts, and the checks of it.
+"""Finds what tracing has assumed of counts: the sizes that depend on the data.
 
 No guard can cover a size that depends on the data. Where its value matters the tracer guesses: a
 count is not 1, so it is neither squeezed nor broadcast. Every later node is traced under that
@@ -21,12 +21,12 @@ ITEMS = (aten._local_scalar_dense.default, "item")
 
 
 def get_example(node: Node) -> Any:
-    """In a graph of Dynamo's, or of ATen ops."""
+    """The node's traced value, in a graph of Dynamo's or of ATen ops."""
     return node.meta.get("example_value", get_value(node))
 
 
 def list_sizes(value: Any) -> list[tuple[int | None, Any]]:
-    """With their dimensions; a number is its own size."""
+    """Each dimension with its size. A number is its own size, with no dimension."""
     return list(enumerate(value.shape)) if isinstance(value, torch.Tensor) else [(None, value)]
 
 

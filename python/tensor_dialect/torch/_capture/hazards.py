@@ -1,8 +1,8 @@
-"""Watches a trace for what functionalization would get wrong.
+"""Detects, during a trace, the writes that functionalization would get wrong.
 
 Functionalization replaces each write by an op that makes a new tensor. That is sound only while
 tensors are values: it knows nothing of elements that share an address, or of a storage's other
-contents, and it undoes some views wrongly.
+contents, and it inverts some views wrongly.
 """
 
 from collections import Counter
@@ -17,14 +17,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..._errors import CompileError
-from .._core.graph import SEEING_STORAGE, get_tensors, is_plain
+from .._core.graph import STORAGE_OPS, get_tensors, is_plain
 from .._options import Options
-from .overlap import Footprint, are_apart, are_one, hold_with_guards, overlaps_itself
-from .strides import correct, describe
+from .overlap import Footprint, are_disjoint, are_identical, hold_with_guards, overlaps_itself
+from .strides import correct_strides, describe
 
 aten = torch.ops.aten
 # A write through any other view is a hazard.
-UNDONE_VIEWS = {
+INVERTIBLE_VIEWS = {
     aten.alias.default,
     aten.detach.default,
     aten.diagonal.default,
@@ -65,7 +65,7 @@ class HazardError(Exception):
         return self.reason
 
     def check(self, options: Options) -> None:
-        """Raises what the options forbid."""
+        """Raises `CompileError` if the options forbid running the graph in eager."""
         if options.bounded or not options.fallback:
             option = "bounded mode is on" if options.bounded else "fallback is off"
             raise CompileError(f"{option}, but the graph must be left to PyTorch: {self}") from None
@@ -117,8 +117,8 @@ def check_cast(op: Any, target: torch.Tensor, args: Any, kwargs: Any) -> None:
             raise HazardError(f"{op} stores {dtype} in a tensor of {target.dtype}")
 
 
-class Watch(TorchDispatchMode):  # type: ignore[misc]
-    """It stands above functionalization, and so sees the ops that eager would run."""
+class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
+    """This dispatch mode is above functionalization, and so sees the ops that eager would run."""
 
     supports_higher_order_operators = True
 
@@ -139,9 +139,9 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         self.roots = {storage: inputs[n] for n, storage in self.inputs.items()}
         self.obstacles: Any = WeakIdKeyDictionary()
         self.written: set[int] = set()
-        self.seen: set[int] = set()
+        self.restrided: set[int] = set()
         self.copied: set[int] = set()
-        self.calls = WatchCalls()
+        self.calls = FunctionHazardDetector()
         self.modes.enter_context(self.calls)
         self.modes.enter_context(self)
 
@@ -155,7 +155,9 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         if any(storages.count(self.inputs[n]) > 1 for n in self.written_inputs):
             raise HazardError("it writes an argument that shares its storage with another")
         # Beyond its own elements, an input's storage may hold another input.
-        if self.seen & self.written or (self.written_inputs and self.seen.intersection(storages)):
+        if self.restrided & self.written or (
+            self.written_inputs and self.restrided.intersection(storages)
+        ):
             raise HazardError("it takes as_strided of a storage that it may write")
         self.roots.clear()
 
@@ -176,8 +178,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
                     return result
         if op.overloadpacket in RESIZING:
             raise HazardError(f"{op} changes a tensor's storage")
-        if op.overloadpacket in (*SEEING_STORAGE, *RESTRIDING) and args[1:]:
-            self.see_storage(op, *(value for _, value in bind(op, args, kwargs)))
+        if op.overloadpacket in (*STORAGE_OPS, *RESTRIDING) and args[1:]:
+            self.record_storage_access(op, *(value for _, value in bind(op, args, kwargs)))
         if op.is_view or torch.Tag.inplace_view in op.tags:
             return self.view(op, args, kwargs)
         if op._schema.is_mutable:
@@ -196,7 +198,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         same = (c for n, s, m, t in dims for c in (n == m, (n - 1) * (s - t) == 0))
         return x.ndim == len(layout[0]) and hold_with_guards(list(same))
 
-    def see_storage(self, op: Any, x: torch.Tensor, *layout: Any) -> None:
+    def record_storage_access(self, op: Any, x: torch.Tensor, *layout: Any) -> None:
         if self.keeps_elements(op, x, *layout):
             return
         root = self.find_root(x)
@@ -204,7 +206,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         depends_on_offset = root in self.inputs.values() and layout[-1] is not None
         if op.overloadpacket not in RESTRIDING or root in self.copied or depends_on_offset:
             raise HazardError(f"{op} sees where a tensor lies in its storage")
-        self.seen.add(root)
+        self.restrided.add(root)
 
     def split(self, op: Any, args: Any, kwargs: Any) -> Any:
         """Autograd does not know the parts as views, and so lets them write a leaf."""
@@ -224,7 +226,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             obstacle = "to a tensor that is no argument"
         elif not op.is_view:
             self.reshapes_input |= id(x) in self.input_ids
-        elif op not in UNDONE_VIEWS:
+        elif op not in INVERTIBLE_VIEWS:
             obstacle = f"through {op}"
         result = op(*args, **kwargs)
         for part in get_tensors(result) if obstacle else ():
@@ -243,7 +245,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
             self.check_write(op, target, others)
         if len(targets) == 1 and torch.Tag.pointwise in op.tags:
             check_cast(op, targets[0], args, kwargs)
-        if len(targets) == 1 and (value := self.compute_apart(op, targets[0], args, kwargs)):
+        if len(targets) == 1 and (value := self.compute_out_of_place(op, targets[0], args, kwargs)):
             return aten.copy_.default(targets[0], value[0])
         return op(*args, **kwargs)
 
@@ -261,12 +263,15 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         # Eager then raises an error, or reads what it has just written.
         maps = torch.Tag.pointwise in op.tags or op is aten.copy_.default or "_foreach" in str(op)
         for a, b in ((locate(target), locate(x)) for x in others):
-            if not (maps and are_one(a, b)) and not are_apart(a, b):
+            if not (maps and are_identical(a, b)) and not are_disjoint(a, b):
                 raise HazardError(f"{op} reads memory that it writes")
 
-    def compute_apart(self, op: Any, target: torch.Tensor, args: Any, kwargs: Any) -> list[Any]:
+    def compute_out_of_place(
+        self, op: Any, target: torch.Tensor, args: Any, kwargs: Any
+    ) -> list[Any]:
         """A new value for a whole tensor replaces it, strides and all, and every later op would
-        follow those. Where they differ, this gives the value, for a `copy_` that keeps them."""
+        follow those. Where the strides differ, this returns the value, for a `copy_` that keeps the
+        target's."""
         is_whole = describe(target.numel()) == describe(self.roots[find_storage(target)].numel())
         is_in_place = bool(args) and target is args[0]
         if not is_whole or op is aten.copy_.default or not (form := find_functional_form(op)):
@@ -283,8 +288,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         return [value] if fits and old.strides != new.strides else []
 
 
-class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
-    """For what reaches no dispatcher."""
+class FunctionHazardDetector(TorchFunctionMode):  # type: ignore[misc]
+    """Sees the calls that do not reach the dispatcher as one op."""
 
     copies_removed = 0
 
@@ -295,7 +300,7 @@ class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
         if function is torch.Tensor.storage_offset:
             raise HazardError("it reads a storage offset")
         result = function(*args, **kwargs)
-        if self.is_idle_dropout(function, *args, **kwargs):
+        if self.is_identity_dropout(function, *args, **kwargs):
             # The tracer makes a copy, where eager gives the tensor itself.
             self.copies_removed += 1
             return args[0]
@@ -303,19 +308,19 @@ class WatchCalls(TorchFunctionMode):  # type: ignore[misc]
             # The tracer has replaced it by other ops, which check less and give other strides.
             if 0 in describe(result.shape[1:]):
                 raise HazardError("it interpolates an image of no elements")
-            laid = correct(function, args, kwargs, result)
+            laid = correct_strides(function, args, kwargs, result)
             return result if laid is result else laid.copy_(result)
         return result
 
     @staticmethod
-    def is_idle_dropout(function: Any, /, *args: Any, **kwargs: Any) -> bool:
+    def is_identity_dropout(function: Any, /, *args: Any, **kwargs: Any) -> bool:
         if not args or function not in (torch.dropout, torch.nn.functional.dropout):
             return False
         given = dict(zip(("p", "train"), args[1:], strict=False)) | kwargs
         return not given.get("train", given.get("training", True)) or given.get("p") == 0
 
 
-def separate(fakes: Sequence[Any]) -> list[Any]:
+def separate_storages(fakes: Sequence[Any]) -> list[Any]:
     """Gives each input a storage of its own. The offsets between inputs change from call to call,
     so a graph is traced for inputs that do not overlap, and each call is checked."""
     storages = Counter(find_storage(x) for x in fakes if isinstance(x, FakeTensor))

@@ -33,7 +33,7 @@ forking = threading.local()
 
 
 @contextmanager
-def take_turn() -> Iterator[None]:
+def tracing_lock() -> Iterator[None]:
     """The lock is Dynamo's, which traces with the same global state."""
     with compile_lock:
         places = ((owner, name) for owner, names in SHARED.items() for name in names)
@@ -45,17 +45,17 @@ def take_turn() -> Iterator[None]:
 
 
 def wait_before_fork() -> None:
-    forking.has_turn = False
-    forking.has_turn = compile_lock.acquire(timeout=SECONDS_BEFORE_A_FORK)
+    forking.holds_lock = False
+    forking.holds_lock = compile_lock.acquire(timeout=SECONDS_BEFORE_A_FORK)
 
 
-def go_on_in_parent() -> None:
-    if forking.has_turn:
+def resume_in_parent() -> None:
+    if forking.holds_lock:
         compile_lock.release()
 
 
-def go_on_in_child() -> None:
-    if forking.has_turn:
+def resume_in_child() -> None:
+    if forking.holds_lock:
         compile_lock.release()
         return
     compile_lock._at_fork_reinit()
@@ -65,5 +65,5 @@ def go_on_in_child() -> None:
 
 
 os.register_at_fork(
-    before=wait_before_fork, after_in_parent=go_on_in_parent, after_in_child=go_on_in_child
+    before=wait_before_fork, after_in_parent=resume_in_parent, after_in_child=resume_in_child
 )

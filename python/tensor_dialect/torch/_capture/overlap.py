@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-from .strides import guess
+from .strides import get_hint
 
 
 class Footprint(NamedTuple):
-    """In bytes. The numbers may be symbolic."""
+    """The memory that a tensor covers, in bytes. The numbers may be symbolic."""
 
     start: Any
     itemsize: int
@@ -24,18 +24,18 @@ class Footprint(NamedTuple):
 
 
 def hold_with_guards(conditions: Sequence[Any]) -> bool:
-    """The trace is guarded only on those that are relied on."""
-    return all(map(guess, conditions)) and all(map(guard_or_false, conditions))
+    """Whether all the conditions hold. If their hints say no, this adds no guard."""
+    return all(map(get_hint, conditions)) and all(map(guard_or_false, conditions))
 
 
-def are_apart(a: Footprint, b: Footprint) -> bool:
-    """They lie one after the other, or do so within each multiple of a stride, as columns do."""
+def are_disjoint(a: Footprint, b: Footprint) -> bool:
+    """Whether one ends before the other starts, or does so modulo a stride, as columns do."""
 
     def measure(x: Footprint, period: Any = None) -> tuple[Any, list[Any]]:
         """The length of its bytes modulo `period`, and the conditions for that."""
         length, conditions = x.itemsize, []
         for size, stride in x.dims:
-            if period is not None and guess(stride) % guess(period) == 0:
+            if period is not None and get_hint(stride) % get_hint(period) == 0:
                 conditions.append(stride % period == 0)
             else:
                 length += (size - 1) * stride
@@ -47,7 +47,7 @@ def are_apart(a: Footprint, b: Footprint) -> bool:
         [b.start + measure(b)[0] <= a.start]
     ):
         return True
-    for period in (stride for _, stride in a.dims if guess(stride) > 0):
+    for period in (stride for _, stride in a.dims if get_hint(stride) > 0):
         (first, conditions), (second, more) = measure(a, period), measure(b, period)
         distance = (b.start - a.start) % period
         if hold_with_guards([*conditions, *more, first <= distance, distance + second <= period]):
@@ -55,8 +55,8 @@ def are_apart(a: Footprint, b: Footprint) -> bool:
     return False
 
 
-def are_one(a: Footprint, b: Footprint) -> bool:
-    """Each element of one is the same element of the other."""
+def are_identical(a: Footprint, b: Footprint) -> bool:
+    """Whether each element of one is the same element of the other."""
     if (a.itemsize, len(a.dims)) != (b.itemsize, len(b.dims)):
         return False
     pairs = (zip(*dims, strict=True) for dims in zip(a.dims, b.dims, strict=True))
@@ -65,7 +65,7 @@ def are_one(a: Footprint, b: Footprint) -> bool:
 
 def overlaps_itself(x: torch.Tensor) -> bool:
     length, conditions = 1, []
-    for size, stride in sorted(zip(x.shape, x.stride(), strict=True), key=lambda x: guess(x[1])):
+    for size, stride in sorted(zip(x.shape, x.stride(), strict=True), key=lambda x: get_hint(x[1])):
         if not hold_with_guards([size <= 1]):
             conditions.append(stride >= length)
             length += (size - 1) * stride
@@ -73,7 +73,7 @@ def overlaps_itself(x: torch.Tensor) -> bool:
 
 
 def find_memory(x: torch.Tensor) -> list[torch.Tensor]:
-    """The strided tensors that hold its elements."""
+    """The strided tensors that hold the elements of `x`."""
     if hasattr(x, "__tensor_flatten__"):
         parts = (getattr(x, name) for name in x.__tensor_flatten__()[0])
         return [y for part in parts if isinstance(part, torch.Tensor) for y in find_memory(part)]
@@ -89,7 +89,7 @@ def make_overlap_test(
 
     def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
         footprints = (Footprint.read(x, x.data_ptr()) for x in (a, b))
-        return a.device == b.device and not are_apart(*footprints)
+        return a.device == b.device and not are_disjoint(*footprints)
 
     def test_closely(arguments: Sequence[Any], suspects: Sequence[int] = places) -> bool:
         parts = {n: find_memory(arguments[n]) for n in suspects}

@@ -23,7 +23,7 @@ def describe_tensor(x: torch.Tensor) -> tuple[Any, ...]:
 
 
 def describe_any_tensor(x: torch.Tensor) -> tuple[Any, ...]:
-    """Less its type, which a trace does not depend on."""
+    """As `describe_tensor`, for any layout. It omits the Python type, on which no trace depends."""
     if x.layout == torch.strided and not x.is_nested:
         return describe_tensor(x)[:-1]
     return None, x.dtype, x.device, x.layout, x.is_nested or x.shape
@@ -33,8 +33,8 @@ def make_guards(tensors: Iterable[torch.Tensor]) -> Any:
     return TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None)
 
 
-class State:
-    """What some modules and their children hold. It can tell quickly that they still do."""
+class ModuleState:
+    """The parameters, buffers and children of some modules, with a fast test for changes."""
 
     def __init__(self, roots: Iterable[Module], constants: Iterable[torch.Tensor] = ()) -> None:
         self.modules = list({id(x): x for root in roots for x in root.modules()}.values())
@@ -71,7 +71,7 @@ class State:
         slots = [places.get(id(x), Identity(x)) for x in self.contents]
         return tuple(names), tuple(slots), tuple(self.modes), *self.described
 
-    def lend(self, tensors: Iterable[torch.Tensor]) -> dict[int, Any]:
+    def copy_with_tensors(self, tensors: Iterable[torch.Tensor]) -> dict[int, Any]:
         """Copies of the modules that hold `tensors` instead, by the ids of the originals. Other
         threads may be using those, and a trace must leave no fake tensor in them."""
         copies: dict[int, Any] = dict(zip(map(id, self.tensors), tensors, strict=True))
@@ -99,12 +99,12 @@ class Identity:
 
 
 def find_owner(function: Any) -> Module | None:
-    """The module that it is, or is a method of."""
+    """The module that the function is, or is a method of."""
     owner = function if isinstance(function, Module) else getattr(function, "__self__", None)
     return owner if isinstance(owner, Module) else None
 
 
-class Visit:
+class ModuleSnapshot:
     """A module that a trace uses, with what it held before."""
 
     def __init__(self, module: Module) -> None:
@@ -113,7 +113,8 @@ class Visit:
         self.tables = [(table, dict(table.items())) for table in tables]
 
     def undo(self) -> bool:
-        """Takes out the fake tensors. Returns whether a parameter or a buffer had become one."""
+        """Restores the attributes that hold fake tensors. Returns whether a parameter or a buffer
+        had become one."""
         changed = [
             (table, old, name)
             for table, old in self.tables
@@ -129,7 +130,7 @@ class Visit:
 
 
 @contextmanager
-def record_visits(visits: dict[int, Visit]) -> Iterator[None]:
+def snapshot_used_modules(visits: dict[int, ModuleSnapshot]) -> Iterator[None]:
     """Notes each module that this thread calls, or reads a tensor of. It is for use within a trace
     of FX's, which replaces the same two methods."""
     thread = threading.get_ident()
@@ -138,7 +139,7 @@ def record_visits(visits: dict[int, Visit]) -> Iterator[None]:
     def wrap(method: Callable[..., Any]) -> Callable[..., Any]:
         def record(module: Module, /, *args: Any, **kwargs: Any) -> Any:
             if threading.get_ident() == thread and id(module) not in visits:
-                visits[id(module)] = Visit(module)
+                visits[id(module)] = ModuleSnapshot(module)
             return method(module, *args, **kwargs)
 
         return record

@@ -1,8 +1,9 @@
 """Gives fake tensors the strides that PyTorch's kernels give real ones.
 
-The tracer has its own account of each op, and for inputs that are not row-major it often lays the
-result out otherwise. Our results would follow it, and so would each choice between a view and a
-copy. So the kernel is asked: it runs once on dummy tensors that are laid out as the fake ones.
+The tracer has its own meta function for each op, which for inputs that are not row-major often
+gives other strides than the kernel. The regions' results would follow the tracer, and so would each
+choice between a view and a copy. So the real kernel runs once, on dummy tensors that are laid out
+as the fake ones.
 """
 
 import math
@@ -18,15 +19,16 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
-from .._core.graph import HIDDEN_VIEWS, get_tensors, is_plain
+from .._core.graph import UNDECLARED_VIEWS, get_tensors, is_plain
 from .._core.registry import CONVERTERS
 
 aten = torch.ops.aten
-# The tracer asks the same code as the kernels, or their results are row-major. And they are slow.
+# These ops are slow to probe, and need no probe: the tracer shares their kernels' code for strides,
+# or their results are row-major.
 TRUSTED = (aten.mm, aten.addmm, aten.bmm, aten.convolution, aten.convolution_backward)
 RESHAPES = (aten.view.default, aten._unsafe_view.default)
-# Larger tensors are tried with their sizes cut to a prime, which no shift or step divides.
-FEW_ELEMENTS, CUT_SIZE = 1 << 20, 31
+# Larger tensors are tried with their sizes shrunk to a prime, which no shift or step divides.
+FEW_ELEMENTS, SHRUNK_SIZE = 1 << 20, 31
 MOST_ELEMENTS = 1 << 27
 # For a size that depends on the data.
 GUESSED_COUNT = 3
@@ -52,9 +54,9 @@ class Dummy:
     def is_row_major(self) -> bool:
         return self.strides == find_dense_strides(self.shape, range(len(self.shape))[::-1])
 
-    def cut(self) -> "Dummy":
-        """With the same order, gaps and broadcasts."""
-        shape, strides = [min(size, CUT_SIZE) for size in self.shape], list(self.strides)
+    def shrink(self) -> "Dummy":
+        """A small tensor with the same dimension order, gaps and broadcasts."""
+        shape, strides = [min(size, SHRUNK_SIZE) for size in self.shape], list(self.strides)
         old_span = new_span = 1
         for dim in filter(self.strides.__getitem__, self.order):
             strides[dim] = new_span * (1 if self.strides[dim] == old_span else 2)
@@ -67,8 +69,8 @@ class Dummy:
         return storage.as_strided(self.shape, self.strides)
 
 
-def guess(number: Any) -> Any:
-    """Its value in the traced call. This adds no guard."""
+def get_hint(number: Any) -> Any:
+    """A symbolic number's value in the traced call. This adds no guard."""
     if not isinstance(number, (torch.SymInt, torch.SymFloat, torch.SymBool)):
         return number
     node = number.node
@@ -84,7 +86,7 @@ def describe(value: Any) -> Any:
         return tuple(map(describe, value))
     if isinstance(value, torch.Tensor):
         return Dummy(describe(value.shape), describe(value.stride()), value.dtype, value.device)
-    return guess(value)
+    return get_hint(value)
 
 
 def map_dummies(function: Any, value: Any) -> Any:
@@ -95,7 +97,8 @@ def map_dummies(function: Any, value: Any) -> Any:
 
 @lru_cache(maxsize=4096)
 def run_kernel(op: Any, args: Any, kwargs: Any) -> list[Dummy] | None:
-    """The layouts of its results. Zeros are good indices, and ones good divisors and masks."""
+    """The layouts of the op's results. Integer inputs are tried as zeros, which are valid indices,
+    and as ones, which are valid divisors and masks."""
     with (
         _disable_current_modes(),
         no_python_dispatcher(),
@@ -124,7 +127,7 @@ def can_run(op: Any, inputs: list[Dummy], results: list[Dummy]) -> bool:
         return False
     if all(x.device.type == "cpu" for x in (*inputs, *results)):
         return True
-    # A GPU checks indices in its kernels, and is of no more use once a check has failed.
+    # A GPU checks indices in its kernels, and its context is unusable once a check has failed.
     is_harmless = op in CONVERTERS or all(x.dtype.is_floating_point for x in inputs)
     has_gpu = torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing()
     return is_harmless and has_gpu and all(x.device.type in ("cpu", "cuda") for x in inputs)
@@ -134,22 +137,22 @@ def has_sizes(value: Any) -> bool:
     """Not every kernel checks its tensors against the sizes that it is given as numbers."""
     if isinstance(value, tuple):
         return any(map(has_sizes, value))
-    return isinstance(value, int) and value > CUT_SIZE
+    return isinstance(value, int) and value > SHRUNK_SIZE
 
 
-def ask_kernel(op: Any, args: Any, kwargs: Any, traced: list[Dummy]) -> list[Dummy] | None:
+def probe_kernel(op: Any, args: Any, kwargs: Any, traced: list[Dummy]) -> list[Dummy] | None:
     arguments, inputs = (describe(args), describe(tuple(kwargs.items()))), list[Dummy]()
     map_dummies(inputs.append, arguments)
     if all(x.is_row_major for x in (*inputs, *traced)) or not can_run(op, inputs, traced):
         return None
     most = max(max(x.span, math.prod(x.shape)) for x in (*inputs, *traced))
-    cuts = most > FEW_ELEMENTS and (op in CONVERTERS or not has_sizes(arguments))
-    found = run_kernel(op, *map_dummies(Dummy.cut, arguments)) if cuts else None
+    shrinks = most > FEW_ELEMENTS and (op in CONVERTERS or not has_sizes(arguments))
+    found = run_kernel(op, *map_dummies(Dummy.shrink, arguments)) if shrinks else None
     return found or (run_kernel(op, *arguments) if most <= MOST_ELEMENTS else None)
 
 
 def lay_out(fake: torch.Tensor, real: Dummy, inputs: list[torch.Tensor]) -> torch.Tensor:
-    """`real` may have other sizes."""
+    """`fake` with the layout of `real`, whose sizes may have been shrunk."""
     traced = describe(fake)
     if [size > 1 for size in real.shape] != [size > 1 for size in traced.shape]:
         return fake
@@ -157,7 +160,7 @@ def lay_out(fake: torch.Tensor, real: Dummy, inputs: list[torch.Tensor]) -> torc
     def fits(strides: Sequence[Any], dims: Sequence[int]) -> bool:
         found = replace(traced, strides=describe(strides))
         if found.shape != real.shape:
-            found = found.cut()
+            found = found.shrink()
         if found.shape != real.shape:
             return [d for d in found.order if d in dims] == [d for d in real.order if d in dims]
         return all(found.strides[d] == real.strides[d] for d in dims)
@@ -174,7 +177,7 @@ def lay_out(fake: torch.Tensor, real: Dummy, inputs: list[torch.Tensor]) -> torc
 
 
 def lay_out_view(view: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-    """In eager, a size of 1 continues the dimension after it."""
+    """In eager, a dimension of size 1 gets the stride times the size of the next dimension."""
     if not is_plain(view) or x.ndim == 0 or 0 in describe(view.shape):
         return view
     strides, span = list(view.stride()), x.stride(-1)
@@ -187,20 +190,20 @@ def lay_out_view(view: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return view.as_strided(view.shape, strides, view.storage_offset())
 
 
-def is_worth_asking(op: Any) -> bool:
+def is_worth_probing(op: Any) -> bool:
     if op.namespace != "aten" or op.is_view or op._schema.is_mutable:
         return False
     is_random = torch.Tag.nondeterministic_seeded in op.tags
-    return not is_random and op.overloadpacket not in (*HIDDEN_VIEWS, *TRUSTED)
+    return not is_random and op.overloadpacket not in (*UNDECLARED_VIEWS, *TRUSTED)
 
 
-def correct(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
+def correct_strides(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
     """`result` with eager's strides."""
     fakes = get_tensors(result)
     inputs = [x for value in (*args, *kwargs.values()) for x in get_tensors(value)]
     if all(x.ndim < 2 for x in fakes) or not all(map(is_plain, (*inputs, *fakes))):
         return result
-    found = ask_kernel(op, args, kwargs, list(map(describe, fakes)))
+    found = probe_kernel(op, args, kwargs, list(map(describe, fakes)))
     if found is None or len(found) != len(fakes):
         return result
     laid = {id(x): lay_out(x, real, inputs) for x, real in zip(fakes, found, strict=True)}
@@ -211,13 +214,14 @@ def correct(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
 
 @contextmanager
 def eager_strides(mode: Any) -> Iterator[list[Any]]:
-    """For a fake mode that serves one trace. Gives the ops that it corrects. Only the outermost
-    are: the tracer keeps the results of the others in a cache that all of its modes share."""
+    """Corrects the strides in a fake mode that serves one trace, and yields the list of corrected
+    ops. Only outermost ops are corrected: the results of nested ones go into a cache that all fake
+    modes share."""
     dispatch, is_nested, corrected = mode.dispatch, False, []
 
     def dispatch_and_correct(op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         nonlocal is_nested
-        if is_nested or not (op in RESHAPES or is_worth_asking(op)):
+        if is_nested or not (op in RESHAPES or is_worth_probing(op)):
             return dispatch(op, types, args, kwargs or {})
         is_nested = True
         try:
@@ -225,7 +229,7 @@ def eager_strides(mode: Any) -> Iterator[list[Any]]:
             with mode:
                 if op in RESHAPES:
                     return lay_out_view(result, args[0])
-                laid = correct(op, args, kwargs or {}, result)
+                laid = correct_strides(op, args, kwargs or {}, result)
             if list(map(id, get_tensors(laid))) != list(map(id, get_tensors(result))):
                 corrected.append(op)
             return laid

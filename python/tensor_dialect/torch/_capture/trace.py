@@ -16,8 +16,8 @@ from torch.utils import _pytree as pytree
 
 from .._core.graph import mutates
 from .counts import check_replacements
-from .hazards import HazardError, Watch, separate
-from .state import State, Visit, find_owner, record_visits
+from .hazards import HazardDetector, HazardError, separate_storages
+from .state import ModuleSnapshot, ModuleState, find_owner, snapshot_used_modules
 from .strides import eager_strides
 
 aten = torch.ops.aten
@@ -29,22 +29,22 @@ class Trace:
 
     module: GraphModule
     outputs: pytree.TreeSpec
-    # The places of the graph's inputs that it writes.
+    # The positions of the inputs that the graph writes.
     written: list[int]
     # What the function has reached by other ways, such as a closure. The graph holds its tensors.
-    captured: State
+    captured: ModuleState
 
 
-def find_state(function: Any) -> State:
+def find_state(function: Any) -> ModuleState:
     owner = find_owner(function)
-    return State([] if owner is None else [owner])
+    return ModuleState([] if owner is None else [owner])
 
 
 class Tracer:
     """For one call. `spec` makes `(args, kwargs)` of `leaves`."""
 
     def __init__(
-        self, function: Any, state: State, leaves: Sequence[Any], spec: Any, dynamic: bool
+        self, function: Any, state: ModuleState, leaves: Sequence[Any], spec: Any, dynamic: bool
     ) -> None:
         self.function, self.state, self.leaves, self.spec = function, state, leaves, spec
         self.shape_env = ShapeEnv(duck_shape=False)
@@ -55,47 +55,47 @@ class Tracer:
         # Detached, so that the trace does not take two uses of one example for one argument.
         self.fakes = [mode.from_tensor(x.detach(), static_shapes=not dynamic) for x in given]
         self.fakes += [mode.from_tensor(x.detach(), static_shapes=True) for x in state.tensors]
-        self.watch = Watch()
+        self.detector = HazardDetector()
 
     def call(self, *tensors: torch.Tensor) -> list[Any]:
         rest, function = iter(tensors), self.function
         filled = [next(rest) if isinstance(x, torch.Tensor) else x for x in self.leaves]
         args, kwargs = pytree.tree_unflatten(filled, self.spec)
-        copies = self.state.lend(rest)
+        copies = self.state.copy_with_tensors(rest)
         if (owner := find_owner(function)) is not None:
             copy = copies[id(owner)]
             function = copy if function is owner else MethodType(function.__func__, copy)
-        lent = {id(x): Visit(x) for x in copies.values() if isinstance(x, torch.nn.Module)}
+        lent = {id(x): ModuleSnapshot(x) for x in copies.values() if isinstance(x, torch.nn.Module)}
         visits = dict(lent)
         try:
-            self.watch.start(*tensors)
-            with record_visits(visits):
+            self.detector.start(*tensors)
+            with snapshot_used_modules(visits):
                 results = function(*args, **kwargs)
         finally:
-            self.watch.stop()
+            self.detector.stop()
             assignments = [visit.undo() for visit in visits.values()]
         if any(assignments):
             raise HazardError("it assigns a parameter or a buffer of a module")
-        self.watch.finish()
-        if self.watch.reshapes_input:
+        self.detector.finish()
+        if self.detector.reshapes_input:
             raise HazardError("it changes the sizes or the strides of an argument")
         self.visited = [visit.module for key, visit in visits.items() if key not in lent]
         results, self.outputs = pytree.tree_flatten(results)
         return list(results)
 
     def trace(self) -> Trace:
-        """Raises `HazardError` if no graph would be right. The caller has the turn."""
+        """Raises `HazardError` if no graph would be right. The caller holds `tracing_lock`."""
         with torch.no_grad(), eager_strides(self.mode):
-            inputs = separate(self.fakes)
+            inputs = separate_storages(self.fakes)
             module = make_graph(self.call, inputs)
             insert_deferred_runtime_asserts(module, self.shape_env, "trace", export=True)
             check_replacements(module.graph)
-            captured = State(self.visited, find_constants(module))
+            captured = ModuleState(self.visited, find_constants(module))
             if any(map(mutates, module.graph.nodes)):
                 self.mode.epoch += 1
                 module = functionalize(module, inputs)
-        module.meta["copies_removed"] = self.watch.calls.copies_removed
-        return Trace(module, self.outputs, sorted(self.watch.written_inputs), captured)
+        module.meta["copies_removed"] = self.detector.calls.copies_removed
+        return Trace(module, self.outputs, sorted(self.detector.written_inputs), captured)
 
 
 def make_graph(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> GraphModule:
@@ -106,7 +106,7 @@ def make_graph(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> 
 
 
 def functionalize(module: GraphModule, inputs: Sequence[torch.Tensor]) -> GraphModule:
-    """It is a second trace, since `Watch` could not see the ops above this transform."""
+    """This is a second trace, since `HazardDetector` could not see the ops above this transform."""
     try:
         return make_graph(torch.func.functionalize(PropagateUnbackedSymInts(module).run), inputs)
     except RuntimeError as error:
@@ -114,7 +114,7 @@ def functionalize(module: GraphModule, inputs: Sequence[torch.Tensor]) -> GraphM
 
 
 def find_constants(module: GraphModule) -> list[Any]:
-    """Not the literals, which nobody else holds."""
+    """The tensors that the graph has captured, without the literals, which nobody else holds."""
     nodes = module.graph.find_nodes(op="get_attr")
     held = (x for x in nodes if any(u.target is not aten.lift_fresh_copy.default for u in x.users))
     return [operator.attrgetter(node.target)(module) for node in held]

@@ -12,9 +12,9 @@ from .sizes import are_equal, read_shape
 
 aten = torch.ops.aten
 # Their schemas do not say that they give views.
-HIDDEN_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes)
-# These see where in its storage a tensor lies.
-SEEING_STORAGE = (
+UNDECLARED_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes)
+# These ops depend on where a tensor lies in its storage.
+STORAGE_OPS = (
     aten.as_strided,
     aten.as_strided_scatter,
     aten.as_strided_copy,
@@ -27,8 +27,9 @@ SEEING_STORAGE = (
 NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 
 
-def spell_powers_as_calls(graph: Graph) -> bool:
-    """FX writes `(-2) ** x` with no brackets, which negates the power. Says if there was one."""
+def rewrite_negative_powers(graph: Graph) -> bool:
+    """FX prints `(-2) ** x` without parentheses, which negates the power, so this calls `pow`
+    instead. Returns whether the graph has changed."""
     powers = graph.find_nodes(op="call_function", target=operator.pow)
     negated = [node for node in powers if repr(node.args[0]).startswith("-")]
     for node in negated:
@@ -40,7 +41,7 @@ def spell_powers_as_calls(graph: Graph) -> bool:
 
 
 def get_value(node: Any) -> Any:
-    """What the tracer gave for it: fake tensors and symbolic numbers."""
+    """The node's traced value: fake tensors and symbolic numbers."""
     return node.meta.get("val") if isinstance(node, Node) else node
 
 
@@ -60,7 +61,7 @@ def get_name(node: Node) -> str:
 
 def is_view(node: Node) -> bool:
     """The parts of a tuple count as views of it."""
-    if node.target is operator.getitem or get_packet(node) in HIDDEN_VIEWS:
+    if node.target is operator.getitem or get_packet(node) in UNDECLARED_VIEWS:
         return True
     return get_packet(node) is not None and bool(node.target.is_view)
 
@@ -85,14 +86,14 @@ def is_data_dependent(node: Node) -> bool:
 
 
 def is_number(node: Node) -> bool:
-    """Whether it only computes with sizes and other numbers that the host has."""
+    """Whether the node only computes with sizes and other numbers that the host has."""
     if node.op != "call_function" or not isinstance(get_value(node), NUMBERS) or has_effects(node):
         return False
     reads_sizes = get_packet(node) in (aten.sym_size, aten.sym_stride, aten.sym_numel)
     return reads_sizes or all(isinstance(get_value(x), NUMBERS) for x in node.all_input_nodes)
 
 
-def is_free(node: Node) -> bool:
+def is_metadata_op(node: Node) -> bool:
     """Such a node touches no data, so it runs wherever it is needed."""
     return bool(node.op == "get_attr" or is_view(node) or is_number(node))
 
@@ -102,14 +103,14 @@ def shares_first_argument(node: Node) -> bool:
 
 
 def find_root(node: Node) -> Node:
-    """The node that has made its storage."""
+    """The node that has allocated the storage of `node`."""
     while shares_first_argument(node):
         node = node.args[0]
     return node
 
 
 def find_readers(node: Node) -> Iterator[Node]:
-    """The users of it and of its views."""
+    """The users of the node and of its views."""
     for alias in reach([node], lambda x: (u for u in x.users if shares_storage(u, x))):
         yield from alias.users
 
@@ -129,8 +130,8 @@ def reach(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> lis
     return list(found)
 
 
-def have_one_layout(a: Any, b: Any) -> bool:
-    """Their dtypes, sizes and strides are the same."""
+def have_same_layout(a: Any, b: Any) -> bool:
+    """Whether two nodes have the same dtype, device, sizes and strides."""
     a, b = get_value(a), get_value(b)
     if not (is_plain(a) and is_plain(b)) or (a.dtype, a.device, a.ndim) != (
         b.dtype,
@@ -154,7 +155,7 @@ def find_fake_mode(graph: Graph) -> Any:
 
 
 def add_node(graph: Graph, op: Any, *args: Any, **kwargs: Any) -> Node:
-    """At the graph's insertion point, with its fake value."""
+    """Adds a call at the graph's insertion point, and computes its fake value."""
     node = graph.call_function(op, args, kwargs)
     values = torch.fx.node.map_arg((args, kwargs), get_value)
     with get_tensors(values[0][0])[0].fake_mode, torch._dispatch.python.enable_python_dispatcher():

@@ -44,7 +44,7 @@ def find_symbols(sizes: Iterable[Size]) -> set[Any]:
 def find_symbolic_squeezed_sizes(
     shape: Shape, dims: int | Sequence[int] | None = None
 ) -> list[Size]:
-    """The sizes that a `squeeze` would drop if they were 1, and that are not known."""
+    """The sizes that a `squeeze` would drop if they were 1, and that are symbolic."""
     named = range(len(shape)) if dims is None else [dims] if isinstance(dims, int) else dims
     return [shape[dim] for dim in named if shape and not isinstance(shape[dim], int)]
 
@@ -53,7 +53,7 @@ def find_dense_order(tensor: torch.Tensor) -> list[int] | None:
     """The dimensions of a dense tensor, outermost first; None for any other."""
 
     def unclamp(size: Size) -> Size:
-        """Dense strides take a size of 0 for 1."""
+        """Dense strides are products of `max(1, size)`; this removes the `max`."""
         if isinstance(size, int):
             return size
         return size.replace(lambda e: isinstance(e, functions.Max) and e.args[0] == 1, drop_one)
@@ -97,7 +97,7 @@ def learn_from_view(before: Sequence[Any], after: Sequence[Any]) -> None:
 
 
 def as_multiple_of_symbol(size: Size) -> tuple[Any, int] | None:
-    """The symbol that a size is a multiple of, and the factor."""
+    """The symbol and the factor of a size such as `7 * s0`; None for any other form."""
     if not isinstance(size, sympy.Expr):
         return None
     factor, symbol = size.as_coeff_Mul()

@@ -9,16 +9,16 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from ..._errors import CompileError
-from .._core.graph import get_value, reach, spell_powers_as_calls
-from .._partition.plan import Call, Plan
+from .._core.graph import get_value, reach, rewrite_negative_powers
+from .._partition.plan import Plan, RegionCall
 from .call import compile_call
 from .mispredictions import allow_second_run, check_assumptions
 
 # Adds the nodes that run a call on these arguments, and returns one for each result.
-AddCall = Callable[[Graph, Call, list[Node]], list[Node]]
+AddRegionCall = Callable[[Graph, RegionCall, list[Node]], list[Node]]
 
 
-def compile_calls(plan: Plan) -> dict[Call, Callable[..., Any]]:
+def compile_calls(plan: Plan) -> dict[RegionCall, Callable[..., Any]]:
     """A region that does not compile is left to PyTorch."""
     while True:
         plan.check()
@@ -34,11 +34,11 @@ def compile_calls(plan: Plan) -> dict[Call, Callable[..., Any]]:
                 plan.refuse(call, f"its region does not compile: {reason}")
         if len(functions) == len(plan.calls):
             return functions
-        plan.settle()
+        plan.repartition()
 
 
 def build_graph(
-    plan: Plan, graph: Graph, add_call: AddCall, known: dict[Node, Node]
+    plan: Plan, graph: Graph, add_call: AddRegionCall, known: dict[Node, Node]
 ) -> Callable[[Node], Any]:
     """Adds all steps but the output to `graph`, which has the `known` nodes already. Returns a
     function that gives the counterpart of a node."""
@@ -71,7 +71,7 @@ def build_graph(
 def assemble(plan: Plan) -> Callable[..., Any]:
     functions = compile_calls(plan)
 
-    def add_call(graph: Graph, call: Call, arguments: list[Node]) -> list[Node]:
+    def add_call(graph: Graph, call: RegionCall, arguments: list[Node]) -> list[Node]:
         results = graph.call_function(functions[call], tuple(arguments))
         return [
             graph.call_function(operator.getitem, (results, n)) for n in range(len(call.results))
@@ -81,5 +81,5 @@ def assemble(plan: Plan) -> Callable[..., Any]:
     get = build_graph(plan, graph, add_call, {})
     graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
     check_assumptions(graph)
-    spell_powers_as_calls(graph)
+    rewrite_negative_powers(graph)
     return allow_second_run(plan.graph, GraphModule(plan.module, graph).forward)

@@ -17,7 +17,7 @@ from ..._ir import FunctionSource
 from .._lowering.dtypes import ELEMENTS
 from .._lowering.region import Result
 from .._options import Options
-from .._partition.plan import Call
+from .._partition.plan import RegionCall
 from .replay import answer
 
 # Larger results on the CPU leave their storages for reuse, since their pages are mapped already.
@@ -30,7 +30,7 @@ FUNCTIONS: "WeakValueDictionary[tuple[str, str, Options], Function]" = WeakValue
 @cache
 def share_threads() -> None:
     if "TD_THREADS" not in os.environ:
-        # A PyTorch without OpenMP has no threads that spin.
+        # This fails for a PyTorch without OpenMP, whose idle threads do not spin anyway.
         with suppress(Error):
             _native.share_threads(torch._C.__file__)
 
@@ -59,7 +59,7 @@ def describe(result: Result) -> tuple[int, int, list[int]]:
     return ELEMENTS[result.dtype].dlpack_code, 8 * result.dtype.itemsize, list(result.order)
 
 
-def compile_call(call: Call, options: Options) -> Callable[..., tuple[Any, ...]]:
+def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any, ...]]:
     share_threads()
     device = call.region.device
     function = load(call.source, options.find_target(device) or "", options)

@@ -17,7 +17,7 @@ def check_squeeze(squeezed: torch.Tensor, rank: int) -> None:
 
 
 def check_assumptions(graph: Graph) -> None:
-    """In the graph that runs: those that PyTorch's nodes rely on."""
+    """Adds to the assembled graph the checks of the assumptions that PyTorch's nodes rely on."""
     end = next(x for x in graph.nodes if x.op == "output" or writes_input(x))
     for node in list(graph.nodes):
         if node.target is ASSERT and node < end:
@@ -33,7 +33,8 @@ def check_assumptions(graph: Graph) -> None:
 
 
 def allow_second_run(source: Graph, run: Callable[..., Any]) -> Callable[..., Any]:
-    """A misprediction leaves the random generators as they were. After an effect, it is final."""
+    """Restores the random generators after a misprediction, so that eager can run the call again.
+    If an effect precedes the last check, a misprediction is an error instead."""
     if not any(map(has_count, source.nodes)):
         return run
     last = find_last_assumption(source)

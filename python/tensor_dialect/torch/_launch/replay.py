@@ -15,14 +15,16 @@ from .._core.graph import get_value, reach
 from .._core.sizes import as_multiple_of_symbol, read_size
 from .._failures import ASSUMES, NEEDS, Misprediction, RunIndexError, RunRuntimeError, adopting
 from .._lowering.region import Result, is_size
-from .._partition.plan import Call
+from .._partition.plan import RegionCall
 
 
 class Unknown(Exception):
     """The region's arguments do not tell a size that one of its nodes takes."""
 
 
-def answer(call: Call, error: Error, arguments: Sequence[Any], is_bounded: bool) -> tuple[Any, ...]:
+def answer(
+    call: RegionCall, error: Error, arguments: Sequence[Any], is_bounded: bool
+) -> tuple[Any, ...]:
     """The region's results, if eager has any. A region writes no argument, so it can run again."""
     message = str(error)
     if ASSUMES in message and not is_bounded:
@@ -37,7 +39,7 @@ def answer(call: Call, error: Error, arguments: Sequence[Any], is_bounded: bool)
     raise (RunIndexError if "out of range" in message else RunRuntimeError)(message) from None
 
 
-def find_fakes(call: Call) -> list[Any]:
+def find_fakes(call: RegionCall) -> list[Any]:
     return pytree.tree_leaves([get_value(node) for node in call.outputs])  # type: ignore[no-any-return]
 
 
@@ -58,7 +60,7 @@ def lay_out(value: Any, result: Result) -> Any:
 
 
 class Replay:
-    def __init__(self, call: Call, arguments: Sequence[Any]) -> None:
+    def __init__(self, call: RegionCall, arguments: Sequence[Any]) -> None:
         self.call = call
         self.values: dict[Node, Any] = {}
         self.symbols: dict[Any, Any] = {}

@@ -1,4 +1,4 @@
-"""Questions that eager PyTorch answers itself, since its versions differ in them."""
+"""Probes eager PyTorch for the behaviour that differs between its versions."""
 
 from functools import cache
 from typing import Any
@@ -28,7 +28,7 @@ def rounds_doubles_once() -> bool:
 
 
 @cache
-def ignores_idle_bounds() -> bool:
+def clamp_accepts_wide_bounds() -> bool:
     """Whether `clamp` takes an upper bound above every integer of the dtype, or a lower below."""
     with unset_fake_temporarily(), _disable_current_modes():
         try:

@@ -1,4 +1,5 @@
-"""What is left to PyTorch because it gives the same bits in each run, where a GPU of ours may not.
+"""What is left to PyTorch because it gives the same bits in each run, where our GPU kernels may
+not.
 
 Only scatters are in doubt: reductions and scans combine their parts in a fixed order.
 """
@@ -13,7 +14,7 @@ aten = torch.ops.aten
 ALWAYS_SORTED = (aten.index_put, aten._unsafe_index_put)
 
 
-def is_wanted() -> bool:
+def is_required() -> bool:
     """A backward pass is compiled when it first runs, and then serves all the calls of its forward
     pass. So the setting under which that was traced counts too."""
     context = torch._guards.TracingContext.try_get()
@@ -23,8 +24,8 @@ def is_wanted() -> bool:
     )
 
 
-def weigh_races(node: Node, races: set[str], is_deterministic: bool) -> str | None:
-    """Why the node cannot be ours, given the `Builder.races` of its conversion."""
+def explain_nondeterminism(node: Node, races: set[str], is_deterministic: bool) -> str | None:
+    """Why the node must be left to PyTorch, given the `Builder.races` of its conversion."""
     if races and is_deterministic:
         return "deterministic algorithms are on, and on a GPU our writes come in any order"
     if "adds" in races and get_packet(node) in ALWAYS_SORTED:

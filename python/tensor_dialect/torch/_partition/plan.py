@@ -17,7 +17,7 @@ from .._core.graph import (
     get_tensors,
     get_value,
     has_effects,
-    is_free,
+    is_metadata_op,
     is_view,
     reach,
     remove_dead_nodes,
@@ -46,7 +46,7 @@ class Fallback:
 
 
 @dataclass(eq=False)
-class Call:
+class RegionCall:
     """A region as a function. An output that is a tuple takes a result for each of its parts."""
 
     region: Region
@@ -58,15 +58,15 @@ class Call:
 
 class Plan:
     def __init__(self, module: GraphModule, options: Options, is_inference: bool) -> None:
-        """The outputs of other graphs include what the backward pass has saved."""
-        self.is_deterministic = determinism.is_wanted()
+        """Unless `is_inference`, the outputs include the tensors saved for the backward pass."""
+        self.is_deterministic = determinism.is_required()
         if self.is_deterministic:
             # A variant for known sizes may add in another order than the calls before it.
             options = replace(options, specialize_after=0)
         self.module, self.graph, self.options = module, module.graph, options
         mode = find_fake_mode(self.graph)
         self.shape_env: Any = mode.shape_env if mode else None
-        self.obstacles: dict[Node, str | None] = {}
+        self.fallback_reasons: dict[Node, str | None] = {}
         self.sources: dict[Any, Node] = {}
         self.copies_removed: int = module.meta.get("copies_removed", 0)
         for node in self.graph.nodes:
@@ -74,8 +74,8 @@ class Plan:
                 learn_from_view(get_value(node.args[0]).shape, list(map(get_value, node.args[1])))
         self.simplify(is_inference)
         self.sources = find_sources(self.graph)
-        self.obstacles = {node: self.find_obstacle(node) for node in self.graph.nodes}
-        self.settle()
+        self.fallback_reasons = {node: self.find_fallback_reason(node) for node in self.graph.nodes}
+        self.repartition()
 
     def simplify(self, is_inference: bool) -> None:
         graph, options = self.graph, self.options
@@ -91,7 +91,7 @@ class Plan:
         inplace.update_inputs(graph, options.fallback, is_inference)
         if options.fallback:
             inplace.update_temporaries(graph, lambda node: node.target in CONVERTERS)
-        cleanup.place_numbers(
+        cleanup.move_scalars_to_device(
             self.module, lambda node: node.target in CONVERTERS and not options.skips(node.target)
         )
         remove_dead_nodes(graph)
@@ -100,7 +100,7 @@ class Plan:
             self.copy_padded_views()
 
     def depends_on_data(self, value: Any) -> bool:
-        """Whether it is, or has, a size that depends on the data."""
+        """Whether a traced value is, or has, a size that depends on the data."""
         sizes = [size for x in get_tensors(value) for size in read_shape(x.shape)]
         symbols = find_symbols(
             [*sizes, read_size(value)] if isinstance(value, torch.SymInt) else sizes
@@ -118,8 +118,8 @@ class Plan:
                     )
                 output.replace_input_with(node, copy)
 
-    def find_obstacle(self, node: Node) -> str | None:
-        """Why the node itself cannot be ours."""
+    def find_fallback_reason(self, node: Node) -> str | None:
+        """Why the node cannot be compiled, whatever its neighbours are; None if it can."""
         if node.target not in CONVERTERS:
             return "it has no converter"
         if self.options.skips(node.target):
@@ -142,7 +142,7 @@ class Plan:
         except Unsupported as error:
             return str(error)
         races = writer.b.races if target != "cpu" else set()
-        if reason := determinism.weigh_races(node, races, self.is_deterministic):
+        if reason := determinism.explain_nondeterminism(node, races, self.is_deterministic):
             return reason
         weighs = self.options.fallback and not self.options.singleton
         return costs.weigh_node(node, target) if weighs else None
@@ -154,20 +154,20 @@ class Plan:
         )
         return updates_input or not get_tensors(get_value(node))
 
-    def settle(self) -> None:
+    def repartition(self) -> None:
         """Leaving a node to PyTorch changes the regions around it, so this repeats."""
         while True:
-            ours = {node for node, obstacle in self.obstacles.items() if obstacle is None}
-            self.partition = Partition(self.graph, ours, self.sources, self.options.horizontal)
-            refused = self.weigh() or self.write_calls()
+            supported = {node for node, reason in self.fallback_reasons.items() if reason is None}
+            self.partition = Partition(self.graph, supported, self.sources, self.options.horizontal)
+            refused = self.find_unprofitable() or self.write_calls()
             if not refused:
                 return
-            self.obstacles |= refused
+            self.fallback_reasons |= refused
 
-    def refuse(self, call: Call, reason: str) -> None:
-        self.obstacles |= dict.fromkeys(call.region.nodes, reason)
+    def refuse(self, call: RegionCall, reason: str) -> None:
+        self.fallback_reasons |= dict.fromkeys(call.region.nodes, reason)
 
-    def weigh(self) -> dict[Node, str]:
+    def find_unprofitable(self) -> dict[Node, str]:
         refused: dict[Node, str] = {}
         if self.options.fallback and not self.options.singleton and not self.options.bounded:
             for component in self.partition.components:
@@ -177,7 +177,7 @@ class Plan:
 
     def write_calls(self) -> dict[Node, str]:
         """From the last step to the first, since a region gives what the later ones need."""
-        self.steps: list[Node | Call] = []
+        self.steps: list[Node | RegionCall] = []
         needed: set[Node] = set()
         for step in reversed(self.partition.steps):
             if isinstance(step, Region):
@@ -195,29 +195,35 @@ class Plan:
         self.steps.reverse()
         return {}
 
-    def is_size_of_ours(self, node: Node) -> bool:
-        """A region gives it, so that the tensor need not be stored."""
+    def is_size_from_region(self, node: Node) -> bool:
+        """Whether the node is a size that a region returns, so that its tensor need not be
+        stored."""
         if node.target is not aten.sym_size.int:
             return False
         path = reach([node.args[0]], lambda x: x.args[:1] if is_view(x) else ())
-        return all(x in self.partition.ours for x in path) and self.partition.works(path[-1])
+        return all(x in self.partition.supported for x in path) and self.partition.is_compiled_op(
+            path[-1]
+        )
 
-    def is_repeated(self, node: Node) -> bool:
-        """Whether PyTorch computes it where it is needed."""
-        return is_free(node) and not self.is_size_of_ours(node)
+    def is_recomputed(self, node: Node) -> bool:
+        """Whether PyTorch computes the node wherever it is needed."""
+        return is_metadata_op(node) and not self.is_size_from_region(node)
 
-    def find_origins(self, step: Node | Call) -> list[Node]:
-        """What a step takes, and what PyTorch makes that from."""
-        inputs = step.inputs if isinstance(step, Call) else step.all_input_nodes
-        return reach(inputs, lambda x: x.all_input_nodes if self.is_repeated(x) else ())
+    def find_origins(self, step: Node | RegionCall) -> list[Node]:
+        """A step's inputs, and the nodes from which PyTorch recomputes those."""
+        inputs = step.inputs if isinstance(step, RegionCall) else step.all_input_nodes
+        return reach(inputs, lambda x: x.all_input_nodes if self.is_recomputed(x) else ())
 
     def find_outputs(self, region: Region) -> list[Node]:
-        sizes = (x for node in region.nodes for x in find_readers(node) if self.is_size_of_ours(x))
+        sizes = (
+            x for node in region.nodes for x in find_readers(node) if self.is_size_from_region(x)
+        )
         return self.partition.sort({*region.nodes, *sizes})
 
     @staticmethod
     def check_outputs(region: Region, outputs: list[Node]) -> dict[Node, str]:
-        """An update of a view keeps its gaps. Only a copy of it cannot tell."""
+        """Refuses the outputs that are not dense, such as the update of a strided view, since a
+        region's results are. Only a `copy_` from such an output cannot see the difference."""
 
         def is_dense(x: torch.Tensor) -> bool:
             return find_dense_order(x) is not None and read_size(x.storage_offset()) == 0
@@ -226,14 +232,17 @@ class Plan:
             copies = (
                 x for x in node.users if x.target is aten.copy_.default and x.args[0] is not node
             )
-            return {x for x in find_readers(node) if not is_free(x)} <= {*region.nodes, *copies}
+            return {x for x in find_readers(node) if not is_metadata_op(x)} <= {
+                *region.nodes,
+                *copies,
+            }
 
         odd = [x for x in outputs if not all(map(is_dense, get_tensors(get_value(x))))]
         return {x: "its result is not dense" for x in odd if not is_only_copied(x)}
 
-    def write_call(self, region: Region, outputs: list[Node]) -> Call:
+    def write_call(self, region: Region, outputs: list[Node]) -> RegionCall:
         sized = [x.args[0] for x in outputs if x.target is aten.sym_size.int]
-        inputs, converted = self.partition.enclose([*region.nodes, *sized])
+        inputs, converted = self.partition.find_inputs_and_nodes([*region.nodes, *sized])
         writer = RegionWriter(self.shape_env, self.sources)
         writer.add_inputs(inputs)
         for node in converted:
@@ -249,11 +258,11 @@ class Plan:
                 writer.add_output(
                     value, fake, is_row_major=self.options.bounded and self.depends_on_data(fake)
                 )
-        return Call(region, writer.finish(), writer.inputs, outputs, writer.results)
+        return RegionCall(region, writer.finish(), writer.inputs, outputs, writer.results)
 
     @property
-    def calls(self) -> list[Call]:
-        return [step for step in self.steps if isinstance(step, Call)]
+    def calls(self) -> list[RegionCall]:
+        return [step for step in self.steps if isinstance(step, RegionCall)]
 
     @property
     def fallbacks(self) -> list[Fallback]:
@@ -262,16 +271,16 @@ class Plan:
         def counts(node: Node) -> bool:
             if node.op != "call_function" or node.meta.get(inplace.WRITE):
                 return False
-            if is_free(node):
+            if is_metadata_op(node):
                 return self.options.skips(node.target)
             is_on_host = not any(get_tensors(get_value(x)) for x in (node, *node.all_input_nodes))
-            return not is_on_host and self.obstacles[node] is not None
+            return not is_on_host and self.fallback_reasons[node] is not None
 
         nodes = filter(counts, self.graph.nodes)
-        return [Fallback(x.name, get_name(x), self.obstacles[x] or "") for x in nodes]
+        return [Fallback(x.name, get_name(x), self.fallback_reasons[x] or "") for x in nodes]
 
     def check(self) -> None:
-        """Raises what the options forbid."""
+        """Raises `CompileError` if the options forbid this plan."""
         if not self.options.fallback and (fallbacks := self.fallbacks):
             listed = "".join(f"\n  {fallback}" for fallback in fallbacks)
             raise CompileError(f"fallback is off, but these ops would be left to PyTorch:{listed}")
@@ -279,7 +288,7 @@ class Plan:
             self.check_padding()
 
     def check_padding(self) -> None:
-        """A padded tensor can only be returned, and a count cannot even be that."""
+        """In bounded mode a padded tensor can only be returned, and its count cannot be used."""
         counted = {
             x for call in self.calls for x in call.outputs if self.depends_on_data(get_value(x))
         }
@@ -287,8 +296,8 @@ class Plan:
             is_output = isinstance(step, Node) and step.op == "output"
             for node in counted.intersection(self.find_origins(step)):
                 if not (is_output and get_tensors(get_value(node))):
-                    user = "a later region" if isinstance(step, Call) else get_name(step)
-                    selection = get_name(find_root(node.args[0]) if is_free(node) else node)
+                    user = "a later region" if isinstance(step, RegionCall) else get_name(step)
+                    selection = get_name(find_root(node.args[0]) if is_metadata_op(node) else node)
                     raise CompileError(
                         f"bounded mode has no counts, but {user} needs that of {selection}"
                     )

@@ -1,9 +1,9 @@
-"""Which nodes are ours, and which of them run together.
+"""Groups the supported nodes into regions.
 
-PyTorch's nodes keep their order. Each node gets a stage, and one of PyTorch's that needs one of
-ours starts the next. Our nodes of one stage then form a region, which runs after PyTorch's nodes
-of that stage, so there can be no cycle. Views and arithmetic on sizes belong to nobody: each side
-repeats those that it needs.
+Each node gets a stage. PyTorch's nodes keep their order, and one that needs the result of a
+supported node starts the next stage. The supported nodes of one stage form a region, which runs
+after PyTorch's nodes of that stage, so there can be no cycle. Views and arithmetic on sizes have no
+stage: the regions and PyTorch each recompute those that they need.
 """
 
 import math
@@ -19,7 +19,7 @@ from .._core.graph import (
     add_node,
     get_tensors,
     get_value,
-    is_free,
+    is_metadata_op,
     is_number,
     is_view,
     mutates,
@@ -64,31 +64,32 @@ def find_device(node: Node) -> torch.device:
 
 
 class Partition:
-    """`ours` has the nodes that can be converted, views too."""
+    """`supported` has the nodes that can be converted, views too."""
 
     def __init__(
-        self, graph: Graph, ours: set[Node], sources: dict[Any, Node], merges: bool
+        self, graph: Graph, supported: set[Node], sources: dict[Any, Node], merges: bool
     ) -> None:
         self.nodes: list[Node] = list(graph.nodes)
         self.positions = {node: position for position, node in enumerate(self.nodes)}
-        self.ours = set(ours)
+        self.supported = set(supported)
         self.sources = sources
         for node in self.nodes:
-            is_part = node.target is operator.getitem and node.args[0] in self.ours
+            is_part = node.target is operator.getitem and node.args[0] in self.supported
             if is_part or (is_number(node) and is_size(node)):
-                self.ours.add(node)
-        self.needs = {node: self.find_needs(node) for node in self.ours}
+                self.supported.add(node)
+        self.needs = {node: self.find_needs(node) for node in self.supported}
         self.stages: dict[Node, int] = {}
-        self.rise()
-        self.sink()
-        self.components = self.connect()
+        self.assign_earliest_stages()
+        self.sink_to_consumers()
+        self.components = self.find_components()
         self.steps = self.schedule(merges)
 
-    def works(self, node: Node) -> bool:
-        return node in self.ours and not is_free(node)
+    def is_compiled_op(self, node: Node) -> bool:
+        return node in self.supported and not is_metadata_op(node)
 
     def find_needs(self, node: Node) -> list[Node]:
-        """What a region needs for it. Sizes are computed from their symbols."""
+        """The nodes that a region needs to compute `node`. Sizes are computed from their
+        symbols."""
         value = get_value(node)
         if is_number(node):
             symbols = find_symbols([read_size(value)])
@@ -103,17 +104,18 @@ class Partition:
         )
         return [*inputs, *(x for x in holders if self.positions[x] < self.positions[node])]
 
-    def rise(self) -> None:
-        """The earliest stages that keep the graph's order."""
+    def assign_earliest_stages(self) -> None:
+        """Keeps the graph's order. `inside` has the first stage at which a region can use a node,
+        and `outside` the first at which PyTorch can."""
         inside: dict[Node, int] = {}
         outside: dict[Node, int] = {}
         current = highest = 0
         for node in self.nodes:
             within = max((inside[x] for x in self.needs.get(node, ())), default=0)
             without = max((outside[x] for x in node.all_input_nodes), default=0)
-            if is_free(node):
-                inside[node], outside[node] = within if node in self.ours else without, without
-            elif node in self.ours:
+            if is_metadata_op(node):
+                inside[node], outside[node] = within if node in self.supported else without, without
+            elif node in self.supported:
                 inside[node] = self.stages[node] = max(within, current)
                 outside[node] = inside[node] + 1
                 highest = max(highest, outside[node])
@@ -124,38 +126,40 @@ class Partition:
                 current = max(current, without, highest if waits_for_all else 0)
                 inside[node] = outside[node] = self.stages[node] = current
 
-    def sink(self) -> None:
-        """A node joins its consumers, if PyTorch does not need it before them."""
+    def sink_to_consumers(self) -> None:
+        """Moves a node to its consumers' stage, if PyTorch does not need it before then."""
         inside: dict[Node, float] = defaultdict(lambda: math.inf)
         outside: dict[Node, float] = defaultdict(lambda: math.inf)
         next_write = math.inf
         for node in reversed(self.nodes):
             within, without = inside[node], outside[node]
-            if self.works(node):
+            if self.is_compiled_op(node):
                 if within < min(without, next_write):
                     self.stages[node] = int(within)
                 within, without = self.stages[node], math.inf
-            elif not is_free(node):
+            elif not is_metadata_op(node):
                 without = self.stages[node]
                 next_write = without if mutates(node) else next_write
-            elif node not in self.ours:
+            elif node not in self.supported:
                 without = min(within, without)
             for x in self.needs.get(node, ()):
                 inside[x] = min(inside[x], within)
             for x in node.all_input_nodes:
                 outside[x] = min(outside[x], without)
 
-    def connect(self) -> list[Region]:
+    def find_components(self) -> list[Region]:
         """The nodes of one stage and device that use each other's results."""
         neighbours: dict[Node, list[Node]] = defaultdict(list)
-        for node in filter(self.works, self.nodes):
-            for x in reach(self.needs[node], lambda x: self.needs.get(x, ()) if is_free(x) else ()):
-                if self.works(x) and self.stages[x] == self.stages[node]:
+        for node in filter(self.is_compiled_op, self.nodes):
+            for x in reach(
+                self.needs[node], lambda x: self.needs.get(x, ()) if is_metadata_op(x) else ()
+            ):
+                if self.is_compiled_op(x) and self.stages[x] == self.stages[node]:
                     neighbours[x].append(node)
                     neighbours[node].append(x)
         seen: set[Node] = set()
         components = []
-        for node in filter(self.works, self.nodes):
+        for node in filter(self.is_compiled_op, self.nodes):
             if node not in seen:
                 members = self.sort(reach([node], neighbours.__getitem__))
                 components.append(Region(find_device(node), members))
@@ -172,7 +176,7 @@ class Partition:
             regions.setdefault(key, Region(component.device)).nodes += component.nodes
         for region in regions.values():
             region.nodes = self.sort(region.nodes)
-        steps = [x for x in self.nodes if x not in self.ours and not is_free(x)]
+        steps = [x for x in self.nodes if x not in self.supported and not is_metadata_op(x)]
         return sorted(
             [*steps, *regions.values()],
             key=lambda x: (
@@ -180,16 +184,16 @@ class Partition:
             ),
         )
 
-    def enclose(self, nodes: list[Node]) -> tuple[list[Node], list[Node]]:
-        """What a region of `nodes` takes, and all that it converts."""
+    def find_inputs_and_nodes(self, nodes: list[Node]) -> tuple[list[Node], list[Node]]:
+        """The inputs of a region of `nodes`, and the nodes that it converts, views included."""
         members = set(nodes)
 
         def is_within(node: Node) -> bool:
-            return node in members or (node in self.ours and is_view(node))
+            return node in members or (node in self.supported and is_view(node))
 
         found = reach(nodes, lambda x: x.all_input_nodes if is_within(x) else ())
         inputs = {x for x in found if not is_within(x) and not is_size(x)}
         converted = self.sort(filter(is_within, found))
-        # In the order of their uses, so that the regions of a model's layers read the same.
+        # In the order of their uses, so that the regions of a model's layers get the same text.
         order = dict.fromkeys(x for node in converted for x in node.all_input_nodes)
         return [x for x in order if x in inputs], converted

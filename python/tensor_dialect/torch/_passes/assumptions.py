@@ -14,13 +14,13 @@ from .._failures import ASSUMES
 
 aten = torch.ops.aten
 ASSERT = aten._assert_scalar.default
-ORDERS = (operator.ge, operator.le, operator.gt, operator.lt)
+INEQUALITIES = (operator.ge, operator.le, operator.gt, operator.lt)
 # Marks the assertion of a count. A region checks its own, and need not end for it.
 REPEATS_CHECK = "td_repeats_check"
 
 
 def assert_counts(graph: Graph, is_bounded: bool) -> None:
-    """Turns those checks into assertions, once a graph is one of ATen ops."""
+    """Turns the `check_count` ops of a graph of ATen ops into assertions."""
     for node in graph.find_nodes(op="call_function", target=CHECK_COUNT):
         x, dim, assumed = node.args
         # A region checks its own counts, and here the host must not wait for them.
@@ -37,7 +37,7 @@ def assert_counts(graph: Graph, is_bounded: bool) -> None:
 
 
 def evaluate(size: Any) -> Any:
-    """Gives the nodes that `check_replacements` has made their values."""
+    """Fills in the traced values of the nodes that `check_replacements` has added."""
     if isinstance(size, Node) and "val" not in size.meta:
         args = list(map(evaluate, size.args))
         is_read = size.target is aten.sym_size.int
@@ -56,10 +56,14 @@ def squeezes_count(node: Node) -> bool:
 
 
 def find_last_assumption(graph: Graph) -> Node | None:
-    """In a graph of ATen ops. A squeeze is checked wherever it is read."""
+    """The last node of a graph of ATen ops that can raise `Misprediction`. A squeeze is checked
+    wherever its result is read."""
     nodes = []
     for node in graph.nodes:
-        if node.target is ASSERT and getattr(node.args[0], "target", operator.ge) not in ORDERS:
+        if (
+            node.target is ASSERT
+            and getattr(node.args[0], "target", operator.ge) not in INEQUALITIES
+        ):
             nodes.append(node)
         elif squeezes_count(node):
             readers = find_readers(node)
@@ -68,7 +72,7 @@ def find_last_assumption(graph: Graph) -> Node | None:
 
 
 def writes_input(node: Node) -> bool:
-    """Or has another effect that a second run would repeat."""
+    """Whether the node writes an input, or has another effect that a second run would repeat."""
     if node.target is torch.ops.higher_order.with_effects:
         return True
     return mutates(node) and find_root(node).op in ("placeholder", "get_attr")

@@ -8,13 +8,13 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import Graph, GraphModule, Node
 
 from .._core.graph import (
-    SEEING_STORAGE,
+    STORAGE_OPS,
     add_node,
     find_readers,
     find_root,
     get_packet,
     get_value,
-    have_one_layout,
+    have_same_layout,
     is_data_dependent,
     is_plain,
     is_view,
@@ -28,8 +28,8 @@ EXTREMES = {aten.max.dim: aten.amax.default, aten.min.dim: aten.amin.default}
 
 
 def remove_copies(graph: Graph) -> int:
-    """Removes those that keep the layout, and that nobody can tell from their sources. Dropout in
-    evaluation is one. Returns their number."""
+    """Removes the copies that keep the layout and that no caller can tell from their sources, such
+    as dropout in evaluation mode. Returns their number."""
     written = {
         find_root(x) for node in graph.nodes if mutates(node) for x in node.all_input_nodes[:1]
     }
@@ -41,7 +41,7 @@ def remove_copies(graph: Graph) -> int:
         if node.target not in COPIES or node.kwargs.get("pin_memory"):
             continue
         source = node.args[0]
-        if not have_one_layout(node, source) or {node, find_root(source)} & written:
+        if not have_same_layout(node, source) or {node, find_root(source)} & written:
             continue
         is_only_use = (
             source.op == "call_function" and not is_view(source) and len(source.users) == 1
@@ -53,7 +53,7 @@ def remove_copies(graph: Graph) -> int:
     return removed
 
 
-def place_numbers(module: GraphModule, may_be_ours: Callable[[Node], bool]) -> None:
+def move_scalars_to_device(module: GraphModule, has_converter: Callable[[Node], bool]) -> None:
     """The 0 of `x[mask] = 0` is traced as a tensor on the CPU, even where `x` is on a GPU. A region
     has one device, so its readers get a constant on theirs."""
     graph = module.graph
@@ -63,7 +63,7 @@ def place_numbers(module: GraphModule, may_be_ours: Callable[[Node], bool]) -> N
             continue
         if any(mutates(x) or is_opaque(x) for x in find_readers(node)):
             continue
-        for user in list(filter(may_be_ours, node.users)):
+        for user in list(filter(has_converter, node.users)):
             result = get_value(user)
             # Eager rounds a number on the CPU to another dtype later than one on the device.
             if not is_plain(result) or result.device == fake.device or result.dtype != fake.dtype:
@@ -78,19 +78,20 @@ def place_numbers(module: GraphModule, may_be_ours: Callable[[Node], bool]) -> N
 
 
 def is_opaque(node: Node) -> bool:
-    """Whether it may do more with an argument than read its elements, or write its first one."""
+    """Whether the node may do more with an argument than read its elements, or write its first
+    one."""
     if node.op != "call_function" or not isinstance(node.target, torch._ops.OperatorBase):
         return False
     if get_packet(node) is None or node.target.namespace not in ("aten", "prims"):
         return True
     writes = [x.alias_info and x.alias_info.is_write for x in node.target._schema.arguments]
-    return get_packet(node) in SEEING_STORAGE or any(writes[1:]) or "_foreach" in str(node.target)
+    return get_packet(node) in STORAGE_OPS or any(writes[1:]) or "_foreach" in str(node.target)
 
 
 def drop_unread_indices(graph: Graph) -> None:
     """`x.max(1).values` needs no positions."""
     for node in [node for node in graph.nodes if node.target in EXTREMES]:
-        # Of rank 0, they take dtypes that `amax` does not.
+        # At rank 0, `max` and `min` take dtypes that `amax` does not.
         if get_value(node.args[0]).ndim == 0:
             continue
         if all(user.target is operator.getitem and user.args[1] == 0 for user in node.users):

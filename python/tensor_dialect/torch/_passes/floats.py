@@ -25,7 +25,7 @@ BOUNDS = {x.Tensor: x.default for x in (aten.clamp_min, aten.clamp_max)}
 ORIGINALS = ARITHMETIC | COMPARISONS | BOUNDS
 
 
-def fix_zeros(module: GraphModule) -> None:
+def specialize_zeros(module: GraphModule) -> None:
     """In a graph of Dynamo's, makes a literal of each float argument that is 0.0 or -0.0. The value
     of its symbol has no sign, and Dynamo or AOTAutograd may put that in its place."""
     if not (context := TracingContext.try_get()):
@@ -52,7 +52,7 @@ def fix_zeros(module: GraphModule) -> None:
 
 
 def is_added(node: Node) -> bool:
-    """After tracing."""
+    """Whether AOTAutograd has added the node after tracing."""
     return node.op == "call_function" and "original_aten" not in node.meta
 
 
@@ -92,7 +92,7 @@ def restore_floats(graph: Graph) -> None:
 
 
 def widen_integer(node: Node) -> None:
-    """One within a float's formula would pass through the default dtype."""
+    """An integer within a formula of floats would otherwise be rounded to the default dtype."""
     if all(map(is_widening, node.users)):
         node.kwargs = {"dtype": torch.float64}
         node.meta["val"] = get_value(node).double()

@@ -15,8 +15,8 @@ from .._core.graph import (
     find_root,
     get_packet,
     get_value,
-    have_one_layout,
-    is_free,
+    have_same_layout,
+    is_metadata_op,
     is_view,
     shares_first_argument,
 )
@@ -49,12 +49,12 @@ def is_partial_update(node: Node) -> bool:
 
 
 def is_same_view(a: Node, b: Node) -> bool:
-    if find_root(a) is not find_root(b) or not have_one_layout(a, b):
+    if find_root(a) is not find_root(b) or not have_same_layout(a, b):
         return False
     return are_equal(*(read_size(get_value(x).storage_offset()) for x in (a, b)))
 
 
-class Writer:
+class InPlaceRewriter:
     def __init__(self, graph: Graph, allows_any_op: bool, outputs_are_inputs: bool) -> None:
         self.graph = graph
         self.allows_any_op = allows_any_op
@@ -74,10 +74,10 @@ class Writer:
         return op if names == [names[0]] * 2 else None
 
     def updates(self, node: Node) -> bool:
-        """Whether it can overwrite its first argument."""
+        """Whether the node can overwrite its first argument."""
         if node.target not in VIEWS and self.find_in_place_op(node) is None:
             return False
-        return isinstance(node.args[0], Node) and have_one_layout(node, node.args[0])
+        return isinstance(node.args[0], Node) and have_same_layout(node, node.args[0])
 
     def is_last_reader(self, node: Node, ignored: Node | None) -> bool:
         root = find_root(node.args[0])
@@ -85,7 +85,7 @@ class Writer:
         if any(map(is_opaque, [*readers, *find_readers(node)])):
             return False
         later = (x for x in readers if x > node and x is not ignored)
-        return all(map(is_free, later))
+        return all(map(is_metadata_op, later))
 
     def protect(self, operands: Any, user: Node, target: Node) -> Any:
         """An operand that may be overwritten before it is read is copied where it was used."""
@@ -146,9 +146,9 @@ class Writer:
         while self.updates(node) and are_equal(product(read_shape(get_value(node).shape)), size):
             chain.append(node)
             node = find_root(node.args[0])
-        if node is not target or not chain or not have_one_layout(new, target):
+        if node is not target or not chain or not have_same_layout(new, target):
             return
-        # The call may start again until then.
+        # Until the last assumption is checked, the call may have to run again in eager.
         if self.last_assumption is not None and chain[-1] < self.last_assumption:
             return
         for node in reversed(chain):
@@ -163,7 +163,7 @@ class Writer:
 
 
 def erase(node: Node) -> None:
-    """With the nodes that only it needed, since they would count as readers."""
+    """Erases the node and the views that only it needed, since they would count as readers."""
     inputs = node.all_input_nodes
     node.graph.erase_node(node)
     for x in inputs:
@@ -178,10 +178,10 @@ def find_write_backs(graph: Graph) -> list[Node]:
 
 def update_inputs(graph: Graph, allows_any_op: bool, outputs_are_inputs: bool) -> None:
     """With `outputs_are_inputs`, an output that is an input's new value stands for that input."""
-    writer = Writer(graph, allows_any_op, outputs_are_inputs)
+    rewriter = InPlaceRewriter(graph, allows_any_op, outputs_are_inputs)
     write_backs = find_write_backs(graph)
     for node in write_backs:
-        writer.update_input(node)
+        rewriter.update_input(node)
     for node in write_backs:
         if outputs_are_inputs and not node._erased:
             return_input(*node.args[:2])
@@ -203,19 +203,19 @@ def return_input(target: Node, new: Node) -> None:
         output.args = torch.fx.node.map_arg(output.args, rebuild)
 
 
-def update_temporaries(graph: Graph, is_ours: Callable[[Node], bool]) -> None:
+def update_temporaries(graph: Graph, has_converter: Callable[[Node], bool]) -> None:
     """Where PyTorch has run since a tensor was made, it is stored already, and no fusion would make
     up for copying all of it."""
-    writer = Writer(graph, allows_any_op=True, outputs_are_inputs=False)
-    last_foreign = None
+    rewriter = InPlaceRewriter(graph, allows_any_op=True, outputs_are_inputs=False)
+    last_fallback = None
     for node in list(graph.nodes):
-        if node._erased or node.op != "call_function" or is_free(node):
+        if node._erased or node.op != "call_function" or is_metadata_op(node):
             continue
-        if is_partial_update(node) and writer.updates(node) and last_foreign is not None:
+        if is_partial_update(node) and rewriter.updates(node) and last_fallback is not None:
             root = find_root(node.args[0])
-            is_stored = root.op == "call_function" and not root > last_foreign
-            if is_stored and root is node.args[0] and writer.is_last_reader(node, None):
-                writer.overwrite(node)
+            is_stored = root.op == "call_function" and not root > last_fallback
+            if is_stored and root is node.args[0] and rewriter.is_last_reader(node, None):
+                rewriter.overwrite(node)
                 continue
-        if not is_ours(node) and get_value(node) is not None:
-            last_foreign = node
+        if not has_converter(node) and get_value(node) is not None:
+            last_fallback = node

@@ -20,8 +20,8 @@ from .pointwise import (
     compute,
     compute_on_numbers,
     is_on_gpu,
+    keep_factor_unrounded,
     rounded,
-    spare_factor,
 )
 
 aten = torch.ops.aten
@@ -37,14 +37,15 @@ def compute_by_divisor(formula: Formula, b: Builder, x: Any, y: Any) -> Tensor:
     return compute_on_numbers(formula, b, x, y)
 
 
-def find_rest(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
-    """With the sign of `x`; and whether that is not the sign of `y`."""
+def find_remainder(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
+    """The remainder with the sign of `x`, and whether it is nonzero with the opposite sign to
+    `y`."""
     rest = x.fmod(y)
     return rest, rest.compare("ne", 0) & ((rest < 0) ^ (y < 0))
 
 
 def modulo(x: Scalar, y: Scalar) -> Scalar:
-    rest, is_opposite = find_rest(x, y)
+    rest, is_opposite = find_remainder(x, y)
     return is_opposite.choose(rest + y, rest)
 
 
@@ -53,8 +54,8 @@ def divide_toward_zero(x: Scalar, y: Scalar, divide: Formula = operator.truediv)
 
 
 def divide_down(x: Scalar, y: Scalar, divide: Formula = operator.truediv) -> Scalar:
-    """As in Python, it agrees with `modulo`."""
-    rest, is_opposite = find_rest(x, y)
+    """Floor division, which as in Python agrees with `modulo`."""
+    rest, is_opposite = find_remainder(x, y)
     if not x.dtype.is_floating_point:
         return x / y - is_opposite
     # Rounding may leave this beside a whole number, and a tie goes down.
@@ -79,12 +80,12 @@ def div(b: Builder, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
         divide = multiply_by_reciprocal if inverts else operator.truediv
         return compute_by_divisor(partial(formula, divide=divide), b, x, y)
     if not inverts:
-        return compute(b, operator.truediv, x, spare_factor(b, x, y)[1])
+        return compute(b, operator.truediv, x, keep_factor_unrounded(b, x, y)[1])
     return compute(b, operator.mul, x, Unrounded(invert(b, y)))
 
 
 def invert(b: Builder, number: Any) -> Any:
-    """In f64."""
+    """The reciprocal, in f64."""
     if isinstance(number, Number):
         return 1 / number if number else math.copysign(math.inf, number)
     return b.coerce(1, torch.float64) / b.coerce(number, torch.float64)
@@ -102,19 +103,19 @@ def remainder(b: Builder, x: Any, y: Any) -> Tensor:
 
 @converter(aten.fmod.Tensor, aten.fmod.Scalar)
 def fmod(b: Builder, x: Any, y: Any) -> Tensor:
-    return compute_by_divisor(lambda x, y: find_rest(x, y)[0], b, x, y)
+    return compute_by_divisor(lambda x, y: find_remainder(x, y)[0], b, x, y)
 
 
 # The exponents for which eager does not call `pow`.
 EXPONENTS = (0, 1, 2, 3, 0.5, -0.5, -1, -2)
 
 
-def raise_by_steps(b: Builder, x: Scalar, exponent: Number) -> Scalar:
+def power_by_arithmetic(b: Builder, x: Scalar, exponent: Number) -> Scalar:
     """For one of `EXPONENTS`."""
-    # A CPU does call it for f16, so it rounds once, and takes -0 and -inf as positive.
+    # A CPU does call `pow` for f16, so it rounds once, and takes -0 and -inf as positive.
     is_pow = b.dtype == torch.float16 and not is_on_gpu(b)
     if exponent < 0:
-        divisor = raise_by_steps(b, x, -exponent)
+        divisor = power_by_arithmetic(b, x, -exponent)
         return x.like(1) / (rounded(b, divisor) if exponent == -2 and not is_pow else divisor)
     if exponent == 0.5:
         if is_pow:
@@ -125,7 +126,7 @@ def raise_by_steps(b: Builder, x: Scalar, exponent: Number) -> Scalar:
     return x * x if exponent == 2 else x if exponent == 1 else x.like(1)
 
 
-def raise_element(x: Scalar, y: Scalar) -> Scalar:
+def power_of_scalars(x: Scalar, y: Scalar) -> Scalar:
     if x.dtype.is_floating_point:
         return x.apply("math.powf", y)
     # MLIR takes the exponent as signed.
@@ -135,7 +136,7 @@ def raise_element(x: Scalar, y: Scalar) -> Scalar:
 
 @converter(aten.pow.Tensor_Tensor, aten.pow.Scalar)
 def power(b: Builder, x: Any, y: Tensor) -> Tensor:
-    return compute_on_numbers(raise_element, b, x, y)
+    return compute_on_numbers(power_of_scalars, b, x, y)
 
 
 def is_exact_in_f32(number: Any) -> bool:
@@ -147,20 +148,22 @@ def power_by_number(b: Builder, x: Tensor, y: Any) -> Tensor:
     if not x.dtype.is_floating_point and not find_dtype(y).is_floating_point:
         b.require_of(y, lambda y: y >= 0, "a power of integers that is not negative")
     if isinstance(y, Number) and y in EXPONENTS:
-        return compute(b, lambda x: raise_by_steps(b, x, y), x)
+        return compute(b, lambda x: power_by_arithmetic(b, x, y), x)
 
     # A CPU does not round the exponent of an f32.
     is_wide = b.dtype == torch.float32 and not is_on_gpu(b) and not is_exact_in_f32(y)
 
     def formula(x: Scalar, exponent: Scalar) -> Scalar:
         if is_wide:
-            result = raise_element(x.to(torch.float64), b.coerce(y, torch.float64)).to(x.dtype)
+            result = power_of_scalars(x.to(torch.float64), b.coerce(y, torch.float64)).to(x.dtype)
         else:
-            result = raise_element(x, exponent)
+            result = power_of_scalars(x, exponent)
         if x.dtype.is_floating_point and not isinstance(y, Number):
             given = b.coerce(y, torch.float64)
             for special in EXPONENTS[2:]:
-                result = given.compare("eq", special).choose(raise_by_steps(b, x, special), result)
+                result = given.compare("eq", special).choose(
+                    power_by_arithmetic(b, x, special), result
+                )
         return result
 
     return compute_on_numbers(formula, b, x, b.check(y, b.dtype))

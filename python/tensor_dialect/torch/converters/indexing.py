@@ -33,7 +33,7 @@ def find_leading_mask(indices: Indices) -> Tensor | None:
     return given[0] if is_alone else None
 
 
-def place_indices(b: Builder, x: Tensor, indices: Indices) -> dict[int, Tensor]:
+def expand_indices(b: Builder, x: Tensor, indices: Indices) -> dict[int, Tensor]:
     """Each dimension's index tensor; a mask becomes one for each of its own."""
     placed, dim = {}, 0
     for index in indices:
@@ -91,7 +91,7 @@ def masked_scatter(b: Builder, x: Tensor, mask: Tensor, source: Tensor) -> Tenso
 def index(b: Builder, x: Tensor, indices: Indices) -> Tensor:
     if mask := find_leading_mask(indices):
         return b.masked_select_rows(x, mask)
-    return b.gather(x, place_indices(b, x, indices))
+    return b.gather(x, expand_indices(b, x, indices))
 
 
 @converter(aten.index_put, aten._unsafe_index_put, moves=True)
@@ -104,14 +104,14 @@ def index_put(
             b.require_equal(size, own, "a mask of the tensor's sizes")
         mask = b.reshape(mask, mask.shape + (1,) * (x.rank - mask.rank))
         return where(b, mask, b.reshape(values, []), x)
-    placed = place_indices(b, x, indices)
+    placed = expand_indices(b, x, indices)
     rank = x.rank - len(placed) + len(broadcast(*(index.shape for index in placed.values())))
     given = [index for index in indices if index is not None]
     distinct = len(given) == 1 and is_mask(given[0])
     return b.scatter(x, placed, drop_leading_ones(b, values, rank), accumulate, distinct)
 
 
-def place_rows(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
+def index_rows(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
     if index.rank > 1:
         raise Unsupported("its index has a rank above 1")
     return {x.wrap(dim): check_index(at_least_1d(b, index))}
@@ -119,7 +119,7 @@ def place_rows(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tens
 
 @converter(aten.index_select, moves=True)
 def index_select(b: Builder, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    placed = place_rows(b, x, dim, index)
+    placed = index_rows(b, x, dim, index)
     return b.reshape(b.gather(at_least_1d(b, x), placed, wraps=False), b.shape)
 
 
@@ -133,7 +133,7 @@ def take(b: Builder, x: Tensor, index: Tensor) -> Tensor:
     return b.gather(b.reshape(x, [product(x.shape)]), {0: check_index(index, takes_int32=False)})
 
 
-def fit_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
+def check_rows(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
     rows = at_least_1d(b, rows)
     require_shape(b, rows, replace_dim(x.shape or (1,), x.wrap(dim), product(index.shape)))
     return rows
@@ -159,8 +159,8 @@ def put(
 
 @converter(aten.index_copy, moves=True)
 def index_copy(b: Builder, x: Tensor, dim: int, index: Tensor, rows: Tensor) -> Tensor:
-    placed = place_rows(b, x, dim, check_index(index, takes_int32=False))
-    return put(b, x, placed, fit_rows(b, x, dim, index, rows), adds=False)
+    placed = index_rows(b, x, dim, check_index(index, takes_int32=False))
+    return put(b, x, placed, check_rows(b, x, dim, index, rows), adds=False)
 
 
 @converter(aten.index_add, moves=True)
@@ -172,18 +172,18 @@ def index_add(
     # Here a CPU takes the kernel of `scatter_add`. Elsewhere it rounds each sum.
     is_outer = x.rank > 1 and x.wrap(dim) in (0, x.rank - 1)
     is_plain = alpha == 1 and not isinstance(alpha, bool) and index.dtype == torch.int64
-    placed, rows = place_rows(b, x, dim, index), fit_rows(b, x, dim, index, rows)
+    placed, rows = index_rows(b, x, dim, index), check_rows(b, x, dim, index, rows)
     return put(b, x, placed, rows, adds=True, widens=is_outer and is_plain and not is_on_gpu(b))
 
 
 @converter(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor, moves=True)
 def index_fill(b: Builder, x: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     filler = b.check(value, x.dtype) if isinstance(value, Tensor) else b.full([], value, x.dtype)
-    placed = place_rows(b, x, dim, check_index(index, takes_int32=False))
+    placed = index_rows(b, x, dim, check_index(index, takes_int32=False))
     return b.reshape(b.scatter(at_least_1d(b, x), placed, filler), x.shape)
 
 
-def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
+def index_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, Tensor]:
     """`index` along `dim`, and each element's own coordinates along the others."""
     index = at_least_1d(b, index)
     if index.rank != max(x.rank, 1):
@@ -198,14 +198,14 @@ def place_elements(b: Builder, x: Tensor, dim: int, index: Tensor) -> dict[int, 
 
 @converter(aten.gather, moves=True)
 def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    placed = place_elements(b, x, dim, index)
+    placed = index_elements(b, x, dim, index)
     return b.reshape(b.gather(at_least_1d(b, x), placed, wraps=False), b.shape)
 
 
 def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:
     if 0 in index.shape:
         return x
-    placed = place_elements(b, x, dim, index)
+    placed = index_elements(b, x, dim, index)
     values = at_least_1d(b, source) if isinstance(source, Tensor) else b.full([], source, x.dtype)
     for d, size in enumerate(index.shape if values.rank else ()):
         values = b.narrow(values, d, 0, size)

@@ -61,20 +61,21 @@ def check_parameter(b: Builder, number: Any, is_unrounded: bool) -> Any:
     return b.check(number, b.dtype)
 
 
-def spare_numbers(*operands: Any) -> list[Any]:
-    """CUDA's arithmetic takes a number as it is."""
+def keep_numbers_unrounded(*operands: Any) -> list[Any]:
+    """CUDA's kernels do not round a Python number to the result's dtype."""
     return [x if isinstance(x, Tensor) else Unrounded(x) for x in operands]
 
 
-def spare_factor(b: Builder, x: Any, y: Any) -> list[Any]:
-    """The operands of a product or a quotient. A CPU spares the second, if it is one element."""
+def keep_factor_unrounded(b: Builder, x: Any, y: Any) -> list[Any]:
+    """The operands of a product or a quotient. A CPU leaves the second unrounded, if it has one
+    element."""
     if is_on_gpu(b):
-        return spare_numbers(x, y)
+        return keep_numbers_unrounded(x, y)
     return [x, y if isinstance(y, Tensor) and product(y.shape) != 1 else Unrounded(y)]
 
 
 def rounded(b: Builder, x: Scalar) -> Scalar:
-    """A step that eager's kernel takes in the result's dtype."""
+    """Rounds an intermediate value that eager's kernel holds in the result's dtype."""
     return x.to(b.dtype).to(x.dtype)
 
 
@@ -91,7 +92,7 @@ def add_scaled(b: Builder, x: Any, y: Any, alpha: Any, subtracts: bool) -> Tenso
     kind = category(find_dtype(alpha))
     if kind > max(category(b.dtype), 1) or (kind == 0 and b.dtype != torch.bool):
         raise Unsupported(f"it scales {b.dtype} by a number of another kind")
-    operands = spare_numbers(x, y) if is_on_gpu(b) else (x, y)
+    operands = keep_numbers_unrounded(x, y) if is_on_gpu(b) else (x, y)
     if alpha == 1:
         return compute(b, operator.sub if subtracts else operator.add, *operands)
 
@@ -121,7 +122,7 @@ def rsub(b: Builder, x: Any, y: Any, alpha: Any = 1) -> Tensor:
 
 @converter(aten.mul.Tensor, aten.mul.Scalar)
 def mul(b: Builder, x: Any, y: Any) -> Tensor:
-    return compute(b, operator.mul, *spare_factor(b, x, y))
+    return compute(b, operator.mul, *keep_factor_unrounded(b, x, y))
 
 
 def clamp_number(b: Builder, bound: Any, is_upper: bool) -> Any:
@@ -130,26 +131,26 @@ def clamp_number(b: Builder, bound: Any, is_upper: bool) -> Any:
     low, high = find_range(b.dtype)
     if b.dtype == torch.int64:
         return bound
-    if eager.ignores_idle_bounds():
-        bound = bound_number(b, bound, high if is_upper else low, is_upper)
+    if eager.clamp_accepts_wide_bounds():
+        bound = saturate_bound(b, bound, high if is_upper else low, is_upper)
     b.require_of(bound, lambda x: (x >= low) & (x <= high), f"a bound that fits {b.dtype}")
     return bound
 
 
-def bound_number(b: Builder, number: Any, limit: int, is_upper: bool) -> Any:
+def saturate_bound(b: Builder, number: Any, limit: int, is_upper: bool) -> Any:
     if isinstance(number, Scalar):
         return number.minimum(limit) if is_upper else number.maximum(limit)
     return to_int_if_constant((Min if is_upper else Max)(number, limit))
 
 
-def raise_to(x: Scalar, low: Scalar) -> Scalar:
+def clamp_below(x: Scalar, low: Scalar) -> Scalar:
     """Unlike `maximum`, it keeps the sign of a zero that is not below a zero."""
     if not x.dtype.is_floating_point:
         return x.maximum(low)
     return ((x < low) | low.compare("ne", low)).choose(low, x)
 
 
-def lower_to(x: Scalar, high: Scalar) -> Scalar:
+def clamp_above(x: Scalar, high: Scalar) -> Scalar:
     if not x.dtype.is_floating_point:
         return x.minimum(high)
     return ((x > high) | high.compare("ne", high)).choose(high, x)
@@ -161,8 +162,8 @@ def clamp(b: Builder, x: Tensor, low: Any = None, high: Any = None) -> Tensor:
     steps: tuple[Formula, Formula] = (Scalar.maximum, Scalar.minimum)
     if not any(isinstance(z, Tensor) for z in bounds.values()):
         bounds = {is_upper: clamp_number(b, z, is_upper) for is_upper, z in bounds.items()}
-        steps = (raise_to, lower_to)
-    if b.dtype == torch.bool and (len(bounds) == 2 or steps[0] is raise_to):
+        steps = (clamp_below, clamp_above)
+    if b.dtype == torch.bool and (len(bounds) == 2 or steps[0] is clamp_below):
         raise Unsupported("it takes bools")
 
     def formula(x: Scalar, *limits: Scalar) -> Scalar:

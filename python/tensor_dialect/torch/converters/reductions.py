@@ -29,7 +29,7 @@ def reduce(b: Builder, x: Tensor, dims: Dims, start: Any, combine: Callable[...,
     return b.reshape(b.reduce(x, find_dims(x, dims), start, combine), b.shape)
 
 
-def add_up(b: Builder, x: Tensor, dims: Dims) -> Tensor:
+def sum_widened(b: Builder, x: Tensor, dims: Dims) -> Tensor:
     return reduce(b, b.cast(b.cast(x, b.dtype), widen(b.dtype)), dims, 0, operator.add)
 
 
@@ -37,7 +37,7 @@ def add_up(b: Builder, x: Tensor, dims: Dims) -> Tensor:
 def total(
     b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
-    return b.cast(add_up(b, x, dims), b.dtype)
+    return b.cast(sum_widened(b, x, dims), b.dtype)
 
 
 @converter(aten.mean, aten.mean.dim)
@@ -57,10 +57,10 @@ def mean(
 
 @converter(aten.count_nonzero, aten.count_nonzero.dim_IntList)
 def count_nonzero(b: Builder, x: Tensor, dims: Dims = None) -> Tensor:
-    return add_up(b, b.cast(x, torch.bool), dims)
+    return sum_widened(b, b.cast(x, torch.bool), dims)
 
 
-def decide(b: Builder, x: Tensor, dims: Dims, needs_all: bool) -> Tensor:
+def reduce_truth(b: Builder, x: Tensor, dims: Dims, needs_all: bool) -> Tensor:
     flags = b.cast(x, torch.bool)
     # Here an empty list means no dimension.
     if dims is None or isinstance(dims, int) or len(dims) > 0:
@@ -70,12 +70,12 @@ def decide(b: Builder, x: Tensor, dims: Dims, needs_all: bool) -> Tensor:
 
 @converter(aten.any, aten.any.dim, aten.any.dims)
 def any_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
-    return decide(b, x, dims, needs_all=False)
+    return reduce_truth(b, x, dims, needs_all=False)
 
 
 @converter(aten.all, aten.all.dim, aten.all.dims)
 def all_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Tensor:
-    return decide(b, x, dims, needs_all=True)
+    return reduce_truth(b, x, dims, needs_all=True)
 
 
 def find_extreme(b: Builder, x: Tensor, dims: Dims, is_largest: bool) -> Tensor:

@@ -1,4 +1,4 @@
-"""Views. Within a region only their values count; PyTorch makes those that leave it."""
+"""Views. In a region only their values matter. PyTorch makes the views that leave a region."""
 
 from collections.abc import Sequence
 from itertools import accumulate
