@@ -1,7 +1,7 @@
 # The names under which others link to us, and what `cmake --install` gives them.
 
-set(td_libraries TDUpstream TDDialect TDTransforms TDFromUpstream TDToLinalg TDBufferize
-    TDSchedule TDToCF TDChecks TDExpand TDToCPU TDToGPU TDToLLVM TDPipelines TDRuntime
+set(td_libraries TDUpstream TDSymbolic TDDialect TDTransforms TDTarget TDKernel TDCodegen
+    TDFromUpstream TDToLinalg TDBufferize TDToCF TDChecks TDExpand TDToCPU TDToGPU TDToLLVM TDPipelines TDRuntime
     TDExecution TDSimulator TDDialectAPI
     TensorDialect TensorDialectRuntime)
 foreach(library ${td_libraries})

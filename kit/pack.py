@@ -19,6 +19,7 @@ PROJECT = (
     "test/fuzz",
     "test/gpu",
     "test/python",
+    "test/support",
     "test/torch",
     "LICENSE",
     "README.md",

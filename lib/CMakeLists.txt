@@ -1,7 +1,12 @@
+# From the lowest layer up.
+add_subdirectory(Symbolic)
 add_subdirectory(Dialect)
+add_subdirectory(Target)
+add_subdirectory(Kernel)
+add_subdirectory(Codegen)
 add_subdirectory(Conversion)
 add_subdirectory(Pipelines)
-add_subdirectory(Execution)
 add_subdirectory(Runtime)
+add_subdirectory(Execution)
 add_subdirectory(Simulator)
 add_subdirectory(CAPI)

@@ -30,3 +30,5 @@ add_dependencies(_native ${libraries})
 install(TARGETS _native ${destination})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/TensorDialect/CAPI
         DESTINATION tensor_dialect/include/TensorDialect COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${PROJECT_SOURCE_DIR}/include/TensorDialect/ABI/Types.h
+        DESTINATION tensor_dialect/include/TensorDialect/ABI COMPONENT python EXCLUDE_FROM_ALL)

@@ -2,7 +2,7 @@ find_program(TD_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} ${PROJECT_
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${TD_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
 
-foreach(page attributes conversions ops transforms)
+foreach(page attributes conversions kernel-ops ops transforms)
   # If one fails, build the target td-update-reference.
   add_test(NAME reference-${page} COMMAND ${CMAKE_COMMAND} -E compare_files
     ${PROJECT_BINARY_DIR}/include/TensorDialect/reference/${page}.md

@@ -5,7 +5,7 @@ import lit.formats
 config.name = "TensorDialect"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
-config.excludes = ["corpus", "embedding"]
+config.excludes = ["corpus", "embedding", "linalg"]
 config.test_source_root = os.path.dirname(__file__)
 
 config.environment["PATH"] = os.pathsep.join(

@@ -1,4 +1,5 @@
 td_add_library(TDTools
+  Common/CompileFlags.cpp
   Common/OutputFiles.cpp
   Common/Process.cpp
   Common/Program.cpp

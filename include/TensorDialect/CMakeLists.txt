@@ -1,7 +1,7 @@
 include_directories(${MLIR_INCLUDE_DIRS} ${PROJECT_SOURCE_DIR}/include)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Dialect/IR
      ${CMAKE_CURRENT_BINARY_DIR}/Dialect/Transforms ${CMAKE_CURRENT_BINARY_DIR}/Conversion
-     ${CMAKE_CURRENT_BINARY_DIR}/reference)
+     ${CMAKE_CURRENT_BINARY_DIR}/Kernel ${CMAKE_CURRENT_BINARY_DIR}/reference)
 
 set(LLVM_TARGET_DEFINITIONS Dialect/IR/TDOps.td)
 mlir_tablegen(Dialect/IR/TDDialect.h.inc -gen-dialect-decls -dialect=td)
@@ -26,6 +26,13 @@ mlir_tablegen(Dialect/Transforms/Passes.h.inc -gen-pass-decls -name TDTransforms
 mlir_tablegen(Dialect/Transforms/Passes.capi.h.inc -gen-pass-capi-header --prefix TDTransforms)
 mlir_tablegen(Dialect/Transforms/Passes.capi.cpp.inc -gen-pass-capi-impl --prefix TDTransforms)
 mlir_tablegen(reference/transforms.md -gen-pass-doc)
+
+set(LLVM_TARGET_DEFINITIONS Kernel/KernelOps.td)
+mlir_tablegen(Kernel/KernelDialect.h.inc -gen-dialect-decls -dialect=tdk)
+mlir_tablegen(Kernel/KernelDialect.cpp.inc -gen-dialect-defs -dialect=tdk)
+mlir_tablegen(Kernel/KernelOps.h.inc -gen-op-decls)
+mlir_tablegen(Kernel/KernelOps.cpp.inc -gen-op-defs)
+mlir_tablegen(reference/kernel-ops.md -gen-op-doc)
 
 set(LLVM_TARGET_DEFINITIONS Conversion/Passes.td)
 mlir_tablegen(Conversion/Passes.h.inc -gen-pass-decls -name TDConversion)

@@ -13,7 +13,7 @@ TdError *runtime::toError(const Status &status) {
   const std::string &location = status.getLocation();
   return new TdError{(location.empty() ? "" : location + ": error: ") +
                          status.getMessage(),
-                     status.isMisuse()};
+                     status.getCode()};
 }
 
 static Status open(TdDevice id, std::unique_ptr<Device> &device) {
@@ -78,7 +78,11 @@ void tdSetInterruptHook(bool (*hook)()) { Interrupts::setHook(hook); }
 const char *tdErrorMessage(const TdError *error) {
   return error->message.c_str();
 }
-bool tdErrorIsMisuse(const TdError *error) { return error->isMisuse; }
+int32_t tdErrorCode(const TdError *error) { return error->code; }
+
+bool tdErrorIsMisuse(const TdError *error) {
+  return error->code == TD_ERROR_MISUSE;
+}
 void tdErrorDestroy(TdError *error) { delete error; }
 void tdStorageRelease(TdStorage *storage) {
   delete reinterpret_cast<Storage *>(storage);

@@ -3,12 +3,13 @@
 #ifndef TENSORDIALECT_LIB_CAPI_SUPPORT_H
 #define TENSORDIALECT_LIB_CAPI_SUPPORT_H
 
+#include "TensorDialect/CAPI/Runtime.h"
 #include "TensorDialect/Runtime/CudaDriver.h"
 #include "TensorDialect/Runtime/Function.h"
 
 struct TdError {
   std::string message;
-  bool isMisuse = false;
+  int32_t code = TD_ERROR_SYSTEM;
 };
 
 struct TdFunction {

@@ -1,21 +1,28 @@
-td_add_library(TDFromUpstream ToTD/ToTD.cpp LINK TDDialect)
+td_add_library(TDFromUpstream
+  ToTD/ToTD.cpp
+  LINK TDDialect)
 
 td_add_library(TDToLinalg
   TDToLinalg/Bridges.cpp
   TDToLinalg/Bufferizable.cpp
-  TDToLinalg/BufferBuilder.cpp
-  TDToLinalg/FusedBody.cpp
-  TDToLinalg/FusedIndexing.cpp
-  TDToLinalg/FusedKernels.cpp
-  TDToLinalg/FusedOps.cpp
-  TDToLinalg/IndexSpace.cpp
-  TDToLinalg/IsNonzero.cpp
-  TDToLinalg/OpChecks.cpp
+  TDToLinalg/Families/Computing.cpp
+  TDToLinalg/Families/Counts.cpp
+  TDToLinalg/Families/Indexing.cpp
+  TDToLinalg/Families/Moves.cpp
+  TDToLinalg/Families/Selections.cpp
+  TDToLinalg/Families/Tensor.cpp
+  TDToLinalg/Fusion/BufferBuilder.cpp
+  TDToLinalg/Fusion/Evaluation.cpp
+  TDToLinalg/Fusion/FusedBody.cpp
+  TDToLinalg/Fusion/FusedKernels.cpp
+  TDToLinalg/Fusion/IndexSpace.cpp
+  TDToLinalg/Fusion/IsNonzero.cpp
+  TDToLinalg/Fusion/Rules.cpp
   TDToLinalg/OpLowering.cpp
   TDToLinalg/OpaqueViews.cpp
-  TDToLinalg/Selections.cpp
   TDToLinalg/TDToLinalg.cpp
-  LINK TDTransforms)
+  TDToLinalg/UpstreamChecks.cpp
+  LINK TDCodegen TDTransforms)
 
 td_add_library(TDBufferize
   Bufferize/Boundaries.cpp
@@ -25,23 +32,9 @@ td_add_library(TDBufferize
   Bufferize/Results.cpp
   LINK TDToLinalg)
 
-td_add_library(TDSchedule
-  Schedule/Accumulation.cpp
-  Schedule/Body.cpp
-  Schedule/BodyInRow.cpp
-  Schedule/Code.cpp
-  Schedule/Job.cpp
-  Schedule/Kernel.cpp
-  Schedule/LoopMemory.cpp
-  Schedule/LoopNest.cpp
-  Schedule/Operand.cpp
-  Schedule/Pixels.cpp
-  Schedule/Scheduler.cpp
-  Schedule/Selection.cpp
-  Schedule/Transposition.cpp
-  LINK TDBufferize)
-
-td_add_library(TDToCF SCFToCF/LowerControlFlow.cpp LINK TDSchedule)
+td_add_library(TDToCF
+  SCFToCF/LowerControlFlow.cpp
+  LINK TDCodegen)
 
 td_add_library(TDChecks
   Checks/Accesses.cpp
@@ -55,41 +48,7 @@ td_add_library(TDExpand
   Expand/ExpandOps.cpp
   Expand/Float8.cpp
   Expand/WidenFloats.cpp
-  LINK TDSchedule)
-
-td_add_library(TDToCPU
-  LinalgToCPU/Accumulate.cpp
-  LinalgToCPU/Count.cpp
-  LinalgToCPU/Interleaved.cpp
-  LinalgToCPU/LinalgToCPU.cpp
-  LinalgToCPU/Row.cpp
-  LinalgToCPU/Staged.cpp
-  LinalgToCPU/Stream.cpp
-  LinalgToCPU/Task.cpp
-  LinalgToCPU/Write.cpp
-  LINK TDSchedule)
-
-td_add_library(TDToGPU
-  LinalgToGPU/Bounded.cpp
-  LinalgToGPU/ChunkWriter.cpp
-  LinalgToGPU/Count.cpp
-  LinalgToGPU/DeviceBuffers.cpp
-  LinalgToGPU/DeviceValues.cpp
-  LinalgToGPU/EqualKernels.cpp
-  LinalgToGPU/GpuKernel.cpp
-  LinalgToGPU/Interleaved.cpp
-  LinalgToGPU/LateWait.cpp
-  LinalgToGPU/LinalgToGPU.cpp
-  LinalgToGPU/ReadOnlyLoads.cpp
-  LinalgToGPU/Reduce.cpp
-  LinalgToGPU/RowAccess.cpp
-  LinalgToGPU/Scan.cpp
-  LinalgToGPU/SinglePass.cpp
-  LinalgToGPU/Skewed.cpp
-  LinalgToGPU/Staged.cpp
-  LinalgToGPU/Stream.cpp
-  LinalgToGPU/Write.cpp
-  LINK TDSchedule)
+  LINK TDCodegen)
 
 td_add_library(TDToLLVM
   GPUToNVVM/CudaToolkit.cpp

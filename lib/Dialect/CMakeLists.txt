@@ -1,34 +1,31 @@
 td_add_library(TDDialect
   Analysis/Fusibility.cpp
+  Analysis/FusionPlan.cpp
   Analysis/LayoutAnalysis.cpp
   Analysis/Placement.cpp
   Analysis/Uses.cpp
   Canonicalize/CopyElision.cpp
   Canonicalize/FoldConstants.cpp
   Canonicalize/MergeChains.cpp
+  Canonicalize/Metadata.cpp
   Canonicalize/Selections.cpp
   Canonicalize/StaticShapes.cpp
   IR/Bytecode.cpp
   IR/CopyOps.cpp
   IR/FusionOps.cpp
   IR/IndexOps.cpp
-  IR/Inlining.cpp
   IR/MetadataOps.cpp
   IR/OpSupport.cpp
   IR/SelectOps.cpp
   IR/TDAttrs.cpp
   IR/TDDialect.cpp
   IR/TDOps.cpp
-  IR/ValueBounds.cpp
   IR/ViewOps.cpp
-  Symbolic/Bounds.cpp
-  Symbolic/Checks.cpp
-  Symbolic/ExprContext.cpp
-  Symbolic/ExprEmitter.cpp
-  Symbolic/ExprPrinter.cpp
-  Symbolic/LeafSearch.cpp
-  Symbolic/Polynomial.cpp
-  Symbolic/Simplify.cpp)
+  Registration/FusionModels.cpp
+  Registration/Initialize.cpp
+  Registration/Inlining.cpp
+  Registration/ValueBounds.cpp
+  LINK TDSymbolic)
 
 td_add_library(TDTransforms
   Transforms/Bound.cpp
@@ -36,7 +33,7 @@ td_add_library(TDTransforms
   Transforms/Duplicate.cpp
   Transforms/EliminateContiguous.cpp
   Transforms/Fuser.cpp
-  Transforms/FusionPlan.cpp
+  Transforms/FusionPlanner.cpp
   Transforms/Optimize.cpp
   Transforms/OrderByWaits.cpp
   Transforms/OutlineFusions.cpp
@@ -44,4 +41,5 @@ td_add_library(TDTransforms
   Transforms/ResolveAliasing.cpp
   Transforms/SizeQueries.cpp
   Transforms/UpstreamRewrites.cpp
+  Transforms/VerifyFusions.cpp
   LINK TDDialect)

@@ -130,6 +130,10 @@ td::compileFunction(ModuleOp module, StringRef entry,
                     std::optional<int64_t> cpuLevel) {
   FailureOr<SmallVector<Location>> locations = isolate(module, entry);
   bool isCpu = options.chip.empty();
+  // A library is for other machines too.
+  if (Builder b(module); cpuLevel && isCpu && !module->hasAttr(TDDialect::kCpu))
+    module->setAttr(TDDialect::kCpu, b.getDictionaryAttr(b.getNamedAttr(
+                                         "name", b.getStringAttr("generic"))));
   if (failed(locations) ||
       failed(lowerTo(isCpu ? Stage::CPU : Stage::NVVM, module, options)))
     return failure();

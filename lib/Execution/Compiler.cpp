@@ -10,8 +10,10 @@
 using namespace mlir;
 using namespace mlir::td;
 
-LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
-  PassManager pm(module.getContext());
+static LogicalResult addPreparation(PassManager &pm, ModuleOp module,
+                                    const CompileOptions &options) {
+  if (!options.schedule.empty())
+    pm.addPass(createConfigurePass({/*chip=*/"", options.schedule}));
   auto isTosa = [](Operation *op) {
     return WalkResult(failure(op->getName().getDialectNamespace() == "tosa"));
   };
@@ -32,14 +34,26 @@ LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
       return failure();
     pm.addPass(std::move(fuse));
   }
-  return pm.run(module);
+  return success();
+}
+
+LogicalResult td::prepare(ModuleOp module, const CompileOptions &options) {
+  PassManager pm(module.getContext());
+  return failure(failed(addPreparation(pm, module, options)) ||
+                 failed(pm.run(module)));
 }
 
 LogicalResult td::lowerTo(Stage stage, ModuleOp module,
                           const CompileOptions &options) {
-  if (failed(prepare(module, options)))
-    return failure();
   PassManager pm(module.getContext());
+  if (failed(addPreparation(pm, module, options)) ||
+      (options.instrument && failed(options.instrument(pm))))
+    return failure();
+  if (stage == Stage::GPU || options.capability != 0)
+    pm.addPass(createConfigurePass(
+        {options.capability != 0 ? "sm_" + std::to_string(options.capability)
+                                 : options.chip,
+         /*schedule=*/""}));
   NVVMPipelineOptions nvvm;
   nvvm.chip = options.chip;
   switch (stage) {

@@ -18,6 +18,7 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp module,
                                                 runtime::Device &device,
                                                 CompileOptions options) {
   options.chip = device.getChip();
+  options.capability = device.getCapability();
   std::optional<CompiledFunction> compiled =
       compileFunction(module, entry, options);
   if (!compiled)

@@ -145,7 +145,8 @@ static Status runJob(Job &job) {
   return Status::error(
       std::string("error: the compiler crashed on this input, which may be "
                   "malformed: ") +
-      job.cause.data());
+          job.cause.data(),
+      "", TD_ERROR_SOURCE);
 }
 
 Status mlir::td::runIsolated(IsolatedWork work) {

@@ -215,6 +215,7 @@ td::withParsedModule(std::string source, std::string name,
         llvm::MemoryBuffer::getMemBuffer(source, name), sources, context);
     return module && succeeded(use(*module))
                ? runtime::Status()
-               : runtime::Status::error(StringRef(diagnostics).trim().str());
+               : runtime::Status::error(StringRef(diagnostics).trim().str(), "",
+                                        TD_ERROR_SOURCE);
   });
 }

@@ -7,6 +7,7 @@
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Execution/Artifacts.h"
+#include "TensorDialect/Target/Target.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -62,6 +63,7 @@ public:
       : source(std::move(source)), options(std::move(given)), device(device),
         variants(std::clamp(options.maxVariants, 0, 1024)) {
     options.compile.chip = device.getChip();
+    options.compile.capability = device.getCapability();
   }
 
   Status start() {
@@ -134,10 +136,15 @@ private:
                  std::shared_ptr<runtime::Function> &function) {
     const CompileOptions &how = options.compile;
     runtime::Artifact wanted{.arguments = guards};
+    CpuTarget host = CpuTarget::getHost();
     CacheEntry entry(
         options.cacheFolder,
         {source, options.name, options.entry, how.chip,
-         how.optimize ? "optimize" : "", how.fusion,
+         how.optimize ? "optimize" : "", how.fusion, how.schedule,
+         how.chip.empty()
+             ? llvm::formatv("{0} {1}", host.nearCacheBytes, host.farCacheBytes)
+                   .str()
+             : std::to_string(how.capability),
          how.capacity ? std::to_string(*how.capacity) : "", wanted.serialize(),
          how.chip.empty()
              ? ""

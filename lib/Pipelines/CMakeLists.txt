@@ -1,2 +1,2 @@
 td_add_library(TDPipelines Pipelines.cpp Report.cpp
-  LINK TDFromUpstream TDChecks TDExpand TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)
+  LINK TDFromUpstream TDBufferize TDChecks TDExpand TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)

@@ -5,6 +5,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "TensorDialect/Kernel/KernelOps.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -18,15 +19,13 @@ using namespace mlir;
 using namespace mlir::td;
 
 void td::buildToBuffersPipeline(OpPassManager &pm) {
-  pm.addPass(createConvertTDToLinalgPass({/*reportValues=*/true}));
+  pm.addPass(createConvertTDToLinalgPass(
+      {/*reportValues=*/true, /*keepsKernelOps=*/true}));
   pm.addPass(createBufferizePass());
-  // Sizes that are computed twice are then known to be equal.
-  pm.addPass(createCSEPass());
   pm.addPass(createInsertChecksPass());
 }
 
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
-  buildToBuffersPipeline(pm);
   pm.addPass(std::move(schedule));
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
@@ -58,11 +57,14 @@ void td::buildFromTosaPipeline(OpPassManager &pm) {
 }
 
 void td::buildToGPUPipeline(OpPassManager &pm) {
+  buildToBuffersPipeline(pm);
+  pm.addPass(createPlaceWaitsPass());
   addScheduling(pm, createConvertLinalgToGPUPass());
 }
 
 void td::buildToNVVMPipeline(OpPassManager &pm,
                              const NVVMPipelineOptions &options) {
+  pm.addPass(createConfigurePass({options.chip, /*schedule=*/""}));
   buildToGPUPipeline(pm);
   addExpansions(pm, /*isForCpu=*/false);
   pm.addPass(createLowerKernelsPass());
@@ -71,6 +73,7 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
 }
 
 void td::buildToCPUPipeline(OpPassManager &pm) {
+  buildToBuffersPipeline(pm);
   addScheduling(pm, createConvertLinalgToCPUPass());
   addExpansions(pm, /*isForCpu=*/true);
   pm.addPass(createConvertHostToLLVMPass());
@@ -96,7 +99,7 @@ void td::registerPassesAndPipelines() {
 }
 
 void td::registerTDDialect(DialectRegistry &registry) {
-  registry.insert<TDDialect>();
+  registry.insert<TDDialect, tdk::TDKDialect>();
   registerBufferizableOpInterfaceExternalModels(registry);
 }
 

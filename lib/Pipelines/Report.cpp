@@ -2,12 +2,11 @@
 
 #include "TensorDialect/Pipelines/Pipelines.h"
 
-#include "Conversion/Marks.h"
-#include "Conversion/Schedule/Body.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Kernel/Buffers.h"
+#include "TensorDialect/Kernel/LoopOp.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -31,14 +30,14 @@ static void addBytes(Value buffer, CostReport &report) {
   report.bytes += std::min(bytes, kMaxInt - report.bytes);
 }
 
-static void countBytes(linalg::LinalgOp op, CostReport &report) {
-  if (op->hasAttr(kCompaction))
-    return;
+static void countBytes(LoopOp op, CostReport &report) {
   llvm::SetVector<Value> buffers;
-  buffers.insert_range(op.getDpsInputs());
+  buffers.insert_range(op.getInputs());
   // Flags are kept as bits.
-  buffers.insert_range(op.getDpsInits().take_front(
-      op->hasAttr(kCount) ? 1 : op.getNumDpsInits()));
+  if (auto count = dyn_cast<tdk::CountOp>(*op))
+    buffers.insert(count.getCounter());
+  else
+    buffers.insert_range(op.getOutputs());
   op->walk([&](Operation *nested) {
     if (Value accessed = getAccessedBuffer(nested))
       buffers.insert(accessed);
@@ -79,7 +78,10 @@ FailureOr<std::vector<CostReport>> td::reportCosts(ModuleOp module) {
       continue;
     CostReport &report =
         reports.emplace_back(CostReport{function.getName().str()});
-    function.walk([&](linalg::LinalgOp op) { countBytes(op, report); });
+    function.walk([&](Operation *op) {
+      if (LoopOp(op))
+        countBytes(op, report);
+    });
   }
 
   if (failed(toKernels.run(*copy)))
@@ -120,7 +122,8 @@ struct Report : PassWrapper<Report, OperationPass<ModuleOp>> {
       emitRemark(symbols.lookup(report.function)->getLoc())
           << "@" << report.function << ": kernels " << report.kernels
           << ", host waits " << report.hostWaits << ", bytes " << report.bytes
-          << (report.hasDynamicSizes ? " and those of dynamic sizes" : "");
+          << (report.hasDynamicSizes ? " (not counting tensors of dynamic size)"
+                                     : "");
     markAllAnalysesPreserved();
   }
 };

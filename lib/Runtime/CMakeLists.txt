@@ -2,26 +2,26 @@
 add_library(TDRuntime STATIC
   Array.cpp
   Artifact.cpp
-  BlockCache.cpp
-  CpuDevice.cpp
+  Cpu/CpuDevice.cpp
+  Cpu/Routines.cpp
+  Cpu/ThreadPool.cpp
   Cuda/Capture.cpp
   Cuda/Context.cpp
+  Cuda/CudaDriver.cpp
   Cuda/Device.cpp
   Cuda/Faults.cpp
   Cuda/Graphs.cpp
   Cuda/Mailboxes.cpp
   Cuda/Queue.cpp
-  CudaDriver.cpp
   Exports.cpp
   Function.cpp
   Guard.cpp
   Interrupts.cpp
   Locks.cpp
-  Outputs.cpp
-  Reaper.cpp
-  Routines.cpp
-  ThreadPool.cpp
-  Workspace.cpp)
+  Memory/BlockCache.cpp
+  Memory/Reaper.cpp
+  Messages.cpp
+  Outputs.cpp)
 target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})
 target_compile_features(TDRuntime PUBLIC cxx_std_20)
 target_link_libraries(TDRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS}

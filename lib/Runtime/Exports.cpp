@@ -7,8 +7,9 @@
 
 #include "TensorDialect/Runtime/Call.h"
 
+#include "Runtime/Messages.h"
 #include "Runtime/Outputs.h"
-#include "TensorDialect/Runtime/Routines.h"
+#include "TensorDialect/ABI/Routines.h"
 
 #include <algorithm>
 #include <cstring>
@@ -35,8 +36,12 @@ static void reportValue(Call &call, int64_t value) {
 }
 
 /// Each `{}` in `message` takes one of the values reported before.
+static void failWithCode(Call &call, const char *message, int32_t code) {
+  record(call, Status::error(fillMessage(message, call.values), "", code));
+}
+
 static void fail(Call &call, const char *message) {
-  record(call, Status::error(fillMessage(message, call.values)));
+  failWithCode(call, message, TD_ERROR_CHECK);
 }
 
 static void *getWorkspace(Call &call) {
@@ -48,7 +53,7 @@ static void *getWorkspace(Call &call) {
   return call.workspace.data();
 }
 
-static void checkFaults(Call &call) { record(call, call.fault.getStatus()); }
+static void checkFaults(Call &call) { record(call, toStatus(call.fault)); }
 
 static void *keep(Call &call, Status status, Storage storage, uint64_t bytes) {
   record(call, std::move(status));
@@ -196,7 +201,7 @@ void *const *mlir::td::runtime::getExports() {
   static const std::array exports = {
 #define TD_EXPORT(NAME, SYMBOL, FUNCTION, MAY_FAIL)                            \
   reinterpret_cast<void *>(&(::FUNCTION)),
-#include "TensorDialect/Runtime/Exports.def"
+#include "TensorDialect/ABI/Exports.def"
   };
   return exports.data();
 }

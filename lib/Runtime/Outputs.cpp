@@ -2,7 +2,7 @@
 
 #include "Runtime/Outputs.h"
 
-#include "TensorDialect/Runtime/Workspace.h"
+#include "TensorDialect/ABI/Workspace.h"
 
 using namespace mlir::td;
 using namespace mlir::td::runtime;

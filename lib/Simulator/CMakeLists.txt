@@ -1,14 +1,14 @@
 td_add_library(TDSimulator
-  Decode.cpp
   Driver.cpp
-  FloatOps.cpp
   Grid.cpp
-  IntegerOps.cpp
-  Memory.cpp
-  Parser.cpp
+  Interpreter/Decode.cpp
+  Interpreter/FloatOps.cpp
+  Interpreter/IntegerOps.cpp
+  Interpreter/Memory.cpp
+  Interpreter/Parser.cpp
+  Interpreter/Ranks.cpp
+  Interpreter/WarpOps.cpp
   Profiler.cpp
-  Ranks.cpp
   Streams.cpp
   Timeline.cpp
-  WarpOps.cpp
   LINK TDRuntime)

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_SIMULATOR_GRID_H
 #define TENSORDIALECT_LIB_SIMULATOR_GRID_H
 
-#include "Simulator/Memory.h"
+#include "Simulator/Interpreter/Memory.h"
 #include "Simulator/Profiler.h"
 #include "llvm/ADT/SmallPtrSet.h"
 

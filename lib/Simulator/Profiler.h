@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_SIMULATOR_PROFILER_H
 #define TENSORDIALECT_LIB_SIMULATOR_PROFILER_H
 
-#include "Simulator/Ptx.h"
+#include "Simulator/Interpreter/Ptx.h"
 #include "TensorDialect/Execution/Simulator.h"
 #include "llvm/ADT/DenseSet.h"
 

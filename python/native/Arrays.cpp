@@ -42,13 +42,17 @@ void initializeArrays() {
     throw nb::python_error();
 }
 
-void raiseError(const char *kind, const std::string &message) {
+void raiseError(const char *kind, const std::string &message, int32_t code) {
   rethrowInterrupt();
-  nb::object type = nb::module_::import_("tensor_dialect._errors").attr(kind);
+  nb::module_ errors = nb::module_::import_("tensor_dialect._errors");
+  nb::object type = errors.attr(kind);
   // A diagnostic may quote a source that is not UTF-8.
   nb::object text = nb::steal(
       PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
-  PyErr_SetObject(type.ptr(), text.ptr());
+  nb::object error = type(text);
+  if (code != 0)
+    error.attr("code") = errors.attr("name_code")(code);
+  PyErr_SetObject(type.ptr(), error.ptr());
   throw nb::python_error();
 }
 
@@ -56,8 +60,9 @@ void check(TdError *error, const char *kind) {
   if (!error)
     return;
   std::string message = tdErrorMessage(error);
+  int32_t code = tdErrorCode(error);
   tdErrorDestroy(error);
-  raiseError(kind, message);
+  raiseError(kind, message, code);
 }
 
 nb::object getHelper(const char *name) {

@@ -21,7 +21,8 @@ void initializeArrays();
 
 /// Throws the error class `kind` of `_errors.py`, or what has interrupted the
 /// work.
-[[noreturn]] void raiseError(const char *kind, const std::string &message);
+[[noreturn]] void raiseError(const char *kind, const std::string &message,
+                             int32_t code = 0);
 void check(TdError *error, const char *kind);
 nb::object getHelper(const char *name);
 /// Calls a function of `_arrays.py`.

@@ -1,7 +1,7 @@
 //===- Function.cpp - A compiled function, called from Python -------------===//
 
 #include "Function.h"
-#include "Room.h"
+#include "InlineBuffer.h"
 #include "TorchMemory.h"
 
 #include <algorithm>
@@ -48,6 +48,7 @@ const Function::Compiled &Function::get(int32_t deviceIndex,
   options.entry = source.entry.c_str();
   options.cacheFolder = source.cacheFolder.c_str();
   options.fusion = source.fusion.c_str();
+  options.schedule = source.schedule.c_str();
   options.isBounded = capacity.has_value();
   options.capacity = capacity.value_or(-1);
   TdFunction *function = nullptr;
@@ -226,7 +227,7 @@ public:
       if (cause)
         callHelper("fail_from", tdErrorMessage(error), cause);
       raiseError(tdErrorIsMisuse(error) ? "ArgumentError" : "RunError",
-                 tdErrorMessage(error));
+                 tdErrorMessage(error), tdErrorCode(error));
     }
     size_t count = signature.results.size();
     if (count <= 1)
@@ -354,16 +355,16 @@ private:
   const TorchMemory *torch = nullptr;
   bool isForTorch = false;
 
-  Room<TdTensor> arguments;
-  Room<nb::object> keepers;
-  Room<int64_t> numbers;
-  Room<TdTensor> results;
+  InlineBuffer<TdTensor> arguments;
+  InlineBuffer<nb::object> keepers;
+  InlineBuffer<int64_t> numbers;
+  InlineBuffer<TdTensor> results;
 
   nb::tuple outputs;
   std::vector<TdTensor> suppliedTensors;
   std::vector<const TdTensor *> supplied;
   /// What keeps each supplied output's memory alive.
-  Room<nb::object> returned;
+  InlineBuffer<nb::object> returned;
 };
 
 nb::object Function::call(const nb::args &arguments, nb::handle out) {

@@ -33,7 +33,7 @@ void releaseInPython(void *user, void *memory, void *owner);
 class Function {
 public:
   struct Source {
-    std::string text, name, entry, cacheFolder, fusion;
+    std::string text, name, entry, cacheFolder, fusion, schedule;
     TdCompileOptions options;
   };
 

@@ -1,7 +1,7 @@
 //===- Launcher.cpp - A function within a PyTorch graph -------------------===//
 
 #include "Launcher.h"
-#include "Room.h"
+#include "InlineBuffer.h"
 
 #include <algorithm>
 #include <bit>
@@ -127,8 +127,8 @@ nb::object Launcher::call(const nb::args &given) {
     raiseError("ArgumentError",
                "the function takes " + std::to_string(parameters.size()) +
                    " arguments, but got " + std::to_string(given.size()));
-  Room<TdTensor> arguments(given.size()), returned(results.size());
-  Room<int64_t> numbers(given.size());
+  InlineBuffer<TdTensor> arguments(given.size()), returned(results.size());
+  InlineBuffer<int64_t> numbers(given.size());
   for (size_t index = 0; index < given.size(); ++index)
     read(given[index], parameters[index], arguments[index], numbers[index]);
   TdCallOptions options = defaults;
@@ -151,9 +151,10 @@ nb::object Launcher::call(const nb::args &given) {
   }
   if (error) {
     std::string message = tdErrorMessage(error);
+    int32_t code = tdErrorCode(error);
     tdErrorDestroy(error);
     TorchMemory::explainFailure();
-    raiseError("RunError", message);
+    raiseError("RunError", message, code);
   }
 
   nb::object all = nb::steal(PyTuple_New(std::ssize(results)));

@@ -18,7 +18,7 @@ static void initialize(Function *self, const nb::bytes &text, std::string name,
                        int32_t deviceIndex, bool optimizes,
                        std::string cacheFolder, uint64_t cacheBytes,
                        int32_t maxVariants, int32_t specializesAfter,
-                       std::string fusion) {
+                       std::string fusion, std::string schedule) {
   TdCompileOptions options{.cacheBytes = cacheBytes,
                            .maxVariants = maxVariants,
                            .specializesAfter = specializesAfter,
@@ -28,6 +28,7 @@ static void initialize(Function *self, const nb::bytes &text, std::string name,
                        std::move(entry),
                        std::move(cacheFolder),
                        std::move(fusion),
+                       std::move(schedule),
                        options},
                       {deviceType, deviceIndex});
 }
@@ -49,15 +50,22 @@ static void initializeLauncher(Launcher *self, nb::object function,
 }
 
 static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion,
+                             const std::string &schedule,
                              std::optional<int64_t> capacity) {
   TdCompileOptions options = tdCompileOptionsDefault();
   options.fusion = fusion.c_str();
+  options.schedule = schedule.c_str();
   options.isBounded = capacity.has_value();
   options.capacity = capacity.value_or(-1);
   TdCosts costs{};
-  check(tdReportCosts(text.c_str(), text.size(), &options, &costs),
+  nb::list choices;
+  auto record = [](void *list, const char *chosen, const char *lost) {
+    static_cast<nb::list *>(list)->append(nb::make_tuple(chosen, lost));
+  };
+  check(tdReportSchedules(text.c_str(), text.size(), &options, &costs, record,
+                          &choices),
         "CompileError");
-  return nb::make_tuple(costs.kernels, costs.hostWaits);
+  return nb::make_tuple(costs.kernels, costs.hostWaits, choices);
 }
 
 static nb::tuple getStatistics(const Function &function) {
@@ -146,7 +154,7 @@ NB_MODULE(_native,
   nb::class_<Launcher>(module, "Launcher")
       .def("__init__", initializeLauncher)
       .def("__call__", &Launcher::call);
-  module.def("report_costs", reportCosts, "text"_a, "fusion"_a,
+  module.def("report_costs", reportCosts, "text"_a, "fusion"_a, "schedule"_a,
              nb::arg("capacity").none());
   module.def("share_threads", [](const char *library) {
     check(tdShareThreads(library), "Error");

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from ._arrays import OutputRequest
 from ._compiler import Function, Statistics, compile, comply_with, empty_cache, opt, synchronize
-from ._errors import ArgumentError, CompileError, Error, RunError
+from ._errors import ArgumentError, CompileError, Error, ErrorCode, RunError
 from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
 from ._native import __version__
 from ._tools import include_dir, library_dir
@@ -14,6 +14,7 @@ __all__ = [
     "ArgumentError",
     "CompileError",
     "Error",
+    "ErrorCode",
     "Function",
     "OutputRequest",
     "RunError",

@@ -85,6 +85,13 @@ def spell_fusion(skip: Iterable[str], singleton: bool, horizontal: bool) -> str:
     return f"singleton={int(bool(singleton))} horizontal={int(bool(horizontal))}{skipped}"
 
 
+def check_schedule(schedule: str) -> str:
+    """The compiler checks the names."""
+    if not isinstance(schedule, str) or not re.fullmatch(r"[\w ,:=-]*", schedule, re.ASCII):
+        raise ArgumentError(f"schedule takes text such as 'stream:loads=2', but got {schedule!r}")
+    return schedule
+
+
 def compile(
     source: Source,
     target: str = "cpu",
@@ -98,12 +105,14 @@ def compile(
     skip: Iterable[str] = (),
     singleton: bool = False,
     horizontal: bool = True,
+    schedule: str = "",
 ) -> Function:
     """Compiles MLIR text, bytecode, or the file at a path.
 
     The function takes arrays of any strides, and compiles a variant for each kind of layout that it
-    meets, and for sizes that have come `specialize_after` times; with 0, for none. The last
-    three options are those of `--td-fuse`.
+    meets, and for sizes that have come `specialize_after` times; with 0, for none. `skip`,
+    `singleton` and `horizontal` are the options of `--td-fuse`. `schedule` names schedules to take
+    wherever they are legal, such as "staged_narrow,stream:loads=2".
     """
     limits = {
         "cache_bytes": (cache_bytes, 63),
@@ -123,6 +132,7 @@ def compile(
         cache if isinstance(cache, bool) else os.fspath(cache),
         (cache_bytes, max_variants, specialize_after),
         spell_fusion(skip, singleton, horizontal),
+        check_schedule(schedule),
     )
 
 
@@ -135,10 +145,15 @@ def build(
     cache: bool | str,
     limits: tuple[int, int, int],
     fusion: str,
+    schedule: str = "",
 ) -> Function:
     """Stored pickles call this, so its name and its parameters stay."""
-    function = Function(text, name, entry, *device, optimize, find_cache(cache), *limits, fusion)
-    function._rebuild = partial(build, text, name, entry, device, optimize, cache, limits, fusion)
+    function = Function(
+        text, name, entry, *device, optimize, find_cache(cache), *limits, fusion, schedule
+    )
+    function._rebuild = partial(
+        build, text, name, entry, device, optimize, cache, limits, fusion, schedule
+    )
     return function
 
 

@@ -1,7 +1,7 @@
 // RUN: tensor-opt %s --td-insert-checks | FileCheck %s
 
 // CHECK-LABEL: @unknown_divisor
-// CHECK: cf.assert {{.*}}division by zero
+// CHECK: tdk.check {{.*}}division by zero
 // CHECK: arith.divui
 func.func @unknown_divisor(%a: i32, %b: i32) -> i32 {
   %r = arith.divui %a, %b : i32
@@ -9,7 +9,7 @@ func.func @unknown_divisor(%a: i32, %b: i32) -> i32 {
 }
 
 // CHECK-LABEL: @positive_divisor
-// CHECK-NOT: cf.assert
+// CHECK-NOT: tdk.check
 // CHECK: return
 func.func @positive_divisor(%a: i32, %b: i32) -> i32 {
   %one = arith.constant 1 : i32
@@ -19,7 +19,7 @@ func.func @positive_divisor(%a: i32, %b: i32) -> i32 {
 }
 
 // CHECK-LABEL: @unknown_index
-// CHECK: cf.assert {{.*}}out of range
+// CHECK: tdk.check {{.*}}out of range
 // CHECK: memref.load
 func.func @unknown_index(%x: memref<8xf32>, %i: index) -> f32 {
   %r = memref.load %x[%i] : memref<8xf32>
@@ -27,7 +27,7 @@ func.func @unknown_index(%x: memref<8xf32>, %i: index) -> f32 {
 }
 
 // CHECK-LABEL: @masked_index
-// CHECK-NOT: cf.assert
+// CHECK-NOT: tdk.check
 // CHECK: return
 func.func @masked_index(%x: memref<8xf32>, %i: index) -> f32 {
   %seven = arith.constant 7 : index
@@ -38,9 +38,9 @@ func.func @masked_index(%x: memref<8xf32>, %i: index) -> f32 {
 
 // The host checks an index that follows the loop, and the kernel does not.
 // CHECK-LABEL: @linear_index
-// CHECK: cf.assert {{.*}}out of range
+// CHECK: tdk.check {{.*}}out of range
 // CHECK: linalg.generic
-// CHECK-NOT: cf.assert
+// CHECK-NOT: tdk.check
 // CHECK: return
 func.func @linear_index(%x: memref<?xf32>, %out: memref<?xf32>) {
   linalg.generic {indexing_maps = [affine_map<(d) -> (d)>], iterator_types = ["parallel"]}

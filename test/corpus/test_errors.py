@@ -108,12 +108,25 @@ def test_checks_survive_optimization(tmp_path, target, flags, body, result, mess
         ("td.expand %x [%n, -1]", -2, "?x?xf32", "the size -2 is negative, and not -1"),
         # expand.C5
         ("td.expand %x [%n, -1, -1]", 2**60, "?x?x?xf32", "the result's size overflows"),
+        # unfold.C3
+        ("td.unfold %x dim 1 [2, %n]", 0, "?x?x?xf32", "unfold: the step 0 is not positive"),
+        # unfold.C4
+        ("td.unfold %x dim 0 [%n, 1]", 5, "?x?x?xf32", "size 5 does not fit in a dimension of"),
         # reshape.C2
         ("td.reshape auto %x [4, 6, %n] {zero_keeps_dim}", 0, "?x?x?xf32", "the 0 at position 2"),
     ],
 )
 def test_shapes_from_operands(tmp_path, op, n, result, message):
     assert message in fail(tmp_path, f"%r = {op} : !x -> !r", [X, n], result=result)
+
+
+def test_too_many_windows(tmp_path):
+    # unfold.C5
+    body = """%row = td.slice %x dim 0 [0, 1, 1] : !x -> tensor<?x?xf32>
+    %rows = td.expand %row [%n, -1] : tensor<?x?xf32> -> tensor<?x?xf32>
+    %r = td.unfold %rows dim 0 [1073741824, 1] : tensor<?x?xf32> -> !r"""
+    error = fail(tmp_path, body, [X, 2**40], result="?x?x?xf32")
+    assert "unfold: the result's size overflows" in error
 
 
 def test_too_many_coordinates(tmp_path):

@@ -1,4 +1,4 @@
-"""Slices and expands, and what removing a copy must not change."""
+"""Slices, expands and windows, and what removing a copy must not change."""
 
 import itertools
 
@@ -15,6 +15,21 @@ def test_slices_follow_python(p, check, at_run_time):
     bounds = [-HUGE - 1, -9, -2, 0, 3, 5, HUGE]
     for slicing in list(itertools.product(bounds, bounds, [1, 2, -1, -3, HUGE, -HUGE - 1]))[::5]:
         p.output(p.slice(x, 0, *(map(p.index, slicing) if at_run_time else slicing)))
+    check(p)
+
+
+@pytest.mark.parametrize("at_run_time", [False, True])
+def test_windows_are_views(p, check, at_run_time):
+    x = p.random([7, 3])
+    for window in [(0, 1), (1, 1), (3, 1), (3, 2), (2, 3), (7, 1), (2, 99)]:
+        p.output(p.unfold(x, 0, *(map(p.index, window) if at_run_time else window)))
+    check(p)
+
+
+def test_patches_of_an_image(p, check):
+    padded = p.tile(p.random([3, 9, 10]), [1, 2, 2])
+    patches = p.unfold(p.unfold(padded, 1, 3, 2), 2, 4, 1)
+    p.output(p.reshape(p.permute(patches, [1, 2, 0, 3, 4]), [-1, 36]))
     check(p)
 
 

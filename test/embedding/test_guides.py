@@ -56,7 +56,7 @@ def test_every_example_verifies():
         verify(text)
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "embedding.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "embedding.md", "schedules.md"])
 def test_commands_print_what_is_shown(page, tmp_path):
     """An mlir block is f.mlir. A plain one holds lines of the last command's output."""
     for name in ("build", "examples"):

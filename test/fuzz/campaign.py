@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[1] / "corpus"))
+sys.path.append(str(Path(__file__).parents[1] / "support"))
 
 import machine
 

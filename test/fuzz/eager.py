@@ -72,6 +72,11 @@ def expand(op, x, *operands):
     return replace(x, data=x.data.expand(op.mixed("static_shape", iter(operands))))
 
 
+def unfold(op, x, *operands):
+    window = op.mixed("static_window", iter(operands))
+    return replace(x, data=x.data.unfold(op.number("dim"), *window))
+
+
 def tile(op, x, *operands):
     repeats = [max(repeat, 0) for repeat in op.mixed("static_repeats", iter(operands))]
     return Tensor(x.data.tile(repeats), x.element)

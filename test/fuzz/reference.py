@@ -117,6 +117,17 @@ def expand(op, x, *operands):
     return replace(x, places=np.broadcast_to(x.places, shape))
 
 
+def unfold(op, x, *operands):
+    size, step = op.mixed("static_window", iter(operands))
+    dim = op.number("dim")
+    require(step > 0, "unfold.C3")
+    require(0 <= size <= x.shape[dim], "unfold.C4")
+    starts = np.array(range(0, x.shape[dim] - size + 1, step), int)
+    check_size([*x.shape[:dim], len(starts), *x.shape[dim + 1 :], size])
+    windows = x.places.take(starts[:, None] + np.arange(size), dim)
+    return replace(x, places=np.moveaxis(windows, dim + 1, -1))
+
+
 def tile(op, x, *operands):
     repeats = op.mixed("static_repeats", iter(operands))
     rank = max(len(repeats), len(x.shape))

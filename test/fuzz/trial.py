@@ -29,6 +29,22 @@ PASSES = [
 FUSIONS = ["", "", "{singleton=1}", "{horizontal=0}", "{skip=td.tile,td.gather,arith.addi}"]
 # For nested programs. The interpreter cannot read those, so only the targets judge these passes.
 LAST_PASSES = ["inline{default-pipeline=}", "td-fuse,td-outline-fusions", "convert-td-to-linalg"]
+# Programs prefer one of each list in turn, so that the schedules which seldom win are tested too.
+# The lengths have no common factor.
+MAP_SCHEDULES = [
+    *("", "stream", "stream_repeating", "stream_reusing", "stream_realigned", "stream_elements"),
+    *("stream_scalar", "stream_strided", "interleaved", "staged", "staged_skewed", "staged_narrow"),
+    "",
+    "stream:loads=1:piece_bytes=1024:run_bytes=64:min_row=1,stream_elements:loads=16",
+    "stream_reusing:steps=2,interleaved:shared_bytes=4096:vector_bytes=16",
+    "staged:run_bytes=64:rows=16,staged_narrow:loads=16",
+    "",
+]
+SUM_SCHEDULES = [
+    *("", "scan", "scan_by_thread", "in_order"),
+    "reduce:loads=1:columns=2:part_elements=1,scan:columns=8:part_elements=1,scatter:piece_bytes=64",
+]
+SELECTION_SCHEDULES = ["", "select_single_pass", "select:ranks=8:count_bytes=16:gather_bytes=64"]
 VARIATIONS = 4
 UPSTREAM_TENSOR_OP = re.compile(r'"linalg\.|"(arith|tensor)\.(?!dim|cast|constant)(.*tensor<|pad)')
 
@@ -44,6 +60,7 @@ class Case:
     seed: int
     # Whether a target is given the program with parts of it in control flow and calls.
     is_nested: bool = False
+    schedules: tuple = ()
 
 
 def draw(seed, targets, is_nested=False):
@@ -51,12 +68,16 @@ def draw(seed, targets, is_nested=False):
     passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
     passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
     mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
-    return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested)
+    lists = MAP_SCHEDULES, SUM_SCHEDULES, SELECTION_SCHEDULES
+    schedules = tuple(filter(None, (names[seed % len(names)] for names in lists)))
+    return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested, schedules)
 
 
 def simpler(case):
     for place_ in range(len(case.passes)):
         yield replace(case, passes=recipe.with_item(case.passes, place_))
+    for place_ in range(len(case.schedules)):
+        yield replace(case, schedules=recipe.with_item(case.schedules, place_))
     if case.is_nested:
         yield replace(case, is_nested=False)
     if case.targets:
@@ -168,6 +189,8 @@ class Trial:
         for name in self.case.passes:
             with stage(name):
                 changed = td.opt(text, name, generic=True)
+                if name.startswith(("td-fuse", "td-optimize")) and "td.fusion" not in text:
+                    td.opt(changed, "td-verify-fusions")
                 if changed == text:
                     continue
                 # Upstream's folds know nothing of storage, and some nothing of dynamic sizes.
@@ -199,7 +222,12 @@ class Trial:
             optimize = mode != "passes"
             try:
                 function = td.compile(
-                    text, target, optimize=optimize, cache=False, specialize_after=0
+                    text,
+                    target,
+                    optimize=optimize,
+                    cache=False,
+                    specialize_after=0,
+                    schedule=",".join(self.case.schedules),
                 )
             except td.CompileError as error:
                 # It refuses a count that crosses control flow.
@@ -260,4 +288,4 @@ def describe(case, error):
     trial = Trial(small)
     error = trial.find_mismatch()
     inputs = [getattr(value, "shape", value) for value in trial.program.inputs]
-    return f"{error}\npasses {small.passes}, inputs {inputs}\n{trial.text}"
+    return f"{error}\npasses {small.passes}, schedules {small.schedules}, {inputs}\n{trial.text}"

@@ -93,7 +93,7 @@ def test_on_scalars(t, target):
 
 
 def test_no_op_is_missing():
-    cache = machine.ROOT / "build" / "CMakeCache.txt"
+    cache = machine.BIN.parent / "CMakeCache.txt"
     if not machine.IS_CHECKOUT:
         pytest.skip("it needs MLIR's headers")
     mlir = Path(re.search(r"^MLIR_DIR:\w+=(.*)", cache.read_text(), re.M)[1])

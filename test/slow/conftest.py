@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[1] / "corpus"))
+sys.path.append(str(Path(__file__).parents[1] / "support"))
 pytest.register_assert_rewrite("harness", "large")
 
 import harness  # noqa: E402

@@ -33,6 +33,7 @@ VIEWS = read(
     {x}.select({d}, {k}); {x}[{k}:]; {x}[..., :{k}]; {x}[..., 1::2]; {x}[:, {n}:{k}:3]; {x}[...]
     {x}.narrow({d}, {k}, 1); {x}.unsqueeze({d}); {x}.squeeze(); {x}.squeeze({d})
     {x}.squeeze({dims}); {x}.expand(2, *{x}.shape); {x}.unsqueeze(-1).expand(*{x}.shape, {k})
+    {x}.unfold({d}, 2, 1); {x}.unfold({d}, {k}, 2)
     {x}.chunk(2, {d})[-1]; {x}.split(2, {d})[0]; {x}.unbind({d})[-1]
     {x}.split([1, {x}.shape[{d}] - 1], {d})[1]; {x}.unsafe_split(2, {d})[0]
     {x}.unsafe_split_with_sizes([1, {x}.shape[{d}] - 1], {d})[1]

@@ -1,5 +1,6 @@
 //===- tensor-compile.cpp - Compiles a module ahead of time ---------------===//
 
+#include "Common/CompileFlags.h"
 #include "Common/OutputFiles.h"
 #include "Common/Process.h"
 #include "Common/Program.h"
@@ -58,8 +59,7 @@ struct Options {
       "cpu-level", cl::value_desc("1-4"),
       cl::desc("For shared: the x86-64 level that it needs (default: for the "
                "CPU, this machine's; for a GPU, 1)")};
-  cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
-  BoundedFlags bounded;
+  CompileFlags compile;
 
   bool isForCpu() const {
     return target.getNumOccurrences() == 0 ? format == Format::Llvm
@@ -113,7 +113,8 @@ static FailureOr<std::string> getKernels(ModuleOp module,
 }
 
 /// `libf.so` gets the header `f.h`, and the symbol `f_artifact`.
-static LogicalResult writeShared(ModuleOp module, const Options &options) {
+static LogicalResult writeShared(ModuleOp module, const Options &options,
+                                 CompileOptions how) {
   if (options.output == "-")
     return reportError(
         "--emit=shared writes two files; name the library with -o");
@@ -125,13 +126,13 @@ static LogicalResult writeShared(ModuleOp module, const Options &options) {
       return reportError("--cpu-level is 1, 2, 3 or 4, and only for x86-64");
     level = options.cpuLevel;
   }
-  std::optional<CompiledFunction> compiled = compileFunction(
-      module,
-      options.entry.empty() ? getDefaultEntry(module)
-                            : options.entry.getValue(),
-      {!options.noOptimize, options.isForCpu() ? "" : options.chip.getValue(),
-       options.bounded.getCapacity()},
-      level);
+  if (options.isForCpu())
+    how.chip = "";
+  std::optional<CompiledFunction> compiled =
+      compileFunction(module,
+                      options.entry.empty() ? getDefaultEntry(module)
+                                            : options.entry.getValue(),
+                      how, level);
   if (!compiled)
     return failure();
   SmallVector<std::string> chips = {options.chip};
@@ -155,15 +156,18 @@ static LogicalResult writeShared(ModuleOp module, const Options &options) {
 
 static LogicalResult run(const Options &options) {
   Program program;
+  FailureOr<Stage> stage =
+      options.format == Format::Shared ? Stage::CPU : getStage(options);
+  if (failed(stage) || failed(program.load(options.input)))
+    return failure();
+  FailureOr<CompileOptions> how =
+      options.compile.apply(*program.getModule().getContext());
+  if (failed(how))
+    return failure();
+  how->chip = options.chip;
   if (options.format == Format::Shared)
-    return failed(program.load(options.input))
-               ? failure()
-               : writeShared(program.getModule(), options);
-  FailureOr<Stage> stage = getStage(options);
-  if (failed(stage) || failed(program.load(options.input)) ||
-      failed(lowerTo(
-          *stage, program.getModule(),
-          {!options.noOptimize, options.chip, options.bounded.getCapacity()})))
+    return writeShared(program.getModule(), options, *how);
+  if (failed(lowerTo(*stage, program.getModule(), *how)))
     return failure();
 
   FailureOr<std::string> kernels = std::string();

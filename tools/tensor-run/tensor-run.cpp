@@ -7,6 +7,7 @@
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
 
+#include "Common/CompileFlags.h"
 #include "tensor-run/Profile.h"
 #include "tensor-run/Text.h"
 #include "tensor-run/Transfers.h"
@@ -54,8 +55,7 @@ struct Options {
                                cl::desc("The next argument")};
   cl::list<std::string> outputs{"output", cl::value_desc("r.npy"),
                                 cl::desc("The file for the next result")};
-  cl::opt<bool> noOptimize{"no-optimize", cl::desc("Skip --td-optimize")};
-  BoundedFlags bounded;
+  CompileFlags compile;
   cl::opt<bool> printLayout{
       "print-layout",
       cl::desc("Print each result's strides, and whose storage it shares")};
@@ -287,13 +287,15 @@ static LogicalResult run(const Options &options) {
   if (failed(gpu))
     return failure();
   Device &device = *gpu ? **gpu : *host;
+  FailureOr<CompileOptions> how =
+      options.compile.apply(*program.getModule().getContext());
+  if (failed(how))
+    return failure();
   std::unique_ptr<Executable> function = Executable::compile(
       program.getModule(),
       options.entry.empty() ? getDefaultEntry(program.getModule())
                             : options.entry.getValue(),
-      device,
-      CompileOptions{.optimize = !options.noOptimize,
-                     .capacity = options.bounded.getCapacity()});
+      device, *how);
   if (!function || failed(verifyCounts(options, *function)))
     return failure();
 

@@ -1,6 +1,6 @@
 //===- SymbolicTest.cpp - Symbolic answers against concrete ones ----------===//
 
-#include "TensorDialect/Dialect/Symbolic/Expr.h"
+#include "TensorDialect/Symbolic/Expr.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 //===- RoutinesTest.cpp - Each form that this machine runs ----------------===//
 
-#include "TensorDialect/Runtime/Routines.h"
+#include "TensorDialect/ABI/Routines.h"
 
 #include <gtest/gtest.h>
 

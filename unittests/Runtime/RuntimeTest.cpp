@@ -1,7 +1,7 @@
 //===- RuntimeTest.cpp - Memory, threads and the driver's loading ---------===//
 
-#include "Runtime/BlockCache.h"
-#include "Runtime/ThreadPool.h"
+#include "Runtime/Cpu/ThreadPool.h"
+#include "Runtime/Memory/BlockCache.h"
 #include "TensorDialect/Runtime/CudaDriver.h"
 #include "TensorDialect/Runtime/Guard.h"
 

@@ -33,7 +33,9 @@ typedef struct TdCompileOptions {
   bool optimizes, isBounded;
   /// Null, or the options of `--td-fuse`, such as `skip=td.tile singleton`.
   const char *fusion;
-  void *reserved[7];
+  /// Null, or the schedules to prefer, such as `staged_narrow,stream:loads=2`.
+  const char *schedule;
+  void *reserved[6];
 } TdCompileOptions;
 
 TD_API TdCompileOptions tdCompileOptionsDefault(void);
@@ -53,6 +55,15 @@ typedef struct TdCosts {
 /// none.
 TD_API TdError *tdReportCosts(const char *source, size_t size,
                               const TdCompileOptions *options, TdCosts *costs);
+
+/// The same. It also hands `write` each choice of a schedule, and why the other
+/// schedules have lost.
+TD_API TdError *tdReportSchedules(const char *source, size_t size,
+                                  const TdCompileOptions *options,
+                                  TdCosts *costs,
+                                  void (*write)(void *user, const char *chosen,
+                                                const char *lost),
+                                  void *user);
 
 /// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
 TD_API TdError *tdRunPasses(

@@ -10,7 +10,7 @@ defvar TD_KernelDialects = [
   "::mlir::complex::ComplexDialect", "::mlir::func::FuncDialect",
   "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
   "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
-  "::mlir::vector::VectorDialect"];
+  "::mlir::td::tdk::TDKDialect", "::mlir::vector::VectorDialect"];
 
 def ConvertToTDPass : Pass<"convert-to-td"> {
   let summary = "Raise the upstream ops that only move data to td";
@@ -38,14 +38,45 @@ def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"reportValues", "report-values", "bool", "false",
-           "Pass the numbers in a failed check's message to the runtime">
+           "Pass the numbers in a failed check's message to the runtime">,
+    Option<"keepsKernelOps", "kernel-ops", "bool", "false",
+           "Keep the tdk ops for groups, selections, scans, scatters and checks">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect",
     "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
-    "::mlir::td::TDDialect"];
+    "::mlir::td::TDDialect", "::mlir::td::tdk::TDKDialect"];
+}
+
+def ConvertKernelsToLinalgPass : Pass<"td-kernels-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Write each tdk op as a linalg op that runs in order";
+  let description = [{
+    Attributes that upstream's tools ignore say what each op was.
+  }];
+  let dependentDialects = TD_KernelDialects # ["::mlir::linalg::LinalgDialect"];
+}
+
+def ConvertLinalgToKernelsPass : Pass<"td-linalg-to-kernels", "::mlir::ModuleOp"> {
+  let summary = "Recognize the tdk ops in linalg on buffers";
+  let description = [{
+    It undoes `--td-kernels-to-linalg`, and finds the long reductions and the scans
+    of any program. The later passes begin with it.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
+def ConfigurePass : Pass<"td-configure", "::mlir::ModuleOp"> {
+  let summary = "Say which GPU to tune for, and which schedules to prefer";
+  let description = [{
+    It sets the module's `td.gpu`, unless there is one, and its `td.schedule`.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "", "The GPU, such as sm_90">,
+    Option<"schedule", "schedule", "std::string", "",
+           "Schedules to take where legal, such as staged_narrow,stream:loads=2">
+  ];
 }
 
 def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
@@ -59,7 +90,7 @@ def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
     "::mlir::bufferization::BufferizationDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"];
+    "::mlir::td::tdk::TDKDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def InsertChecksPass : Pass<"td-insert-checks", "::mlir::ModuleOp"> {
@@ -73,18 +104,28 @@ def InsertChecksPass : Pass<"td-insert-checks", "::mlir::ModuleOp"> {
   let dependentDialects = TD_KernelDialects;
 }
 
-def ConvertLinalgToGPUPass : Pass<"td-linalg-to-gpu", "::mlir::ModuleOp"> {
-  let summary = "Schedule each linalg op on buffers as GPU kernels";
+def PlaceWaitsPass : Pass<"td-place-waits", "::mlir::ModuleOp"> {
+  let summary = "Decide where a GPU's host waits for each size";
   let description = [{
-    The stream, staged or select schedule is chosen from the op's access
-    pattern. All buffers move to the device.
+    The host waits where it first needs a `tdk.size`. For a small mask, one kernel
+    counts and writes, and the wait follows that. For a bounded size it never waits:
+    allocations get their largest size, and the device tests the checks.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
+def ConvertLinalgToGPUPass : Pass<"td-linalg-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Schedule each linalg and tdk op on buffers as GPU kernels";
+  let description = [{
+    Each op gets the legal schedule of the lowest cost; `--remarks-filter=td-schedule`
+    says which and why. All buffers move to the device.
   }];
   let dependentDialects = TD_KernelDialects # [
     "::mlir::gpu::GPUDialect", "::mlir::NVVM::NVVMDialect"];
 }
 
 def ConvertLinalgToCPUPass : Pass<"td-linalg-to-cpu", "::mlir::ModuleOp"> {
-  let summary = "Schedule each linalg op on buffers as threaded vector loops";
+  let summary = "Schedule each linalg and tdk op on buffers as threaded vector loops";
   let dependentDialects = TD_KernelDialects;
 }
 

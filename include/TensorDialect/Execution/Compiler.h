@@ -4,6 +4,7 @@
 #define TENSORDIALECT_EXECUTION_COMPILER_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace mlir::td {
 
@@ -18,6 +19,12 @@ struct CompileOptions {
   std::optional<int64_t> capacity = std::nullopt;
   /// The options of `--td-fuse`.
   std::string fusion = {};
+  /// Takes the place of the module's `td.schedule`.
+  std::string schedule = {};
+  /// Such as 120, if the GPU to tune for is newer than `chip`.
+  int capability = 0;
+  /// Sets up the pass manager before it runs, for printing or timing.
+  std::function<LogicalResult(PassManager &)> instrument = nullptr;
 };
 
 /// What `lowerTo` does first: it optimizes, bounds and fuses, as the options

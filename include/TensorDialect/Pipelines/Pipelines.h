@@ -23,7 +23,8 @@ struct NVVMPipelineOptions : PassPipelineOptions<NVVMPipelineOptions> {
 /// `--td-from-tosa`: td for what only moves data, and upstream's lowering to
 /// linalg for the rest.
 void buildFromTosaPipeline(OpPassManager &pm);
-/// How each target's pipeline starts: linalg on buffers, ready to be scheduled.
+/// How each target's pipeline starts: linalg and tdk on buffers, with their
+/// checks.
 void buildToBuffersPipeline(OpPassManager &pm);
 /// `--td-to-gpu`: `gpu.func` kernels and their host code.
 void buildToGPUPipeline(OpPassManager &pm);

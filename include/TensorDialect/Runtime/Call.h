@@ -3,10 +3,10 @@
 #ifndef TENSORDIALECT_RUNTIME_CALL_H
 #define TENSORDIALECT_RUNTIME_CALL_H
 
-#include "TensorDialect/Runtime/Exports.h"
+#include "TensorDialect/ABI/Exports.h"
+#include "TensorDialect/ABI/Workspace.h"
 #include "TensorDialect/Runtime/Function.h"
 #include "TensorDialect/Runtime/Interrupts.h"
-#include "TensorDialect/Runtime/Workspace.h"
 
 namespace mlir::td::runtime {
 

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_RUNTIME_DEVICE_H
 #define TENSORDIALECT_RUNTIME_DEVICE_H
 
-#include "TensorDialect/CAPI/Runtime.h"
+#include "TensorDialect/ABI/Types.h"
 #include "TensorDialect/Runtime/Locks.h"
 #include "TensorDialect/Runtime/Status.h"
 
@@ -21,11 +21,9 @@ struct Launch {
   std::array<int64_t, 3> grid, block;
   /// A pointer to each of the kernel's parameters.
   void **parameters;
-  /// Set if each of those points to `kSlotBytes`, so that a graph can copy
+  /// Set if each of those points to `kParameterBytes`, so that a graph can copy
   /// them.
   size_t numSlots = 0;
-
-  static constexpr size_t kSlotBytes = 16;
 };
 
 /// Loaded device code. The device must outlive it, and so must its launches:

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_RUNTIME_GUARD_H
 #define TENSORDIALECT_RUNTIME_GUARD_H
 
-#include "TensorDialect/CAPI/Runtime.h"
+#include "TensorDialect/ABI/Types.h"
 #include "TensorDialect/Runtime/Array.h"
 
 namespace mlir::td::runtime {

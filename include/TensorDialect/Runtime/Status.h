@@ -3,6 +3,8 @@
 #ifndef TENSORDIALECT_RUNTIME_STATUS_H
 #define TENSORDIALECT_RUNTIME_STATUS_H
 
+#include "TensorDialect/ABI/Types.h"
+
 #include <string>
 #include <utility>
 
@@ -11,8 +13,10 @@ namespace mlir::td::runtime {
 class [[nodiscard]] Status {
 public:
   Status() = default;
-  static Status error(std::string message, std::string location = "") {
+  static Status error(std::string message, std::string location = "",
+                      int32_t code = TD_ERROR_SYSTEM) {
     Status status;
+    status.code = code;
     status.location = std::move(location);
     status.message = message.empty() ? "unknown error" : std::move(message);
     return status;
@@ -20,21 +24,18 @@ public:
 
   /// The caller's arguments or outputs do not fit the function.
   static Status misuse(std::string message) {
-    Status status = error(std::move(message));
-    status.blamesCaller = true;
-    return status;
+    return error(std::move(message), "", TD_ERROR_MISUSE);
   }
 
   /// The host program has asked the work to stop.
   static Status interrupted() {
-    Status status = error("interrupted");
-    status.wasStopped = true;
-    return status;
+    return error("interrupted", "", TD_ERROR_INTERRUPTED);
   }
 
   bool failed() const { return !message.empty(); }
-  bool isMisuse() const { return blamesCaller; }
-  bool isInterrupted() const { return wasStopped; }
+  int32_t getCode() const { return code; }
+  bool isMisuse() const { return code == TD_ERROR_MISUSE; }
+  bool isInterrupted() const { return code == TD_ERROR_INTERRUPTED; }
   const std::string &getMessage() const { return message; }
 
   /// The `file:line:column` of the op that failed, or nothing.
@@ -43,7 +44,7 @@ public:
 
 private:
   std::string message, location;
-  bool blamesCaller = false, wasStopped = false;
+  int32_t code = 0;
 };
 
 } // namespace mlir::td::runtime

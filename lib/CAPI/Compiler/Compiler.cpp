@@ -7,6 +7,7 @@
 #include "TensorDialect/Execution/Simulator.h"
 #include "TensorDialect/Execution/Specializer.h"
 #include "TensorDialect/Pipelines/Pipelines.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Pass/PassRegistry.h"
 
@@ -40,6 +41,7 @@ static SpecializerOptions readOptions(const TdCompileOptions *options) {
   if (given.isBounded)
     how.compile.capacity = given.capacity;
   how.compile.fusion = given.fusion ? given.fusion : "";
+  how.compile.schedule = given.schedule ? given.schedule : "";
   return how;
 }
 
@@ -55,11 +57,45 @@ TdError *tdCompile(const char *source, size_t size, TdDevice id,
   return runtime::toError(status);
 }
 
+namespace {
+struct Explanation {
+  TdCosts costs = {};
+  std::vector<std::pair<std::string, std::string>> choices;
+};
+
+struct ChoiceRecorder final : remark::detail::MLIRRemarkStreamerBase {
+  explicit ChoiceRecorder(Explanation &explanation)
+      : explanation(explanation) {}
+
+  void streamOptimizationRemark(const remark::detail::Remark &note) override {
+    auto &[chosen, lost] = explanation.choices.emplace_back();
+    for (const auto &argument : note.getArgs())
+      (argument.key == "Chosen" ? chosen : lost) = argument.val;
+  }
+
+  Explanation &explanation;
+};
+} // namespace
+
 TdError *tdReportCosts(const char *source, size_t size,
                        const TdCompileOptions *options, TdCosts *costs) {
+  return tdReportSchedules(
+      source, size, options, costs, [](void *, const char *, const char *) {},
+      nullptr);
+}
+
+TdError *tdReportSchedules(const char *source, size_t size,
+                           const TdCompileOptions *options, TdCosts *costs,
+                           void (*write)(void *, const char *, const char *),
+                           void *user) {
   SpecializerOptions how = readOptions(options);
-  auto counted = std::make_shared<TdCosts>();
+  auto counted = std::make_shared<Explanation>();
   auto count = [how, counted](ModuleOp module) -> LogicalResult {
+    if (failed(remark::enableOptimizationRemarks(
+            *module.getContext(), std::make_unique<ChoiceRecorder>(*counted),
+            std::make_unique<remark::RemarkEmittingPolicyAll>(),
+            {.passed = "td-schedule"})))
+      return failure();
     std::string entry = how.entry.empty() ? getDefaultEntry(module) : how.entry;
     if (failed(prepare(module, how.compile)))
       return failure();
@@ -69,13 +105,16 @@ TdError *tdReportCosts(const char *source, size_t size,
     auto found = std::ranges::find(*reports, entry, &CostReport::function);
     if (found == reports->end())
       return emitError(module.getLoc(), "there is no function @") << entry;
-    *counted = {.kernels = found->kernels, .hostWaits = found->hostWaits};
+    counted->costs = {.kernels = found->kernels, .hostWaits = found->hostWaits};
     return success();
   };
   Status status = withParsedModule({source, size}, how.name, count);
-  if (!status.failed())
-    *costs = *counted;
-  return runtime::toError(status);
+  if (status.failed())
+    return runtime::toError(status);
+  *costs = counted->costs;
+  for (const auto &[chosen, lost] : counted->choices)
+    write(user, chosen.c_str(), lost.c_str());
+  return nullptr;
 }
 
 static TdError *runPasses(StringRef source, const char *name,

@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Codegen/Linalg/Linalg.h"
 #include "Conversion/Bufferize/Boundaries.h"
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Normalization.h"
@@ -15,6 +16,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace mlir::td {
@@ -81,6 +84,11 @@ struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
       return signalPassFailure();
     td::avoidWrongRewrites(module);
     td::normalizeBuffers(module);
+    // Sizes that are computed twice are then known to be equal.
+    IRRewriter rewriter(&getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, module);
+    td::convertLinalgToKernels(module);
     td::markResults(module);
     td::insertDeallocations(module);
   }

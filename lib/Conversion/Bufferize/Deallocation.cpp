@@ -2,7 +2,7 @@
 
 #include "Conversion/Bufferize/Deallocation.h"
 
-#include "Conversion/Batch.h"
+#include "TensorDialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -21,6 +21,10 @@ static Operation *findLastUse(memref::AllocOp allocation) {
       if (!ancestor || ancestor->hasTrait<OpTrait::IsTerminator>() ||
           isa<memref::DeallocOp, memref::ExtractAlignedPointerAsIndexOp>(user))
         return nullptr;
+      // Any later kernel may read it.
+      if (auto size = dyn_cast<td::tdk::SizeOp>(user);
+          size && size.getBounded())
+        return nullptr;
       if (last->isBeforeInBlock(ancestor))
         last = ancestor;
       // What a nested region yields may come out as any result around it.
@@ -30,7 +34,7 @@ static Operation *findLastUse(memref::AllocOp allocation) {
           views.insert(result);
     }
   }
-  return td::getBatch(last).back();
+  return last;
 }
 
 void td::insertDeallocations(Operation *root) {

@@ -2,10 +2,11 @@
 
 #include "Conversion/Bufferize/Results.h"
 
-#include "Conversion/Marks.h"
-#include "Conversion/Schedule/Kernel.h"
+#include "Codegen/Builder/HostBuilder.h"
 #include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Kernel/Attributes.h"
+#include "TensorDialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -19,7 +20,7 @@ static DenseSet<Value> findDataDependent(func::FuncOp function) {
   DenseSet<Value> found;
   function.walk([&](Operation *op) {
     auto isFound = [&](Value value) { return found.contains(value); };
-    bool depends = isa<memref::LoadOp, func::CallOp>(op) ||
+    bool depends = isa<memref::LoadOp, tdk::SizeOp, func::CallOp>(op) ||
                    llvm::any_of(op->getOperands(), isFound);
     for (Region &region : op->getRegions())
       for (Block &block : region)
@@ -31,7 +32,7 @@ static DenseSet<Value> findDataDependent(func::FuncOp function) {
   return found;
 }
 
-static void markAllocation(Host &host, OpOperand &result,
+static void markAllocation(HostBuilder &host, OpOperand &result,
                            const DenseSet<Value> &dependent,
                            func::FuncOp function, SignatureAttrs &attrs) {
   Exprs sizes = host.getBuffer(result.get()).layout.sizes;
@@ -76,7 +77,7 @@ void td::markResults(ModuleOp module) {
       continue;
     Operation *exit = function.front().getTerminator();
     DenseSet<Value> dependent = findDataDependent(function);
-    Host host(exit, symbols);
+    HostBuilder host(exit, symbols);
     SignatureAttrs attrs(function);
     for (OpOperand &result : exit->getOpOperands())
       if (auto type = dyn_cast<MemRefType>(result.get().getType());

@@ -2,10 +2,10 @@
 
 #include "Conversion/Checks/Site.h"
 
-#include "Conversion/Marks.h"
-#include "Conversion/Schedule/Body.h"
-#include "Conversion/Schedule/LoopNest.h"
+#include "Codegen/Loops/LoopNest.h"
+#include "Codegen/Loops/Payload.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -46,21 +46,29 @@ static void requireSpan(Site &site, const SymbolicLayout &index, Expr size,
       llvm::count(index.strides, Expr(0)) + 1 == std::ssize(index.strides))
     return;
   site.requireOnHost(either(index.isEmpty(), fits), describeMiss(dim),
-                     {choose(isLess(low, 0), low, high), size});
+                     {choose(isLess(low, 0), low, high), size}, TD_ERROR_INDEX);
 }
 
-void td::checkWindows(Site &&site) {
-  auto op = cast<linalg::LinalgOp>(site.op);
+void td::checkOperands(Site &&site) {
+  LoopOp op = site.op;
+  // The schedules refuse these.
+  if (llvm::any_of(op->getOperandTypes(),
+                   llvm::IsaPred<TensorType, VectorType, UnrankedMemRefType>))
+    return;
   Exprs extents = getExtents(op, site.host);
-  for (OpOperand &use : op->getOpOperands()) {
-    for (auto [dim, index] :
-         llvm::enumerate(op.getMatchingIndexingMap(&use).getResults())) {
+  Expr agree = 1;
+  for (auto [map, operand] : llvm::zip(op.getMaps(), op->getOperands())) {
+    for (auto [dim, index] : llvm::enumerate(map.getResults())) {
+      Expr size = site.host.getSizes(operand)[dim];
       SymbolicLayout layout{extents, Exprs(extents.size(), Expr(0))};
-      // The schedules check the plain loops, and refuse what is not linear.
-      if (!isa<AffineDimExpr>(index) && succeeded(addIndex(index, 1, layout)))
-        requireSpan(site, layout, site.host.getSizes(use.get())[dim], dim);
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        agree = both(agree, isEqual(size, extents[loop.getPosition()]));
+      else if (succeeded(addIndex(index, 1, layout)))
+        requireSpan(site, layout, size, dim);
     }
   }
+  site.requireOnHost(agree, "the operands of this op differ in size", {},
+                     TD_ERROR_CHECK);
 }
 
 /// `index` as a layout over the kernel's loops, if it is linear in them and the
@@ -73,13 +81,17 @@ static std::optional<SymbolicLayout> findLinearForm(Site &site, Value index) {
     return site.kernel->isAncestor(
         Value(leaf.value).getParentBlock()->getParentOp());
   };
-  for (auto loop : site.kernel.getBlock()->getOps<linalg::IndexOp>()) {
-    Expr position = site.host.import(loop.getResult());
+  for (Operation &op : site.kernel.getBlock()) {
+    std::optional<unsigned> loop =
+        op.getNumResults() == 1 ? getLoopOf(op.getResult(0)) : std::nullopt;
+    if (!loop)
+      continue;
+    Expr position = site.host.import(op.getResult(0));
     ExprContext &context = *position.getPolynomial()->context;
     for (const Term &term : getTerms(layout.offset)) {
       Expr whole = context.getPolynomial(term);
       if (std::optional<Expr> step = divideExactly(whole, position)) {
-        layout.strides[loop.getDim()] = layout.strides[loop.getDim()] + *step;
+        layout.strides[*loop] = layout.strides[*loop] + *step;
         layout.offset = layout.offset - whole;
       }
     }
@@ -91,7 +103,7 @@ static std::optional<SymbolicLayout> findLinearForm(Site &site, Value index) {
 }
 
 /// Runs `op` only where `condition` holds. Elsewhere it gives 0.
-static void predicate(Code &code, Operation *op, Int condition) {
+static void predicate(CodeBuilder &code, Operation *op, Val condition) {
   auto branch = scf::IfOp::create(code, op->getResultTypes(), condition,
                                   /*withElseRegion=*/op->getNumResults() != 0);
   op->replaceAllUsesWith(branch);
@@ -102,12 +114,12 @@ static void predicate(Code &code, Operation *op, Int condition) {
   scf::YieldOp::create(code, op->getResults());
   code.setInsertionPointToStart(branch.elseBlock());
   Type type = op->getResult(0).getType();
-  Int zero = code.constant(code.getIntegerType(8 * getElementBytes(type)), 0);
+  Val zero = code.constant(code.getIntegerType(8 * getElementBytes(type)), 0);
   scf::YieldOp::create(code, fromRaw(code, zero, type));
 }
 
 namespace {
-struct Access {
+struct MemoryAccess {
   Value memref;
   ValueRange indices;
   /// How many elements it takes along the last dimension.
@@ -115,21 +127,21 @@ struct Access {
 };
 } // namespace
 
-static std::optional<Access> findAccess(Operation *op) {
-  return TypeSwitch<Operation *, std::optional<Access>>(op)
+static std::optional<MemoryAccess> findAccess(Operation *op) {
+  return TypeSwitch<Operation *, std::optional<MemoryAccess>>(op)
       .Case<memref::LoadOp, memref::StoreOp, memref::AtomicRMWOp,
             memref::GenericAtomicRMWOp>([](auto access) {
-        return Access{access.getMemref(), access.getIndices()};
+        return MemoryAccess{access.getMemref(), access.getIndices()};
       })
       .Case<vector::LoadOp, vector::StoreOp>(
-          [](auto access) -> std::optional<Access> {
+          [](auto access) -> std::optional<MemoryAccess> {
             if (isa<VectorType>(access.getMemRefType().getElementType()))
-              return Access{access.getBase(), access.getIndices()};
+              return MemoryAccess{access.getBase(), access.getIndices()};
             VectorType type = access.getVectorType();
             if (type.getRank() != 1 || access.getIndices().empty())
               return std::nullopt;
-            return Access{access.getBase(), access.getIndices(),
-                          type.getNumElements()};
+            return MemoryAccess{access.getBase(), access.getIndices(),
+                                type.getNumElements()};
           })
       .Default(std::nullopt);
 }
@@ -144,7 +156,7 @@ static bool isConstantBuffer(Value memref, SymbolTableCollection &symbols) {
 
 LogicalResult td::checkAccess(Site &&site, Ranges &ranges) {
   Operation *op = site.op;
-  std::optional<Access> access = findAccess(op);
+  std::optional<MemoryAccess> access = findAccess(op);
   if (!access)
     return op->emitOpError(
         "cannot be compiled: its accesses cannot be checked");
@@ -158,9 +170,9 @@ LogicalResult td::checkAccess(Site &&site, Ranges &ranges) {
        site.kernel->isAncestor(access->memref.getParentBlock()->getParentOp())))
     return success();
 
-  Code &code = site.here;
+  CodeBuilder &code = site.here;
   Exprs sizes = site.host.getSizes(access->memref);
-  std::optional<Int> isWithin;
+  std::optional<Val> isWithin;
   for (auto [dim, index, size] : llvm::enumerate(access->indices, sizes)) {
     int64_t length = dim + 1 == sizes.size() ? access->length : 1;
     ConstantIntRanges range = ranges.get(index);
@@ -173,14 +185,15 @@ LogicalResult td::checkAccess(Site &&site, Ranges &ranges) {
       requireSpan(site, *linear, size, dim);
       continue;
     }
-    Int limit = site.host.get(size), position = code.fromIndex(index);
-    Int fits = (position > -1) & (position < code.wrap(limit) - (length - 1));
+    Val limit = site.host.get(size), position = code.fromIndex(index);
+    Val fits = (position > -1) & (position < code.wrap(limit) - (length - 1));
     Value last =
         length == 1
             ? index
             : code.toIndex(
                   (position < 0).select(position, position + (length - 1)));
-    site.require(fits, describeMiss(dim), {last, site.host.toIndex(limit)});
+    site.require(fits, describeMiss(dim), {last, site.host.toIndex(limit)},
+                 TD_ERROR_INDEX);
     isWithin = isWithin ? *isWithin & fits : fits;
   }
   if (!isWithin)

@@ -8,13 +8,12 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
-#include "Conversion/Batch.h"
+#include "Codegen/Builder/KernelDialects.h"
+#include "Codegen/Linalg/Linalg.h"
+#include "Codegen/Loops/Payload.h"
 #include "Conversion/Checks/Site.h"
-#include "Conversion/Marks.h"
 #include "Conversion/SCFToCF/LowerControlFlow.h"
-#include "Conversion/Schedule/Body.h"
-#include "Conversion/Schedule/KernelDialects.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/IR/Matchers.h"
@@ -34,14 +33,14 @@ static unsigned getWidth(Value value) {
 /// The lowest number over -1 wraps, as its negation does.
 static void checkDivision(Site &&site, Ranges &ranges) {
   Operation *op = site.op;
-  Int dividend = site.here.wrap(op->getOperand(0)),
+  Val dividend = site.here.wrap(op->getOperand(0)),
       divisor = site.here.wrap(op->getOperand(1));
   unsigned width = getWidth(divisor);
   if (divisor.getType().isIndex() &&
       getLeast(site.host.import(Value(divisor))).value_or(0) > 0)
     return;
   if (ranges.mayBe(divisor, APInt::getZero(width))) {
-    Int isZero = divisor.equals(0);
+    Val isZero = divisor.equals(0);
     site.require(site.here.isAny(isZero).equals(0), "division by zero");
     if (site.kernel)
       op->setOperand(1, isZero.select(divisor.like(1), divisor));
@@ -54,7 +53,7 @@ static void checkDivision(Site &&site, Ranges &ranges) {
   if (!isSigned || !ranges.mayBe(divisor, APInt::getAllOnes(width)) ||
       !ranges.mayBe(dividend, APInt::getSignedMinValue(width)))
     return;
-  Int negates = divisor.equals(-1);
+  Val negates = divisor.equals(-1);
   op->setOperand(
       1, negates.select(divisor.like(1), site.here.wrap(op->getOperand(1))));
   if (!isRemainder)
@@ -64,10 +63,10 @@ static void checkDivision(Site &&site, Ranges &ranges) {
 /// It would never end.
 static void checkStep(Site &&site, Ranges &ranges) {
   auto loop = cast<scf::ForOp>(site.op);
-  Int step = site.here.wrap(loop.getStep());
+  Val step = site.here.wrap(loop.getStep());
   if (ranges.get(step).smin().isStrictlyPositive())
     return;
-  Int advances = loop.getUnsignedCmp() ? step.differs(0) : step > 0;
+  Val advances = loop.getUnsignedCmp() ? step.differs(0) : step > 0;
   site.require(advances, "the step of this loop is not positive");
   if (site.kernel)
     loop.getUpperBoundMutable().set(
@@ -87,14 +86,14 @@ static void avoidWrapping(scf::ForOp loop, Ranges &ranges) {
     (void)ends.smax().sadd_ov(steps.smax() - 1, wraps);
   if (!wraps)
     return;
-  Code code(loop.getLoc());
+  CodeBuilder code(loop.getLoc());
   code.setInsertionPoint(loop);
-  Int first = code.wrap(loop.getLowerBound()),
+  Val first = code.wrap(loop.getLowerBound()),
       end = code.wrap(loop.getUpperBound()), step = code.wrap(loop.getStep());
-  Int runs = code.wrap(arith::CmpIOp::create(
+  Val runs = code.wrap(arith::CmpIOp::create(
       code, isUnsigned ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
       first, end));
-  Int turns = code.wrap(arith::DivUIOp::create(
+  Val turns = code.wrap(arith::DivUIOp::create(
       code, end - first - 1, runs.select(step, step.like(1))));
   loop.setUpperBound(runs.select(turns + 1, turns.like(0)));
   loop.setLowerBound(first.like(0));
@@ -117,16 +116,16 @@ static void checkDimension(Site &&site) {
   auto query = cast<memref::DimOp>(site.op);
   if (isValidQuery(query))
     return;
-  Code &code = site.here;
-  Int dim = code.wrap(query.getIndex());
-  Int rank = code.wrap(code.createOrFold<memref::RankOp>(query.getSource()));
+  CodeBuilder &code = site.here;
+  Val dim = code.wrap(query.getIndex());
+  Val rank = code.wrap(code.createOrFold<memref::RankOp>(query.getSource()));
   site.require((dim > -1) & (dim < rank),
                "there is no dimension {} in a rank of {}", {dim, rank});
 }
 
 /// LLVM's poison would let it drop any check that such a value reaches.
 static void avoidPoison(Operation *op, Ranges &ranges) {
-  Code code(op->getLoc());
+  CodeBuilder code(op->getLoc());
   code.setInsertionPoint(op);
   if (auto wraps = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op))
     op->setAttr(wraps.getIntegerOverflowAttrName(),
@@ -134,7 +133,7 @@ static void avoidPoison(Operation *op, Ranges &ranges) {
                     arith::IntegerOverflowFlags::none));
   if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp, index::ShlOp,
           index::ShrSOp, index::ShrUOp>(op)) {
-    Int amount = code.wrap(op->getOperand(1));
+    Val amount = code.wrap(op->getOperand(1));
     if (ranges.get(amount).umax().uge(getWidth(amount)))
       op->setOperand(1, arith::MinUIOp::create(
                             code, amount, amount.like(getWidth(amount) - 1)));
@@ -152,21 +151,19 @@ static bool needsAccessCheck(Operation *op) {
       (isa_and_present<vector::VectorDialect>(op->getDialect()) &&
        !isMemoryEffectFree(op) &&
        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>));
-  if (!accesses || op->hasAttr(kInBounds) || op->hasAttr(kStaysOnDevice))
+  if (!accesses || op->hasAttr(kInBounds))
     return false;
-  // The stores of a compaction or a scatter come with their own checks.
-  auto kernel = op->getParentOfType<linalg::LinalgOp>();
-  return isa<memref::LoadOp>(op) || !kernel ||
-         !(kernel->hasAttr(kCompaction) || kernel->hasAttr(kUnordered));
+  // A scatter's indices are within bounds.
+  return isa<memref::LoadOp>(op) || !op->getParentOfType<tdk::ScatterOp>();
 }
 
 /// A kernel has addresses and no memrefs, so the host reads their sizes.
 static void hoistSizeQuery(memref::DimOp query) {
-  auto kernel = query->getParentOfType<linalg::LinalgOp>();
+  LoopOp kernel = LoopOp::getAround(query);
   if (!kernel || !isValidQuery(query) ||
       kernel->isAncestor(query.getSource().getParentBlock()->getParentOp()))
     return;
-  ImplicitLocOpBuilder b(query.getLoc(), getBatch(kernel).front());
+  ImplicitLocOpBuilder b(query.getLoc(), tdk::getLaunch(kernel));
   query.replaceAllUsesWith(
       memref::DimOp::create(b, query.getSource(),
                             query.getConstantIndex().value_or(0))
@@ -177,6 +174,10 @@ static void hoistSizeQuery(memref::DimOp query) {
 namespace {
 struct InsertChecks : td::impl::InsertChecksPassBase<InsertChecks> {
   void runOnOperation() override {
+    // Its checks are in place, and the host could not test new ones.
+    if (getOperation()->hasAttr(tdk::TDKDialect::kWaitsPlaced))
+      return;
+    convertLinalgToKernels(getOperation());
     if (failed(lowerParallelLoops(getOperation())))
       return signalPassFailure();
     getOperation().walk(hoistSizeQuery);
@@ -204,8 +205,6 @@ struct InsertChecks : td::impl::InsertChecksPassBase<InsertChecks> {
   static LogicalResult check(Operation *op, Ranges &ranges,
                              SymbolTableCollection &symbols) {
     avoidPoison(op, ranges);
-    auto structured = dyn_cast<linalg::LinalgOp>(op);
-    auto assertion = dyn_cast<cf::AssertOp>(op);
     if (needsAccessCheck(op))
       return checkAccess(Site(op, symbols), ranges);
     if (isDivision(op)) {
@@ -214,13 +213,8 @@ struct InsertChecks : td::impl::InsertChecksPassBase<InsertChecks> {
       checkStep(Site(op, symbols), ranges);
     } else if (isa<memref::DimOp>(op)) {
       checkDimension(Site(op, symbols));
-    } else if (structured && !structured.hasOnlyProjectedPermutations()) {
-      checkWindows(Site(op, symbols));
-    } else if (assertion && !op->hasAttr(kContinues) &&
-               op->getParentOfType<linalg::LinalgOp>()) {
-      Site site(op, symbols);
-      site.require(site.here.wrap(assertion.getArg()), assertion.getMsg());
-      op->erase();
+    } else if (LoopOp(op)) {
+      checkOperands(Site(op, symbols));
     }
     return success();
   }

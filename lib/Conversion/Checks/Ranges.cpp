@@ -2,17 +2,16 @@
 
 #include "Conversion/Checks/Ranges.h"
 
+#include "TensorDialect/Kernel/LoopOp.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace mlir::td;
 
 static constexpr unsigned kMaxRangeDepth = 32;
 
-static ConstantIntRanges getLoopRange(linalg::IndexOp index) {
-  int64_t extent = index->getParentOfType<linalg::LinalgOp>()
-                       .getStaticLoopRanges()[index.getDim()];
+static ConstantIntRanges getLoopRange(Operation *index, unsigned loop) {
+  int64_t extent = LoopOp::getAround(index).getStaticExtent(loop);
   return ConstantIntRanges::fromSigned(
       APInt(64, 0),
       extent > 0 ? APInt(64, extent - 1) : APInt::getSignedMaxValue(64));
@@ -21,8 +20,8 @@ static ConstantIntRanges getLoopRange(linalg::IndexOp index) {
 ConstantIntRanges Ranges::get(Value value, unsigned depth) {
   if (auto found = known.find(value); found != known.end())
     return found->second;
-  if (auto index = value.getDefiningOp<linalg::IndexOp>())
-    return getLoopRange(index);
+  if (std::optional<unsigned> loop = getLoopOf(value))
+    return getLoopRange(value.getDefiningOp(), *loop);
   auto range = ConstantIntRanges::maxRange(
       ConstantIntRanges::getStorageBitwidth(value.getType()));
   auto op = value.getDefiningOp<InferIntRangeInterface>();

@@ -3,9 +3,9 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_CHECKS_SITE_H
 #define TENSORDIALECT_LIB_CONVERSION_CHECKS_SITE_H
 
+#include "Codegen/Builder/HostBuilder.h"
 #include "Conversion/Checks/Ranges.h"
-#include "Conversion/Schedule/Kernel.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "TensorDialect/Kernel/LoopOp.h"
 
 namespace mlir::td {
 
@@ -15,21 +15,23 @@ struct Site {
   Site(Operation *op, SymbolTableCollection &symbols);
 
   /// Right before the op. `message` has a `{}` for each of the `values`.
-  void require(Int holds, StringRef message, ArrayRef<Value> values = {});
+  void require(Val holds, StringRef message, ArrayRef<Value> values = {},
+               int32_t code = TD_ERROR_CHECK);
   /// Before the kernel that holds the op, or that it is.
-  void requireOnHost(Expr holds, StringRef message, ArrayRef<Expr> values);
+  void requireOnHost(Expr holds, StringRef message, ArrayRef<Expr> values,
+                     int32_t code);
 
   Operation *op;
-  /// The linalg op around it, if there is one.
-  linalg::LinalgOp kernel;
-  Host host;
-  Code here;
+  /// The loop op around it, if there is one.
+  LoopOp kernel;
+  HostBuilder host;
+  CodeBuilder here;
 };
 
 /// Each adds nothing where it can prove that the op is safe.
 LogicalResult checkAccess(Site &&site, Ranges &ranges);
-/// For the indexing maps of a linalg op that do more than name a loop.
-void checkWindows(Site &&site);
+/// The operands of a loop op agree in size, and hold what its maps index.
+void checkOperands(Site &&site);
 
 } // namespace mlir::td
 

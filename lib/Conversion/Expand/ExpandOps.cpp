@@ -2,8 +2,8 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Codegen/Builder/KernelDialects.h"
 #include "Conversion/Expand/Floats.h"
-#include "Conversion/Schedule/KernelDialects.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -19,7 +19,8 @@ using namespace mlir::td;
 using arith::CmpFPredicate;
 
 /// Upstream's expansion takes the two zeros for equal.
-static Value expandExtremum(Code &code, Value a, Value b, bool isMaximum) {
+static Value expandExtremum(CodeBuilder &code, Value a, Value b,
+                            bool isMaximum) {
   Type element = getElementTypeOrSelf(a);
   if (element.getIntOrFloatBitWidth() > 8 &&
       isInGpuKernel(&*code.getInsertionPoint())) {
@@ -27,16 +28,16 @@ static Value expandExtremum(Code &code, Value a, Value b, bool isMaximum) {
       return LLVM::MaximumOp::create(code, a, b);
     return LLVM::MinimumOp::create(code, a, b);
   }
-  Int x = toRaw(code, a), y = toRaw(code, b);
-  Int wins =
+  Val x = toRaw(code, a), y = toRaw(code, b);
+  Val wins =
       compare(code, isMaximum ? CmpFPredicate::OGT : CmpFPredicate::OLT, a, b) |
       compare(code, CmpFPredicate::UNO, a, a);
-  Int other = compare(code, CmpFPredicate::OEQ, a, b)
+  Val other = compare(code, CmpFPredicate::OEQ, a, b)
                   .select(isMaximum ? x & y : x | y, y);
   return fromRaw(code, wins.select(x, other), element);
 }
 
-static Value testClass(Code &code, Operation *op) {
+static Value testClass(CodeBuilder &code, Operation *op) {
   Value x = op->getOperand(0);
   if (isa<math::IsNaNOp>(op))
     return compare(code, CmpFPredicate::UNO, x, x);
@@ -45,7 +46,7 @@ static Value testClass(Code &code, Operation *op) {
         largest = createFloat(code, x.getType(), APFloat::getLargest(format));
   if (isa<math::IsInfOp>(op))
     return compare(code, CmpFPredicate::OGT, size, largest);
-  Int isFinite = compare(code, CmpFPredicate::OLE, size, largest);
+  Val isFinite = compare(code, CmpFPredicate::OLE, size, largest);
   if (isa<math::IsFiniteOp>(op))
     return isFinite;
   return isFinite &
@@ -55,17 +56,17 @@ static Value testClass(Code &code, Operation *op) {
 }
 
 /// By squaring. A negative power is 0, unless its base is 1 or -1.
-static Value raiseInteger(Code &code, Int base, Int exponent) {
-  Int isFraction = (exponent < 0) & base.differs(1) & base.differs(-1);
-  Int rest = (exponent < 0).select(exponent & 1, exponent);
-  auto square = [](Ints state) -> Ints {
-    Int power = state[0], factor = state[1], bits = state[2];
+static Value raiseInteger(CodeBuilder &code, Val base, Val exponent) {
+  Val isFraction = (exponent < 0) & base.differs(1) & base.differs(-1);
+  Val rest = (exponent < 0).select(exponent & 1, exponent);
+  auto square = [](Vals state) -> Vals {
+    Val power = state[0], factor = state[1], bits = state[2];
     return {(bits & 1).differs(0).select(power * factor, power),
             factor * factor, bits / 2};
   };
   if (getElementTypeOrSelf(base.getType()).isInteger(1))
     return base | exponent.equals(0);
-  Ints state = {base.like(1), base, rest};
+  Vals state = {base.like(1), base, rest};
   if (APInt known; matchPattern(Value(rest), m_ConstantInt(&known))) {
     for (unsigned step = 0; step < known.getActiveBits(); ++step)
       state = square(state);
@@ -74,13 +75,13 @@ static Value raiseInteger(Code &code, Int base, Int exponent) {
     state[2] =
         code.wrap(LLVM::FreezeOp::create(code, Value(toRaw(code, rest))));
     state = code.loopWhile(
-        state, [&](Ints now) { return code.isAny(now[2].differs(0)); }, square);
+        state, [&](Vals now) { return code.isAny(now[2].differs(0)); }, square);
   }
   return isFraction.select(base.like(0), state[0]);
 }
 
 /// No float holds every exponent, so the sign comes from the integer.
-static Value raiseFloat(Code &code, Value base, Int exponent) {
+static Value raiseFloat(CodeBuilder &code, Value base, Val exponent) {
   if (APInt known; matchPattern(Value(exponent), m_ConstantInt(&known)) &&
                    known.sge(2) && known.sle(3) &&
                    getElementTypeOrSelf(base).getIntOrFloatBitWidth() >= 32) {
@@ -102,7 +103,7 @@ static Value raiseFloat(Code &code, Value base, Int exponent) {
 
 /// LLVM takes a rounding mode as a promise about the thread's, and rounds to
 /// nearest. The right value is that one, or its neighbour on the other side.
-static Value roundByMode(Code &code, arith::TruncFOp op,
+static Value roundByMode(CodeBuilder &code, arith::TruncFOp op,
                          arith::RoundingMode mode) {
   using Mode = arith::RoundingMode;
   Value exact = op.getIn();
@@ -111,19 +112,19 @@ static Value roundByMode(Code &code, arith::TruncFOp op,
     return nearest;
   Type element = getElementTypeOrSelf(nearest);
   Value size = math::AbsFOp::create(code, exact);
-  auto getSize = [&](Int bits) -> Value {
+  auto getSize = [&](Val bits) -> Value {
     return math::AbsFOp::create(
         code, arith::ExtFOp::create(code, exact.getType(),
                                     fromRaw(code, bits, element)));
   };
-  Int bits = toRaw(code, nearest);
-  Int isShort = compare(code, CmpFPredicate::OLT, getSize(bits), size);
-  Int smaller = compare(code, CmpFPredicate::OGT, getSize(bits), size)
+  Val bits = toRaw(code, nearest);
+  Val isShort = compare(code, CmpFPredicate::OLT, getSize(bits), size);
+  Val smaller = compare(code, CmpFPredicate::OGT, getSize(bits), size)
                     .select(bits - 1, bits),
       larger = isShort.select(bits + 1, bits);
-  Int isNegative = toRaw(code, exact) < 0;
+  Val isNegative = toRaw(code, exact) < 0;
   if (mode == Mode::to_nearest_away) {
-    Int isTie = compare(code, CmpFPredicate::OEQ,
+    Val isTie = compare(code, CmpFPredicate::OEQ,
                         arith::SubFOp::create(code, size, getSize(bits)),
                         arith::SubFOp::create(code, getSize(larger), size));
     return fromRaw(code, isTie.select(larger, bits), element);
@@ -136,7 +137,7 @@ static Value roundByMode(Code &code, arith::TruncFOp op,
 }
 
 /// The new results of `op`; none if it stays.
-static SmallVector<Value> expand(Code &code, Operation *op) {
+static SmallVector<Value> expand(CodeBuilder &code, Operation *op) {
   using Results = SmallVector<Value>;
   return TypeSwitch<Operation *, Results>(op)
       .Case<arith::MaximumFOp, arith::MinimumFOp>([&](auto extremum) {
@@ -153,7 +154,7 @@ static SmallVector<Value> expand(Code &code, Operation *op) {
       .Case<math::IsNaNOp, math::IsInfOp, math::IsFiniteOp, math::IsNormalOp>(
           [&](Operation *) { return Results{testClass(code, op)}; })
       .Case([&](math::AbsIOp abs) {
-        Int x = code.wrap(abs.getOperand());
+        Val x = code.wrap(abs.getOperand());
         return Results{x.max(x.like(0) - x)};
       })
       .Case([&](math::SincosOp both) {
@@ -200,7 +201,7 @@ struct ExpandOps : td::impl::ExpandOpsPassBase<ExpandOps> {
     getOperation()->walk([](Operation *op) {
       if (!computesOnNumbers(op))
         return;
-      Code code(op->getLoc());
+      CodeBuilder code(op->getLoc());
       code.setInsertionPoint(op);
       if (SmallVector<Value> results = expand(code, op); !results.empty()) {
         op->replaceAllUsesWith(results);

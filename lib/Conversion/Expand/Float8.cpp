@@ -34,20 +34,21 @@ struct Float8 {
 };
 } // namespace
 
-static Value multiplyByPowerOfTwo(Code &code, Value x, int64_t exponent) {
+static Value multiplyByPowerOfTwo(CodeBuilder &code, Value x,
+                                  int64_t exponent) {
   APFloat factor(std::ldexp(1.0F, static_cast<int>(exponent)));
   return arith::MulFOp::create(code, x, createFloat(code, x.getType(), factor));
 }
 
-Value td::extendFloat8(Code &code, Value narrow) {
+Value td::extendFloat8(CodeBuilder &code, Value narrow) {
   Float8 type(narrow.getType());
-  Int bits = toRaw(code, narrow).to(32),
+  Val bits = toRaw(code, narrow).to(32),
       size = type.hasSign ? bits & 0x7f : bits;
-  Int wide = (size << type.shift) + type.rebias;
+  Val wide = (size << type.shift) + type.rebias;
   if (type.hasSign) {
     Value units = arith::SIToFPOp::create(
         code, withElement(narrow.getType(), code.getF32Type()), Value(size));
-    Int denormal =
+    Val denormal =
         toRaw(code, multiplyByPowerOfTwo(
                         code, units, type.leastExponent - type.mantissaBits));
     wide = (size < (int64_t{1} << type.mantissaBits)).select(denormal, wide);
@@ -55,7 +56,7 @@ Value td::extendFloat8(Code &code, Value narrow) {
     // Its least power of 2 is a denormal `f32`.
     wide = wide.max(int64_t{1} << (kMantissaBits - 1));
   }
-  Int isNan =
+  Val isNan =
       type.lacksNegativeZero ? bits.equals(type.nan) : size > type.largest;
   wide = isNan.select(wide.like(kQuietNan), wide);
   if (type.hasInfinity)
@@ -63,33 +64,33 @@ Value td::extendFloat8(Code &code, Value narrow) {
   return fromRaw(code, wide | ((bits ^ size) << 24), code.getF32Type());
 }
 
-Value td::truncateToFloat8(Code &code, Value wide, Type element) {
+Value td::truncateToFloat8(CodeBuilder &code, Value wide, Type element) {
   Float8 type(element);
-  Int bits = toRaw(code, wide), size = bits & 0x7fffffff;
+  Val bits = toRaw(code, wide), size = bits & 0x7fffffff;
   // As upstream defines it, a power of 2 without a sign keeps the exponent.
   if (!type.hasSign)
     return fromRaw(code, (size >> kMantissaBits).to(8), element);
 
-  Int half = size.like((int64_t{1} << (type.shift - 1)) - 1);
-  Int normal =
+  Val half = size.like((int64_t{1} << (type.shift - 1)) - 1);
+  Val normal =
       (size - type.rebias + half + ((size >> type.shift) & 1)) >> type.shift;
   // Adding 2^23 rounds to an integer, and leaves that in the lowest bits.
   Value units =
       multiplyByPowerOfTwo(code, fromRaw(code, size, code.getF32Type()),
                            type.mantissaBits - type.leastExponent);
-  Int denormal =
+  Val denormal =
       toRaw(code, arith::AddFOp::create(
                       code, units,
                       createFloat(code, wide.getType(), APFloat(0x1p23F)))) &
       0xff;
-  Int narrow = (size < ((kBias + type.leastExponent) << kMantissaBits))
+  Val narrow = (size < ((kBias + type.leastExponent) << kMantissaBits))
                    .select(denormal, normal);
   narrow =
       (narrow > type.largest)
           .select(narrow.like(type.hasInfinity ? type.largest + 1 : type.nan),
                   narrow);
   narrow = (size > kInfinity).select(narrow.like(type.nan), narrow);
-  Int withSign = narrow | ((bits >> 24) & 0x80);
+  Val withSign = narrow | ((bits >> 24) & 0x80);
   if (type.lacksNegativeZero)
     withSign = narrow.equals(0).select(narrow, withSign);
   return fromRaw(code, withSign.to(8), element);

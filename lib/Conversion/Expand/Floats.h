@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_EXPAND_FLOATS_H
 #define TENSORDIALECT_LIB_CONVERSION_EXPAND_FLOATS_H
 
-#include "Conversion/Schedule/Body.h"
+#include "Codegen/Loops/Payload.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -32,21 +32,21 @@ inline const llvm::fltSemantics &getFormat(Type type) {
   return cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics();
 }
 
-inline Value createFloat(Code &code, Type type, const APFloat &value) {
+inline Value createFloat(CodeBuilder &code, Type type, const APFloat &value) {
   TypedAttr number = code.getFloatAttr(getElementTypeOrSelf(type), value);
   if (auto vector = dyn_cast<VectorType>(type))
     number = DenseElementsAttr::get(vector, number);
   return arith::ConstantOp::create(code, number);
 }
 
-inline Int compare(Code &code, arith::CmpFPredicate relation, Value a,
+inline Val compare(CodeBuilder &code, arith::CmpFPredicate relation, Value a,
                    Value b) {
   return code.wrap(arith::CmpFOp::create(code, relation, a, b));
 }
 
 /// Between `f32` and any 8-bit format, as `APFloat` converts.
-Value extendFloat8(Code &code, Value narrow);
-Value truncateToFloat8(Code &code, Value wide, Type element);
+Value extendFloat8(CodeBuilder &code, Value narrow);
+Value truncateToFloat8(CodeBuilder &code, Value wide, Type element);
 
 } // namespace mlir::td
 

@@ -2,8 +2,8 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Codegen/Builder/KernelDialects.h"
 #include "Conversion/Expand/Floats.h"
-#include "Conversion/Schedule/KernelDialects.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -27,15 +27,15 @@ static bool isEmulated(Type type, Operation *op) {
 }
 
 /// The operand as an `f64`, rounded to odd where that cannot hold it.
-static Value toDouble(td::Code &code, Operation *conversion) {
+static Value toDouble(td::CodeBuilder &code, Operation *conversion) {
   Value number = conversion->getOperand(0);
   if (isa<arith::TruncFOp>(conversion))
     return number;
   bool isSigned = isa<arith::SIToFPOp>(conversion);
-  td::Int bits = code.wrap(number);
+  td::Val bits = code.wrap(number);
   if (getElementTypeOrSelf(number).isInteger(64)) {
-    td::Int top = bits >> 53;
-    td::Int isExact = isSigned ? ((top + 1) & 0x7fe).equals(0) : top.equals(0);
+    td::Val top = bits >> 53;
+    td::Val isExact = isSigned ? ((top + 1) & 0x7fe).equals(0) : top.equals(0);
     bits = isExact.select(bits, (bits | ((bits & 0x7ff) + 0x7ff)) & -0x800);
   }
   Type wide = withElement(number.getType(), code.getF64Type());
@@ -46,7 +46,7 @@ static Value toDouble(td::Code &code, Operation *conversion) {
 
 /// Two roundings to nearest are not one. With the first to odd, they are.
 static void roundThroughOdd(Operation *conversion) {
-  td::Code code(conversion->getLoc());
+  td::CodeBuilder code(conversion->getLoc());
   code.setInsertionPoint(conversion);
   Value exact = toDouble(code, conversion);
   Value near = arith::TruncFOp::create(
@@ -55,9 +55,9 @@ static void roundThroughOdd(Operation *conversion) {
   auto magnitude = [&](Value number) {
     return td::toRaw(code, number) & td::kMaxInt;
   };
-  td::Int bits = td::toRaw(code, near);
-  td::Int odd = (magnitude(back) > magnitude(exact)).select(bits - 1, bits) | 1;
-  td::Int differs = code.wrap(
+  td::Val bits = td::toRaw(code, near);
+  td::Val odd = (magnitude(back) > magnitude(exact)).select(bits - 1, bits) | 1;
+  td::Val differs = code.wrap(
       arith::CmpFOp::create(code, arith::CmpFPredicate::ONE, back, exact));
   conversion->replaceAllUsesWith(arith::TruncFOp::create(
       code, conversion->getResult(0).getType(),
@@ -127,9 +127,9 @@ static void expandRounding(arith::TruncFOp op) {
       !getElementTypeOrSelf(wide).isF32() || !td::computesOnNumbers(op) ||
       td::isInGpuKernel(op) || op.getRoundingmode())
     return;
-  td::Code code(op.getLoc());
+  td::CodeBuilder code(op.getLoc());
   code.setInsertionPoint(op);
-  td::Int bits = td::toRaw(code, wide),
+  td::Val bits = td::toRaw(code, wide),
           rounded = bits + 0x7fff + ((bits >> 16) & 1);
   // A NaN from arithmetic on bf16 has no low bits that could carry.
   auto wasNarrow = [](Value value) {
@@ -156,7 +156,7 @@ static void expandRounding(arith::TruncFOp op) {
 
 /// LLVM would widen a bf16 that leaves a branch, and round it again.
 static void yieldBits(scf::IfOp op) {
-  td::Code code(op.getLoc());
+  td::CodeBuilder code(op.getLoc());
   for (OpResult result : op.getResults()) {
     if (!result.getType().isBF16() || td::isInGpuKernel(op))
       continue;
@@ -175,7 +175,7 @@ static void yieldBits(scf::IfOp op) {
 static void expandFloat8(Operation *op) {
   if (!td::computesOnNumbers(op) || op->getNumResults() != 1)
     return;
-  td::Code code(op->getLoc());
+  td::CodeBuilder code(op->getLoc());
   code.setInsertionPoint(op);
   Value result = op->getResult(0);
   Type element = getElementTypeOrSelf(result);

@@ -113,7 +113,7 @@ struct SerializeKernels : td::impl::SerializeKernelsPassBase<SerializeKernels> {
     if (!isSupportedChip(chip)) {
       emitError(UnknownLoc::get(&getContext()))
           << "unknown chip '" << chip << "'; expected sm_" << kOldestChip
-          << " or a later one, such as sm_80 or sm_90";
+          << " or a later one that LLVM knows, such as sm_80 or sm_90";
       return signalPassFailure();
     }
     if (getOperation()

@@ -2,8 +2,8 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
+#include "Codegen/Builder/KernelDialects.h"
 #include "Conversion/HostToLLVM/HostToLLVM.h"
-#include "Conversion/Schedule/KernelDialects.h"
 #include "Dialect/IR/SignatureAttrs.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_HOSTTOLLVM_HOSTTOLLVM_H
 #define TENSORDIALECT_LIB_CONVERSION_HOSTTOLLVM_HOSTTOLLVM_H
 
-#include "Conversion/RuntimeCalls.h"
+#include "Codegen/Builder/RuntimeCalls.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -2,9 +2,9 @@
 
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 
-#include "Conversion/Marks.h"
-#include "Conversion/Schedule/Code.h"
-#include "TensorDialect/Runtime/Device.h"
+#include "Codegen/Builder/CodeBuilder.h"
+#include "TensorDialect/ABI/Workspace.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -177,13 +177,13 @@ struct LowerLaunch : RuntimePattern<gpu::LaunchFuncOp> {
     if (op.getAsyncToken() || op.hasClusterSize() ||
         op.getDynamicSharedMemorySize())
       return failure();
-    Code b(op.getLoc());
+    CodeBuilder b(op.getLoc());
     b.setListener(rewriter.getListener());
     b.setInsertionPoint(op);
     SmallVector<Value, 4> values = getTypeConverter()->promoteOperands(
         b.getLoc(), op.getKernelOperands(), adaptor.getKernelOperands(), b);
     // The driver takes a pointer to each value. A graph compares whole slots.
-    constexpr int64_t kSlotBytes = runtime::Launch::kSlotBytes;
+    constexpr int64_t kSlotBytes = runtime::kParameterBytes;
     Ptr slots(b,
               allocateOnStack(b, kSlotBytes * std::ssize(values), kSlotBytes));
     Ptr pointers(b, allocateOnStack(b, 8 * std::ssize(values), 8));
@@ -216,8 +216,12 @@ struct LowerAssert : RuntimePattern<cf::AssertOp> {
     Block *after = rewriter.splitBlock(before, op->getIterator());
     Block *fails = rewriter.createBlock(after);
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    callRuntime(b, symbols.table, Export::Fail,
-                symbols.getString(b, op.getMsg()));
+    Value message = symbols.getString(b, op.getMsg());
+    if (int32_t code = getErrorCode(op); code != TD_ERROR_CHECK)
+      callRuntime(b, symbols.table, Export::FailWithCode,
+                  {message, LLVM::ConstantOp::create(b, b.getI32Type(), code)});
+    else
+      callRuntime(b, symbols.table, Export::Fail, message);
     LLVM::BrOp::create(b, after);
     b.setInsertionPointToEnd(before);
     LLVM::CondBrOp::create(b, adaptor.getArg(), after, fails);

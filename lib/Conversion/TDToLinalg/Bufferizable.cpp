@@ -7,9 +7,11 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
-#include "Dialect/IR/ExternalModels.h"
+#include "Dialect/Registration/ExternalModels.h"
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Analysis/Uses.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -61,8 +63,7 @@ static LogicalResult lowerInPlace(Operation *op, RewriterBase &rewriter) {
 
 static bool isAlwaysView(Operation *op) {
   auto reshape = dyn_cast<ReshapeOp>(op);
-  return reshape ? reshape.getAliasing() == Aliasing::View
-                 : isa<PermuteOp, SliceOp, ExpandOp>(op);
+  return reshape ? reshape.getAliasing() == Aliasing::View : isa<ViewOp>(op);
 }
 
 namespace {
@@ -81,9 +82,10 @@ struct BufferizableModel
   bool bufferizesToAllocation(Operation *op, Value) const {
     return !mayBeView(op);
   }
-  /// The elements of a broadcast share their memory.
+  /// Elements that a view repeats share their memory.
   bool isWritable(Operation *op, Value, const AnalysisState &) const {
-    return !isa<ExpandOp>(op);
+    return !isa<ViewOp>(op) ||
+           getAccess(op->getOpOperand(0)) != Access::Repeated;
   }
   bufferization::AliasingValueList
   getAliasingValues(Operation *op, OpOperand &, const AnalysisState &) const {
@@ -105,9 +107,9 @@ void td::registerBufferizableOpInterfaceExternalModels(
   registry.addExtension(+[](MLIRContext *context, TDDialect *) {
     attachToOps<BufferizableModel>(*context);
     // A pass that runs on several threads could not load them.
-    context->loadDialect<bufferization::BufferizationDialect,
-                         cf::ControlFlowDialect, complex::ComplexDialect,
-                         func::FuncDialect, linalg::LinalgDialect,
-                         memref::MemRefDialect, scf::SCFDialect>();
+    context->loadDialect<
+        bufferization::BufferizationDialect, cf::ControlFlowDialect,
+        complex::ComplexDialect, func::FuncDialect, linalg::LinalgDialect,
+        memref::MemRefDialect, scf::SCFDialect, tdk::TDKDialect>();
   });
 }

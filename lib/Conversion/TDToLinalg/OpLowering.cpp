@@ -2,11 +2,10 @@
 
 #include "Conversion/TDToLinalg/OpLowering.h"
 
-#include "Conversion/Batch.h"
-#include "Conversion/Marks.h"
 #include "Conversion/TDToLinalg/Bridges.h"
-#include "Conversion/TDToLinalg/FusedKernels.h"
-#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "Conversion/TDToLinalg/Families/Families.h"
+#include "Conversion/TDToLinalg/Fusion/FusedKernels.h"
+#include "TensorDialect/Dialect/Analysis/FusionPlan.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -26,10 +25,14 @@ MemRefType td::getArgumentBufferType(FunctionOpInterface function,
           index, bufferization::BufferizationDialect::kBufferLayoutAttrName));
 }
 
-OpLowering::OpLowering(Location loc, bool reportValues)
-    : b(
-          loc, [this](const Atom &leaf) { return emitLeaf(leaf); },
-          reportValues) {}
+OpLowering::OpLowering(Location loc)
+    : b(loc, [this](const Atom &leaf) { return emitLeaf(leaf); }) {
+  addMoveRules(rules);
+  addIndexingRules(rules);
+  addSelectionRules(rules);
+  addTensorRules(rules);
+  addComputingRules(rules);
+}
 
 Value OpLowering::emitLeaf(const Atom &leaf) {
   if (leaf.kind == AtomKind::Size) {
@@ -138,86 +141,16 @@ void OpLowering::analyze(ArrayRef<Operation *> ops,
   analysis.assumeCopies(copies);
 }
 
-/// Whether the result of `op` may be fresh row-major storage. A contiguous that
-/// might be a view may, if it is all that is seen of the group's own storage.
-bool OpLowering::canCopy(Operation *op, const DenseSet<Operation *> &group) {
-  if (!mayBeView(op) || isRefuted(analysis.getPlacement(op).shares))
-    return true;
-  TensorInfo info = analysis.getInfo(op->getResult(0));
-  return isa<ContiguousOp>(op) && info.rootKind == RootKind::Fresh &&
-         group.contains(info.root.getDefiningOp()) &&
-         escapes.get(info.root) == escapes.get(op->getResult(0));
-}
-
-namespace {
-/// What it takes to compute an op wherever a kernel needs it. The fuser keeps
-/// within these bounds; in another's group, an op that passes them is stored.
-struct Demand {
-  int64_t depth = 0, places = 1;
-
-  static Demand get(Operation *op, const DenseMap<Operation *, Demand> &known) {
-    Demand demand{0, 0};
-    int64_t pointwise = 0;
-    for (Operation *user : op->getUsers()) {
-      Demand above = known.lookup(user);
-      demand.depth = std::max(demand.depth, above.depth + 1);
-      if (isPointwise(user))
-        pointwise = std::max(pointwise, above.places);
-      else
-        demand.places += above.places;
-    }
-    demand.places += pointwise;
-    return demand;
-  }
-  bool isTooHigh() const { return depth > 128 || places > 256; }
-};
-} // namespace
-
 void OpLowering::addGroup(ArrayRef<Operation *> ops) {
-  // A group that was written or changed by others may hold anything.
-  SmallVector<Operation *> fusible;
-  for (Operation *op : ops)
-    if (findFusionObstacle(op).empty())
-      fusible.push_back(op);
-  DenseSet<Operation *> inside(fusible.begin(), fusible.end());
-  members.insert_range(fusible);
-
-  bool isIndependent = fusible.size() == ops.size();
-  // The stored op that an op feeds, if only pointwise ops lie between.
-  DenseMap<Operation *, Operation *> roots;
-  DenseMap<Operation *, Demand> demands;
-  for (Operation *op : llvm::reverse(fusible)) {
-    auto computesIt = [&](Operation *user) {
-      return inside.contains(user) &&
-             (unstored.contains(user->getResult(0)) || canCopy(user, inside));
-    };
-    Demand demand = Demand::get(op, demands);
-    bool isStored = endsGroup(op) || op->use_empty() || demand.isTooHigh() ||
-                    isWideConcat(op) ||
-                    !llvm::all_of(op->getUsers(), computesIt);
-    Operation *root = isStored ? op : roots.lookup(*op->user_begin());
-    for (Operation *user : op->getUsers())
-      if (!isStored && (!isPointwise(user) || roots.lookup(user) != root))
-        root = nullptr;
-    if (auto scan = dyn_cast<CumsumOp>(op); scan && !isStored) {
-      isStored = !root || !scans.try_emplace(root, scan).second;
-      root = nullptr;
-    }
-    roots[op] = root;
-    demands[op] = isStored ? Demand() : demand;
-    if (!isStored)
-      unstored.insert(op->getResult(0));
-    else
-      isIndependent &= (isa<CountOp>(op) || !endsGroup(op)) &&
-                       llvm::none_of(op->getUsers(), [&](Operation *user) {
-                         return inside.contains(user);
-                       });
-  }
-  if (!isIndependent)
+  FusionPlan plan(ops, analysis, escapes);
+  members.insert_range(plan.members);
+  unstored.insert_range(plan.unstored);
+  scans.insert_range(plan.scans);
+  if (!plan.isIndependent)
     return;
   for (Operation *op : ops) {
-    batchEnds[op] = ops.back();
-    batchCounts[ops.back()] += isa<CountOp>(op) ? 1 : 0;
+    groupEnds[op] = ops.back();
+    groupCounts[ops.back()] += isa<CountOp>(op) ? 1 : 0;
   }
 }
 
@@ -229,41 +162,36 @@ bool OpLowering::handles(Operation *op) const {
 void OpLowering::lowerFused(Operation *op) {
   Value result = getTensorResult(op);
   SymbolicLayout layout = SymbolicLayout::rowMajor(analysis.getSizes(result));
-  // A GPU adds to a narrow element through the whole word around it.
-  Type element = getElementTypeOrSelf(result);
-  auto scatter = dyn_cast<ScatterOp>(op);
-  bool needsWords = scatter && scatter.getAccumulate() &&
-                    !isProved(isMultipleOf(
-                        layout.numElements() * getElementBytes(element), 4));
-  Value storage = b.allocate(
-      element, needsWords ? SymbolicLayout::rowMajor({layout.numElements() + 3})
-                          : layout);
-  emitFusedResult(fusion, op, scans.lookup_or(op, dyn_cast<CumsumOp>(op)),
-                  {storage, layout});
+  Operation *scan =
+      scans.lookup_or(op, getFusionKind(op) == FusionKind::Scan ? op : nullptr);
+  Value storage = rules.get(scan ? scan : op).store(fusion, op, scan, layout);
   buffers[result] = b.view(storage, layout);
 }
 
 /// The stored results of a group do not depend on each other, nor do the pieces
-/// of one. Their linalg ops are put side by side, and marked so that they can
-/// share a launch.
+/// of one. So their kernels can share a launch.
 LogicalResult OpLowering::lower(Operation *op) {
   Operation *before = op->getPrevNode();
   if (failed(lowerAlone(op)))
     return failure();
-  // Counts run first in their batch, and so could not read the indices that a
+  // Counts run first in their launch, and so could not read the indices that a
   // compaction in it writes.
   bool hasCounts =
-      isa<CountOp>(op) || batchCounts.lookup(batchEnds.lookup(op)) != 0;
-  if (isa<CountOp>(op) || !endsGroup(op))
-    for (Operation *added = before ? before->getNextNode()
-                                   : &op->getBlock()->front();
-         added != op; added = added->getNextNode())
-      if (isa<linalg::GenericOp>(added) &&
-          !(hasCounts && added->hasAttr(kCompaction)))
-        batch.push_back(added);
-  if (op == batchEnds.lookup_or(op, op)) {
-    formBatch(std::exchange(batch, {}));
-    selections.endBatch();
+      isa<CountOp>(op) || groupCounts.lookup(groupEnds.lookup(op)) != 0;
+  for (Operation *added = before ? before->getNextNode()
+                                 : &op->getBlock()->front();
+       added != op; added = added->getNextNode()) {
+    if (!tdk::isKernelOp(added))
+      continue;
+    if ((isa<CountOp>(op) || !endsGroup(op)) &&
+        !(hasCounts && isa<tdk::CompactOp>(added)))
+      launchGroup.push_back(added);
+  }
+  if (op == groupEnds.lookup_or(op, op)) {
+    if (launchGroup.size() > 1)
+      tdk::createGroup(launchGroup);
+    launchGroup.clear();
+    selections.endGroup();
   }
   return success();
 }
@@ -279,7 +207,7 @@ LogicalResult OpLowering::check(Operation *op) {
   // Its sizes are known only once it has read them.
   if (isa<tensor::ReshapeOp>(op))
     b.setInsertionPointAfter(op);
-  return emitChecks(op, checkUpstreamOp(op, analysis));
+  return emitChecks(op, checkUpstreamOp(op, analysis, rules));
 }
 
 LogicalResult OpLowering::lowerAlone(Operation *op) {
@@ -296,12 +224,12 @@ LogicalResult OpLowering::lowerAlone(Operation *op) {
   }
   auto isUnstored = [&](Value tensor) { return unstored.contains(tensor); };
   if (!isTransparent(op)) {
-    if (failed(emitChecks(op, checkFusedOp(op, analysis))))
+    if (failed(emitChecks(op, rules.check(op, analysis))))
       return failure();
     lowered.push_back(op);
     auto count = dyn_cast<CountOp>(op);
     if (count)
-      selections.count(count, batchCounts.lookup_or(batchEnds.lookup(op), 1));
+      selections.count(count, groupCounts.lookup_or(groupEnds.lookup(op), 1));
     if (count ? !llvm::all_of(count.getFlags().getUses(), isSelectedBy)
               : !isUnstored(op->getResult(0)))
       lowerFused(op);

@@ -3,7 +3,8 @@
 #ifndef TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 #define TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_OPLOWERING_H
 
-#include "Conversion/TDToLinalg/Selections.h"
+#include "Conversion/TDToLinalg/Families/Counts.h"
+#include "Conversion/TDToLinalg/Fusion/Rules.h"
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -13,7 +14,7 @@ namespace mlir::td {
 /// analysis derives. The ops stay in place until `finish`, for the analysis.
 class OpLowering {
 public:
-  OpLowering(Location loc, bool reportValues);
+  explicit OpLowering(Location loc);
 
   /// First of all, with every op in program order, so that no size is out of
   /// reach. A group has the ops of a `td.fusion` that has been dissolved.
@@ -40,7 +41,6 @@ private:
               const SymbolicLayout &elements);
 
   void addGroup(ArrayRef<Operation *> ops);
-  bool canCopy(Operation *op, const DenseSet<Operation *> &group);
   void lowerFused(Operation *op);
   LogicalResult lowerAlone(Operation *op);
 
@@ -56,25 +56,29 @@ private:
 
   DenseSet<Operation *> members;
   DenseSet<Value> unstored;
-  /// The `td.cumsum` that is computed with each stored op.
-  DenseMap<Operation *, CumsumOp> scans;
+  /// The scan that is computed with each stored op.
+  DenseMap<Operation *, Operation *> scans;
+  LoweringRules rules;
   FusionContext fusion{
-      analysis, b, unstored, [this](Value tensor) { return getBuffer(tensor); },
+      analysis,
+      b,
+      rules,
+      unstored,
+      [this](Value tensor) { return getBuffer(tensor); },
       [this](CountOp op, size_t dim) { return selections.getColumn(op, dim); }};
   SelectionLowering selections{fusion};
-  /// For the groups that are batches: each member's last op, and that op's
-  /// number of counts.
-  DenseMap<Operation *, Operation *> batchEnds;
-  DenseMap<Operation *, int64_t> batchCounts;
-  /// The linalg ops of the current batch.
-  SmallVector<Operation *> batch;
+  /// For the groups that can share a launch: each member's last op, and that
+  /// op's number of counts.
+  DenseMap<Operation *, Operation *> groupEnds;
+  DenseMap<Operation *, int64_t> groupCounts;
+  /// The kernel ops so far that will share a launch.
+  SmallVector<Operation *> launchGroup;
 };
 
-/// What a fusible op that is not transparent requires of its operands.
-Checks checkFusedOp(Operation *op, LayoutAnalysis &analysis);
-/// The same for an op that upstream lowers, and for which a size that does not
-/// fit would be a stray access.
-Checks checkUpstreamOp(Operation *op, LayoutAnalysis &analysis);
+/// What an op that upstream lowers requires, where a size that does not fit
+/// would be a stray access.
+Checks checkUpstreamOp(Operation *op, LayoutAnalysis &analysis,
+                       const LoweringRules &rules);
 /// Emits the checks of a view whose operand the analysis knows nothing of: a
 /// memref, or a tensor without a rank.
 void checkOpaqueView(ImplicitLocOpBuilder &b, Operation *op);

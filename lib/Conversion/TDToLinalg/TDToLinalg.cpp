@@ -2,11 +2,12 @@
 
 #include "TensorDialect/Conversion/Passes.h"
 
-#include "Conversion/Marks.h"
+#include "Codegen/Linalg/Linalg.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
 #include "Dialect/IR/SignatureAttrs.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -122,18 +123,21 @@ class ModuleLowering {
 public:
   explicit ModuleLowering(ModuleOp module) : module(module) {}
 
-  LogicalResult run(bool reportValues) {
+  LogicalResult run(const ConvertTDToLinalgPassOptions &options) {
     if (failed(verifyConstants(module)))
       return failure();
     fillStartsOfReductions(module);
     SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();
     copyEscapingConstants(module);
-    if (failed(lowerOps(groups, reportValues)))
+    if (failed(
+            lowerOps(groups, options.reportValues || options.keepsKernelOps)))
       return failure();
     removeAttributes();
+    if (!options.keepsKernelOps &&
+        failed(convertKernelsToLinalg(module, options.reportValues)))
+      return failure();
     eraseUnused(module);
-    declareReportValue();
     return success();
   }
 
@@ -202,19 +206,19 @@ private:
   }
 
   LogicalResult lowerOps(ArrayRef<SmallVector<Operation *>> groups,
-                         bool reportValues) {
+                         bool checksUpstream) {
     SmallVector<Operation *> ops;
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op != module)
         ops.push_back(op);
     });
-    OpLowering lowering(module.getLoc(), reportValues);
+    OpLowering lowering(module.getLoc());
     lowering.analyze(ops, groups);
     for (Operation *op : ops) {
       // For stock tools, upstream's ops stay as upstream defines them.
       bool isValid = lowering.handles(op)
                          ? succeeded(lowering.lower(op))
-                         : !reportValues || succeeded(lowering.check(op));
+                         : !checksUpstream || succeeded(lowering.check(op));
       forEachRequirement(op, [&](OpOperand &use, LayoutAttr layout) {
         isValid = isValid && succeeded(lowering.conform(use, layout));
       });
@@ -237,21 +241,6 @@ private:
     });
   }
 
-  void declareReportValue() {
-    module.walk([&](func::CallOp call) {
-      if (call.getCallee() != kReportValue)
-        return;
-      SymbolTable &table =
-          symbols.getSymbolTable(SymbolTable::getNearestSymbolTable(call));
-      if (table.lookup(kReportValue))
-        return;
-      auto function = func::FuncOp::create(call.getLoc(), kReportValue,
-                                           call.getCalleeType());
-      function.setPrivate();
-      table.insert(function, table.getOp()->getRegion(0).front().begin());
-    });
-  }
-
   ModuleOp module;
   SymbolTableCollection symbols;
   DenseSet<Operation *> described;
@@ -268,12 +257,13 @@ struct ConvertTDToLinalg
   }
 
   void runOnOperation() override {
-    if (failed(ModuleLowering(getOperation()).run(reportValues)))
+    if (failed(
+            ModuleLowering(getOperation()).run({reportValues, keepsKernelOps})))
       signalPassFailure();
   }
 };
 } // namespace
 
 LogicalResult td::convertTDToLinalg(ModuleOp module) {
-  return ModuleLowering(module).run(/*reportValues=*/false);
+  return ModuleLowering(module).run({});
 }

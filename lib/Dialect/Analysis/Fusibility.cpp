@@ -27,14 +27,30 @@ bool td::isLongReduction(Operation *op) {
   return reduced > kMaxFusedReduction;
 }
 
-bool td::endsGroup(Operation *op) {
-  return isa<CountOp, NonzeroStaticOp, MaskedScatterOp, ScatterOp>(op) ||
-         isLongReduction(op);
+FusionKind td::getFusionKind(Operation *op) {
+  if (auto fusible = dyn_cast<FusibleOp>(op))
+    return fusible.getFusionKind();
+  return isLongReduction(op) ? FusionKind::Root : FusionKind::Map;
 }
 
-bool td::isWideConcat(Operation *op) {
-  constexpr unsigned kMaxParts = 32;
-  return isa<tensor::ConcatOp>(op) && op->getNumOperands() > kMaxParts;
+Access td::getAccess(OpOperand &use) {
+  if (auto fusible = dyn_cast<FusibleOp>(use.getOwner()))
+    return fusible.getAccess(use);
+  auto structured = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!structured)
+    return Access::SamePlace;
+  AffineMap map = structured.getMatchingIndexingMap(&use);
+  if (!map.isPermutation())
+    return Access::Repeated;
+  return map.isIdentity() &&
+                 structured.getIndexingMapsArray().back().isIdentity()
+             ? Access::SamePlace
+             : Access::Once;
+}
+
+bool td::endsGroup(Operation *op) {
+  return llvm::is_contained({FusionKind::Count, FusionKind::Root},
+                            getFusionKind(op));
 }
 
 bool td::isPointwise(Operation *op) {
@@ -63,10 +79,11 @@ static StringRef findLinalgObstacle(linalg::LinalgOp op) {
 }
 
 StringRef td::findFusionObstacle(Operation *op) {
+  auto fusible = dyn_cast<FusibleOp>(op);
   if (isTransparent(op) || isa<IndexingOp, CountOp>(op))
-    return "";
-  if (!computesFreshTensors(op) ||
-      isa<tensor::EmptyOp, tensor::FromElementsOp, tensor::InsertOp>(op))
+    return fusible.findObstacle();
+  if (!computesFreshTensors(op) || !(fusible || isa<linalg::LinalgOp>(op) ||
+                                     OpTrait::hasElementwiseMappableTraits(op)))
     return "it does not work element by element";
   if (op->getNumResults() != 1 || !isa<TensorType>(op->getResult(0).getType()))
     return "it does not have exactly one result, a tensor";
@@ -84,8 +101,7 @@ StringRef td::findFusionObstacle(Operation *op) {
         return "its region does more than compute numbers";
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return findLinalgObstacle(structured);
-  auto insert = dyn_cast<tensor::InsertSliceOp>(op);
-  return insert && !insert.hasUnitStride() ? "its strides are not 1" : "";
+  return fusible ? fusible.findObstacle() : "";
 }
 
 SmallVector<Value> td::getReads(Operation *op) {

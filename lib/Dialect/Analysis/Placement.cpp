@@ -17,17 +17,10 @@ Placement Placement::get(Operation *op, const OpShape &shape,
     placement.view.sizes = shape.sizes;
     placement.shares = condition;
   };
-  const Exprs &params = shape.params;
 
   TypeSwitch<Operation *>(op)
       .Case([&](tensor::CastOp) { share(source); })
-      .Case([&](PermuteOp op) { share(source.permuted(op.getPermutation())); })
-      .Case([&](ExpandOp) { share(source.expanded(shape.sizes)); })
-      .Case([&](SliceOp op) {
-        auto range = SliceRange<Expr>::get(source.sizes[op.getDim()], params[0],
-                                           params[1], params[2]);
-        share(source.sliced(op.getDim(), range));
-      })
+      .Case([&](ViewOp op) { share(op.deriveLayout(source, shape)); })
       .Case([&](ContiguousOp) {
         placement.shares = source.isRowMajor();
         placement.view.offset = source.offset;

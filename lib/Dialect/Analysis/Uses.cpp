@@ -29,8 +29,7 @@ bool td::computesFreshTensors(Operation *op) {
 bool td::mayBeView(Operation *op) {
   if (auto reshape = dyn_cast<ReshapeOp>(op))
     return reshape.getAliasing() != Aliasing::Copy;
-  return isTransparent(op) &&
-         isa<PermuteOp, SliceOp, ExpandOp, ContiguousOp, tensor::CastOp>(op);
+  return isTransparent(op) && isa<ViewOp, ContiguousOp, tensor::CastOp>(op);
 }
 
 UseKind td::classifyUse(OpOperand &use) {

@@ -143,7 +143,7 @@ LogicalResult CopyElider::elide(MoveOp op, RewriterBase &rewriter) {
   std::optional<SymbolicLayout> view =
       getEquivalentView(op, shape, source.layout);
   if (!view || shape.checks.findRefuted())
-    return success(refuse("no view has its values"));
+    return success(refuse("its elements are not a strided view of its source"));
 
   // With the strides unchanged, only the storage can tell the difference.
   Placement placement = Placement::get(op, shape, source.layout);

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Canonicalize/Rewriting.h"
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;

@@ -27,6 +27,8 @@ Exprs TileOp::deriveSizesOf(Adaptor op, const Exprs &source,
   return sizes;
 }
 
+Access TileOp::getAccess(OpOperand &) { return Access::Repeated; }
+
 LogicalResult TileOp::verify() { return td::detail::verifyMoveOp(*this); }
 
 /// The shape with each 0 replaced by the source's size.

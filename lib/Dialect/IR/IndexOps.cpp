@@ -43,7 +43,7 @@ IndexedShape IndexedShape::get(const Exprs &tensor, ArrayRef<Exprs> indices,
   // gather.C5, scatter.C5
   // With this, index 0 is a safe stand-in for one that is out of range.
   for (int64_t dim : dims)
-    checks.require(
+    checks.requireOfIndex(
         either(isLess(0, tensor[dim]), isEqual(productOf(common), 0)),
         "every index is out of range for dimension {}, of size 0", dim);
 
@@ -98,6 +98,12 @@ Exprs GatherOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
   return sizes;
 }
 
+Access GatherOp::getAccess(OpOperand &use) {
+  return &use == &getSourceMutable() ? Access::Repeated : Access::Once;
+}
+
+bool GatherOp::isSelective() { return true; }
+
 LogicalResult GatherOp::verify() {
   if (failed(verifyIndices(*this, getIndices(), getDims())))
     return failure();
@@ -133,6 +139,8 @@ static LogicalResult verifySummable(Operation *op, Type element) {
                               "f16, bf16, f32 or f64";
 }
 
+FusionKind ScatterOp::getFusionKind() { return FusionKind::Root; }
+
 LogicalResult ScatterOp::verify() {
   Type element = getElementTypeOrSelf(getDest());
   // scatter.C8
@@ -151,6 +159,8 @@ Exprs CumsumOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &, Checks &) {
 }
 
 // TableGen enforces cumsum.C3.
+FusionKind CumsumOp::getFusionKind() { return FusionKind::Scan; }
+
 LogicalResult CumsumOp::verify() {
   // cumsum.C1
   if (std::cmp_greater_equal(getDim(), getType().getRank()))

@@ -7,8 +7,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/IR/OpSupport.h"
-#include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
-#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -131,24 +129,6 @@ LogicalResult MetadataOp::verify() {
     return emitOpError() << "has " << getNumResults()
                          << " results, but its steps give " << count;
   return success();
-}
-
-LogicalResult MetadataOp::canonicalize(MetadataOp op,
-                                       PatternRewriter &rewriter) {
-  LayoutAnalysis analysis(kLocalHorizon);
-  Checks checks;
-  Exprs numbers = op.replay(analysis.getInfo(op.getSource()).layout, checks);
-  bool hasChanged = false;
-  for (auto [result, number] : llvm::zip_equal(op.getResults(), numbers)) {
-    // The op must stay for its checks.
-    if (result.use_empty() || !number.isConstant() || !checks.areProved())
-      continue;
-    rewriter.replaceAllUsesWith(
-        result, arith::ConstantIndexOp::create(rewriter, op.getLoc(),
-                                               number.getStatic()));
-    hasChanged = true;
-  }
-  return success(hasChanged);
 }
 
 static ParseResult parseStep(OpAsmParser &parser,

@@ -2,7 +2,7 @@
 
 #include "Dialect/IR/OpSupport.h"
 
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

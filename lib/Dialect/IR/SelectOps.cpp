@@ -12,6 +12,8 @@ Exprs NonzeroOp::deriveSizesOf(Adaptor, const Exprs &source,
   return {isEmpty ? Expr(0) : params.front(), std::ssize(source)};
 }
 
+bool NonzeroOp::isSelective() { return true; }
+
 LogicalResult NonzeroOp::verify() {
   if (failed(td::detail::verifyMoveOp(*this)))
     return failure();
@@ -40,6 +42,8 @@ Exprs NonzeroStaticOp::deriveSizesOf(Adaptor, const Exprs &source,
 }
 
 // TableGen enforces nonzero_static.C4.
+FusionKind NonzeroStaticOp::getFusionKind() { return FusionKind::Root; }
+
 LogicalResult NonzeroStaticOp::verify() {
   return td::detail::verifyMoveOp(*this);
 }
@@ -49,6 +53,8 @@ void CountOp::build(OpBuilder &builder, OperationState &state, Value source) {
         cast<ShapedType>(source.getType()).clone(builder.getI1Type()), source,
         /*capacity=*/Value());
 }
+
+FusionKind CountOp::getFusionKind() { return FusionKind::Count; }
 
 LogicalResult CountOp::verify() {
   // count.C1, of which TableGen enforces the shape and the element type.
@@ -95,6 +101,8 @@ Exprs MaskedSelectOp::deriveSizes(ArrayRef<Exprs> operands,
   return sizes;
 }
 
+bool MaskedSelectOp::isSelective() { return true; }
+
 LogicalResult MaskedSelectOp::verify() {
   if (failed(td::detail::verifyIndexingOp(*this)))
     return failure();
@@ -115,6 +123,8 @@ Exprs MaskedScatterOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
   td::detail::requireBroadcast(checks, "mask", operands[1], operands[0]);
   return operands[0];
 }
+
+FusionKind MaskedScatterOp::getFusionKind() { return FusionKind::Root; }
 
 LogicalResult MaskedScatterOp::verify() {
   // masked_scatter.C1

@@ -2,8 +2,6 @@
 
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
-#include "Dialect/IR/Inlining.h"
-#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -13,24 +11,9 @@ using namespace mlir::td;
 
 #include "TensorDialect/Dialect/IR/TDDialect.cpp.inc"
 
-void TDDialect::initialize() {
-  addOperations<
-#define GET_OP_LIST
-#include "TensorDialect/Dialect/IR/TDOps.cpp.inc"
-      >();
-  registerAttributes();
-  addInterfaces<TDInlinerInterface>();
-  addBytecodeInterface();
-  attachValueBounds();
-}
-
 Operation *TDDialect::materializeConstant(OpBuilder &builder, Attribute value,
                                           Type type, Location loc) {
   return arith::ConstantOp::materialize(builder, value, type, loc);
-}
-
-void TDDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {
-  populateCanonicalizationPatterns(patterns);
 }
 
 int64_t td::getElementBytes(Type elementType) {
@@ -128,10 +111,26 @@ static LogicalResult verifyAlias(EmitErrorFn emitError, Attribute value,
 
 LogicalResult TDDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  Attribute value = attribute.getValue();
+  // Ops on tensors are merged and removed, so a schedule on one would be lost.
+  bool isKernel = op->getNumResults() == 0 &&
+                  llvm::is_contained({"linalg", "tdk"},
+                                     op->getName().getDialectNamespace());
+  if (name == kSchedule && isa<StringAttr>(value) &&
+      (isKernel || isa<ModuleOp, FunctionOpInterface>(op)))
+    return success();
+  if (llvm::is_contained({kGpu, kCpu}, name) && isa<ModuleOp>(op) &&
+      isa<DictionaryAttr>(value))
+    return success();
   // attributes.C1
   return op->emitOpError() << "cannot carry " << attribute.getName()
                            << ": the attributes of td belong on a function's "
-                              "arguments and results";
+                              "arguments and results, except for the string "
+                           << kSchedule
+                           << " on a module, a function or a kernel on "
+                              "buffers, and a module's dictionaries "
+                           << kGpu << " and " << kCpu;
 }
 
 LogicalResult TDDialect::verifyRegionArgAttribute(Operation *op, unsigned,

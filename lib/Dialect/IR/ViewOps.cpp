@@ -1,4 +1,4 @@
-//===- ViewOps.cpp - permute, slice and expand ----------------------------===//
+//===- ViewOps.cpp - permute, slice, expand and unfold --------------------===//
 
 #include "Dialect/IR/OpSupport.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -23,6 +23,11 @@ Exprs PermuteOp::deriveSizesOf(Adaptor op, const Exprs &source, const Exprs &,
   for (int64_t dim : permutation)
     sizes.push_back(source[dim]);
   return sizes;
+}
+
+SymbolicLayout PermuteOp::deriveLayout(const SymbolicLayout &source,
+                                       const OpShape &) {
+  return source.permuted(getPermutation());
 }
 
 LogicalResult PermuteOp::verify() { return td::detail::verifyMoveOp(*this); }
@@ -52,6 +57,14 @@ Exprs SliceOp::deriveSizesOf(Adaptor op, const Exprs &source,
   Expr &size = sizes[op.getDim()];
   size = SliceRange<Expr>::get(size, bounds[0], bounds[1], bounds[2]).length;
   return sizes;
+}
+
+SymbolicLayout SliceOp::deriveLayout(const SymbolicLayout &source,
+                                     const OpShape &shape) {
+  const Exprs &bounds = shape.params;
+  return source.sliced(getDim(),
+                       SliceRange<Expr>::get(source.sizes[getDim()], bounds[0],
+                                             bounds[1], bounds[2]));
 }
 
 LogicalResult SliceOp::verify() { return td::detail::verifyMoveOp(*this); }
@@ -102,8 +115,61 @@ Exprs ExpandOp::deriveSizesOf(Adaptor op, const Exprs &source,
   return sizes;
 }
 
+SymbolicLayout ExpandOp::deriveLayout(const SymbolicLayout &source,
+                                      const OpShape &shape) {
+  return source.expanded(shape.sizes);
+}
+
+Access ExpandOp::getAccess(OpOperand &) { return Access::Repeated; }
+
 LogicalResult ExpandOp::verify() { return td::detail::verifyMoveOp(*this); }
 
 OpFoldResult ExpandOp::fold(FoldAdaptor) {
   return td::detail::keepsShape(*this) ? getSource() : OpFoldResult();
 }
+
+Exprs UnfoldOp::deriveSizesOf(Adaptor op, const Exprs &source,
+                              const Exprs &window, Checks &checks) {
+  // unfold.C1
+  checks.require(window.size() == 2,
+                 "needs the two numbers size and step, but has {}",
+                 std::ssize(window));
+  // unfold.C2
+  checks.require(op.getDim() < source.size(),
+                 "dimension {} is out of range for a source of rank {}",
+                 static_cast<int64_t>(op.getDim()), std::ssize(source));
+  if (checks.findRefuted())
+    return {};
+  Expr size = window[0], step = window[1], length = source[op.getDim()];
+  // unfold.C3
+  checks.require(isLess(0, step), "the step {} is not positive", step);
+  // unfold.C4
+  checks.require(both(isAtMost(0, size), isAtMost(size, length)),
+                 "a window of size {} does not fit in a dimension of size {}",
+                 size, length);
+  if (checks.findRefuted())
+    return {};
+  Exprs sizes = source;
+  sizes[op.getDim()] = divide(length - size, maximum(step, Expr(1))) + 1;
+  sizes.push_back(size);
+  // unfold.C5
+  checks.requireFits(sizes,
+                     getElementBytes(getElementTypeOrSelf(op.getSource())));
+  return sizes;
+}
+
+SymbolicLayout UnfoldOp::deriveLayout(const SymbolicLayout &source,
+                                      const OpShape &shape) {
+  SymbolicLayout layout{shape.sizes, source.strides, source.offset};
+  layout.strides.push_back(source.strides[getDim()]);
+  layout.strides[getDim()] = source.strides[getDim()] * shape.params[1];
+  return layout;
+}
+
+Access UnfoldOp::getAccess(OpOperand &) {
+  int64_t size = getStaticWindow()[0], step = getStaticWindow()[1];
+  return ShapedType::isStatic(size) && size <= step ? Access::Once
+                                                    : Access::Repeated;
+}
+
+LogicalResult UnfoldOp::verify() { return td::detail::verifyMoveOp(*this); }

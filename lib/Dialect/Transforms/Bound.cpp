@@ -1,12 +1,12 @@
 //===- Bound.cpp - Bounded mode: capacities, and padded results -----------===//
 
 #include "Dialect/IR/SignatureAttrs.h"
-#include "TensorDialect/Dialect/Symbolic/Bounds.h"
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
-#include "TensorDialect/Dialect/Symbolic/LeafSearch.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "TensorDialect/Symbolic/Bounds.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Symbolic/LeafSearch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"

@@ -2,7 +2,7 @@
 
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;

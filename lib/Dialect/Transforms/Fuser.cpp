@@ -2,7 +2,7 @@
 
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 
-#include "Dialect/Transforms/FusionPlan.h"
+#include "Dialect/Transforms/FusionPlanner.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"

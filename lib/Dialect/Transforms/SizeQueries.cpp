@@ -3,7 +3,7 @@
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
-#include "TensorDialect/Dialect/Symbolic/ExprEmitter.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;

@@ -2,6 +2,8 @@
 
 #include "Runtime/Cuda/Faults.h"
 
+#include "Runtime/Messages.h"
+
 using namespace mlir::td::runtime;
 
 Faults::~Faults() {
@@ -43,7 +45,7 @@ void Faults::save() {
   if (!fault || !std::atomic_ref(fault->text).load())
     return;
   if (!hasSaved.exchange(true))
-    saved = fault->getStatus();
+    saved = toStatus(*fault);
   std::atomic_ref(fault->text).store(nullptr);
   uint32_t isClaimed = 0;
   for (const std::weak_ptr<void> &known : workspaces)

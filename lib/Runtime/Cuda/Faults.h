@@ -4,7 +4,7 @@
 #define TENSORDIALECT_LIB_RUNTIME_CUDA_FAULTS_H
 
 #include "Runtime/Cuda/Context.h"
-#include "TensorDialect/Runtime/Workspace.h"
+#include "TensorDialect/ABI/Workspace.h"
 
 namespace mlir::td::runtime {
 

@@ -9,6 +9,8 @@
 
 #include "Runtime/Cuda/Queue.h"
 
+#include "TensorDialect/ABI/Workspace.h"
+
 #include <cstring>
 #include <list>
 
@@ -22,7 +24,7 @@ namespace {
 struct NotedLaunch {
   Handle kernel;
   std::array<int64_t, 3> grid, block;
-  std::vector<std::array<std::byte, Launch::kSlotBytes>> slots;
+  std::vector<std::array<std::byte, kParameterBytes>> slots;
 
   bool operator==(const NotedLaunch &) const = default;
 
@@ -105,8 +107,7 @@ public:
         noted.emplace_back(NotedLaunch{kernel, launch.grid, launch.block, {}});
     note.slots.resize(launch.numSlots);
     for (size_t i = 0; i < launch.numSlots; ++i)
-      std::memcpy(note.slots[i].data(), launch.parameters[i],
-                  Launch::kSlotBytes);
+      std::memcpy(note.slots[i].data(), launch.parameters[i], kParameterBytes);
     return {};
   }
 

@@ -67,7 +67,7 @@ Status CudaQueue::startCall(const CallMode &mode,
     if (Status earlier = synchronize(); earlier.failed())
       return Status::error(earlier.getMessage() +
                                " (in an earlier call on this stream)",
-                           earlier.getLocation());
+                           earlier.getLocation(), earlier.getCode());
   if (mode.graphs)
     stand = createGraphLauncher(*this, mode);
   return {};

@@ -3,9 +3,9 @@
 #ifndef TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H
 #define TENSORDIALECT_LIB_RUNTIME_CUDA_QUEUE_H
 
-#include "Runtime/BlockCache.h"
 #include "Runtime/Cuda/Faults.h"
 #include "Runtime/Cuda/Mailboxes.h"
+#include "Runtime/Memory/BlockCache.h"
 
 namespace mlir::td::runtime {
 

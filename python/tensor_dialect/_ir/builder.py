@@ -6,7 +6,7 @@ from typing import Any
 
 from .body import Body, Index, quote
 from .elements import BOOL, I64, DType
-from .errors import Unsupported
+from .errors import CheckKind, Unsupported
 from .polynomials import PolynomialSizeWriter
 from .scalars import Number, Scalar, ScalarWriter
 from .sizes import Shape, Size, SizeWriter, to_int_if_constant
@@ -20,9 +20,9 @@ class Builder:
     """Nothing is promoted: a front end converts operands by its framework's rules. What is known
     not to work raises `Unsupported`, and the rest is checked when the program runs."""
 
-    # How the message of a failed `require` begins, outside and inside an element-wise function.
-    host_check_prefix = "the program needs "
-    kernel_check_prefix = "a kernel needs "
+    # The kinds of `require`, outside and inside an element-wise function.
+    host_checks = CheckKind("the program needs ")
+    kernel_checks = CheckKind("a kernel needs ")
 
     def __init__(self, sizes: SizeWriter | None = None) -> None:
         """A front end passes its own `SizeWriter`, which holds its `ScalarWriter`."""
@@ -82,13 +82,11 @@ class Builder:
 
     # Checks. `need` completes the sentence "the program needs ...".
 
-    def require(self, holds: bool | Scalar, need: str, prefix: str | None = None) -> None:
-        """`prefix` takes the place of `host_check_prefix`."""
+    def require(self, holds: bool | Scalar, need: str, kind: CheckKind | None = None) -> None:
+        """`kind` takes the place of `host_checks`."""
         if isinstance(holds, Scalar):
-            if not self.body.is_in_entry_block:
-                prefix = self.kernel_check_prefix
-            message = quote((prefix or self.host_check_prefix) + need)
-            self.body.append(self._located(f"cf.assert {holds.name}, {message}"))
+            kind = (kind or self.host_checks) if self.body.is_in_entry_block else self.kernel_checks
+            self.body.append(self._located(kind.format_assert(holds.name, need)))
         elif not holds:
             raise Unsupported(f"it needs {need}")
 
@@ -152,6 +150,16 @@ class Builder:
             size = None
         op = f"td.slice {x.name} dim {dim} [{self.sizes.format(numbers)}] : {x.type} ->"
         return self._emit(op, x.dtype, replace_dim(x.shape, dim, size))
+
+    def unfold(self, x: Tensor, dim: int, size: Size, step: Size) -> Tensor:
+        """Windows of `size` elements, `step` apart, along a new last dimension."""
+        for low, high in ((0, size), (size, x.shape[dim]), (1, step)):
+            self.require_at_most(low, high, f"windows within dimension {dim}, and a positive step")
+        length, size, step = map(to_int_if_constant, (x.shape[dim], size, step))
+        is_static = all(isinstance(number, int) for number in (length, size, step))
+        windows = (length - size) // step + 1 if is_static else None
+        op = f"td.unfold {x.name} dim {dim} [{self.sizes.format([size, step])}] : {x.type} ->"
+        return self._emit(op, x.dtype, (*replace_dim(x.shape, dim, windows), size))
 
     def narrow(self, x: Tensor, dim: int, start: Size, length: Size) -> Tensor:
         """A slice that is checked to be within bounds."""

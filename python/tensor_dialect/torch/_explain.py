@@ -26,11 +26,20 @@ aten = torch.ops.aten
 
 
 @dataclass(frozen=True)
+class ScheduleChoice:
+    """How one part of a kernel runs on a GPU, and why the other schedules have lost."""
+
+    chosen: str
+    lost: str
+
+
+@dataclass(frozen=True)
 class RegionReport:
     ops: list[str]
     kernels: int
     host_waits: int
     mlir: str = field(repr=False)
+    schedules: list[ScheduleChoice] = field(repr=False)
 
 
 class Explanation:
@@ -60,6 +69,9 @@ class Explanation:
                 f"region {number}: kernels {region.kernels}, host waits {region.host_waits}"
             )
             lines += [f"  {line}" for line in tally(region.ops)]
+            lines += [
+                f"  {line}" for line in tally([f"schedule: {x.chosen}" for x in region.schedules])
+            ]
         if self.fallbacks:
             lines.append("left to PyTorch:")
             lines += [
@@ -89,10 +101,12 @@ def tally(lines: Sequence[str]) -> list[str]:
 
 def report(call: RegionCall, options: Options) -> RegionReport:
     capacity = (-1 if options.capacity is None else options.capacity) if options.bounded else None
-    kernels, waits = _native.report_costs(call.source.text.encode(), options.fusion, capacity)
-    return RegionReport(
-        [get_name(node) for node in call.region.nodes], kernels, waits, call.source.text
+    text = call.source.text
+    kernels, waits, choices = _native.report_costs(
+        text.encode(), options.fusion, options.schedule, capacity
     )
+    ops = [get_name(node) for node in call.region.nodes]
+    return RegionReport(ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices])
 
 
 def count_removed_copies(plan: Plan) -> int:

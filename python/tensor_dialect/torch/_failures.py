@@ -6,13 +6,14 @@ Stored pickles name this module and its classes, so those names stay.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._errors import RunError
+from .._errors import ErrorCode, RunError
+from .._ir.errors import CheckKind
 
-# How the message of a check on the host begins. Such a check may be stricter than eager PyTorch's,
-# so after it fails, eager decides the outcome.
-NEEDS = "the traced op needs "
+# A check on the host. It may be stricter than eager PyTorch's, so after it fails, eager decides the
+# outcome.
+NEEDS = CheckKind("the traced op needs ", ErrorCode.FIRST_CUSTOM)
 # As `NEEDS`, for a check that later nodes of the graph rely on.
-ASSUMES = "tracing assumed "
+ASSUMES = CheckKind("tracing assumed ", ErrorCode.FIRST_CUSTOM + 1)
 
 
 class RunIndexError(RunError, IndexError):
@@ -31,7 +32,7 @@ class Misprediction(RunRuntimeError):
     """A count is not what tracing assumed. No input is written yet, so eager can take over."""
 
 
-KINDS: dict[type[Exception], type[Exception]] = {
+KINDS: dict[type[Exception], type[RunError]] = {
     IndexError: RunIndexError,
     ValueError: RunValueError,
     RuntimeError: RunRuntimeError,
@@ -45,4 +46,6 @@ def adopting(failure: Exception) -> Iterator[None]:
         yield
     except tuple(KINDS) as eager:
         kind = next(kind for kind in KINDS if isinstance(eager, kind))
-        raise KINDS[kind](f"{eager}\n{failure}") from None
+        adopted = KINDS[kind](f"{eager}\n{failure}")
+        adopted.code = getattr(failure, "code", ErrorCode.CHECK)
+        raise adopted from None

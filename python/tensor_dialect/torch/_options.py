@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from .. import _modes
-from .._compiler import parse_target, spell_fusion
+from .._compiler import check_schedule, parse_target, spell_fusion
 from .._errors import ArgumentError
 
 MLIR_DIALECTS = ("td", "tensor", "linalg", "arith", "math")
@@ -33,6 +33,7 @@ class Options:
     outputs: str = "fresh"
     cache: bool | str | os.PathLike[str] = True
     specialize_after: int = 100
+    schedule: str = ""
 
     @staticmethod
     def read(given: Mapping[str, Any] | None) -> "Options":
@@ -55,6 +56,7 @@ class Options:
         options = Options(**values)
         if options.target is not None:
             parse_target(options.target)
+        check_schedule(options.schedule)
         _modes.bounded(options.capacity)
         _modes.outputs(options.outputs)  # type: ignore[arg-type]
         if options.inductor and (

@@ -105,3 +105,48 @@ func.func @too_large(%x: tensor<1xf32>) {
   %0 = td.expand %x [4611686018427387904] : tensor<1xf32> -> tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // unfold.C1
+  // expected-error @+1 {{needs the two numbers size and step, but has 1}}
+  %0 = td.unfold %x dim 0 [2] : tensor<4xf32> -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // unfold.C2
+  // expected-error @+1 {{dimension 1 is out of range for a source of rank 1}}
+  %0 = td.unfold %x dim 1 [2, 1] : tensor<4xf32> -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // unfold.C3
+  // expected-error @+1 {{the step -1 is not positive}}
+  %0 = td.unfold %x dim 0 [2, -1] : tensor<4xf32> -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // unfold.C4
+  // expected-error @+1 {{a window of size 5 does not fit in a dimension of size 4}}
+  %0 = td.unfold %x dim 0 [5, 1] : tensor<4xf32> -> tensor<?x?xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8589934592xf32>) {
+  // unfold.C5
+  // expected-error @+1 {{the result's size overflows}}
+  %0 = td.unfold %x dim 0 [4294967296, 1] : tensor<8589934592xf32> -> tensor<?x?xf32>
+  return
+}

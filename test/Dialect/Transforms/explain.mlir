@@ -16,7 +16,7 @@ func.func @copies(%x: !t) -> !t {
   return %3 : !t
 }
 
-// AFTER: remark: @selection: kernels 2, host waits 1, bytes {{[0-9]+}} and those of dynamic sizes
+// AFTER: remark: @selection: kernels 2, host waits 1, bytes {{[0-9]+}} (not counting tensors of dynamic size)
 func.func @selection(%x: tensor<?xf32>) -> tensor<?x1xi64> {
   %0 = td.nonzero %x : tensor<?xf32> -> tensor<?x1xi64>
   return %0 : tensor<?x1xi64>

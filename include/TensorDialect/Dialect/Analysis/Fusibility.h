@@ -13,6 +13,11 @@ inline constexpr int64_t kMaxFusedReduction = 16;
 /// Why `op` cannot be part of a fused kernel; empty if it can.
 StringRef findFusionObstacle(Operation *op);
 
+/// As `FusibleOp` has them. They also serve the ops of `linalg`, and those that
+/// are element-wise by their traits, which no list could name.
+FusionKind getFusionKind(Operation *op);
+Access getAccess(OpOperand &use);
+
 /// Whether `op` is a linalg op with a reduction that is not unrolled.
 bool isLongReduction(Operation *op);
 
@@ -20,11 +25,8 @@ bool isLongReduction(Operation *op);
 /// not follow from a few of its operands'. What it reads can still be fused.
 bool endsGroup(Operation *op);
 
-/// Whether `op` is a concat of so many parts that it is stored, part by part.
-bool isWideConcat(Operation *op);
-
 /// Whether each element of the result of `op` follows from the operands' at the
-/// same place. Only such ops can follow a `td.cumsum` in its kernel.
+/// same place. Only such ops can follow a scan in its kernel.
 bool isPointwise(Operation *op);
 
 /// The tensors whose elements `op` fetches.

@@ -1,6 +1,6 @@
 //===- CopyOps.td - Ops that copy, always or sometimes -----*- tablegen -*-===//
 
-def TD_TileOp : TD_Op<"tile", "Repeats", []> {
+def TD_TileOp : TD_Op<"tile", "Repeats", [], ["getAccess"]> {
   let summary = "Repeats a tensor along each dimension";
   let description = [{
     The shorter of the source's shape and the repeats is padded on the left

@@ -1,6 +1,6 @@
 //===- IndexOps.td - Ops with index tensors, and cumsum ----*- tablegen -*-===//
 
-def TD_GatherOp : TD_IndexingOp<"gather"> {
+def TD_GatherOp : TD_IndexingOp<"gather", ["getAccess", "isSelective"]> {
   let summary = "PyTorch's advanced indexing";
   let description = [{
     Each index tensor indexes one of `dims`, which ascend. The index tensors are
@@ -25,7 +25,7 @@ def TD_GatherOp : TD_IndexingOp<"gather"> {
   }];
 }
 
-def TD_ScatterOp : TD_IndexingOp<"scatter"> {
+def TD_ScatterOp : TD_IndexingOp<"scatter", ["getFusionKind"]> {
   let summary = "A tensor with the elements that a gather would read replaced";
   let description = [{
     This is PyTorch's `index_put`. The values are broadcast to the shape of
@@ -48,7 +48,8 @@ def TD_ScatterOp : TD_IndexingOp<"scatter"> {
   }];
 }
 
-def TD_CumsumOp : TD_IndexingOp<"cumsum", [AllTypesMatch<["source", "result"]>]> {
+def TD_CumsumOp : TD_IndexingOp<"cumsum", ["getFusionKind"],
+                                 [AllTypesMatch<["source", "result"]>]> {
   let summary = "Running sums along one dimension";
   let description = [{
     Integers wrap. The 16-bit floats are summed in `f32` and the others in `f64`,

@@ -1,6 +1,6 @@
 //===- SelectOps.td - Ops that depend on the data ----------*- tablegen -*-===//
 
-def TD_NonzeroOp : TD_Op<"nonzero", "", []> {
+def TD_NonzeroOp : TD_Op<"nonzero", "", [], ["isSelective"]> {
   let summary = "The coordinates of the elements that are not zero";
   let description = [{
     One row for each such element, in the row-major order of the coordinates,
@@ -16,7 +16,7 @@ def TD_NonzeroOp : TD_Op<"nonzero", "", []> {
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
 }
 
-def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", []> {
+def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", [], ["getFusionKind"]> {
   let summary = "The first `size` rows of `td.nonzero`, and the true count";
   let description = [{
     Rows past the count hold `fill`, which is -1 by default. The count may
@@ -38,7 +38,9 @@ def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", []> {
   }];
 }
 
-def TD_CountOp : Op<TD_Dialect, "count", [AllShapesMatch<["source", "flags"]>]> {
+def TD_CountOp : Op<TD_Dialect, "count", [
+    AllShapesMatch<["source", "flags"]>, TD_GivesSize,
+    DeclareOpInterfaceMethods<TD_FusibleOpInterface, ["getFusionKind"]>]> {
   let summary = "How many elements are not zero, and which";
   let description = [{
     The selections that take `flags` as their mask share this count, and read
@@ -64,7 +66,7 @@ def TD_CountOp : Op<TD_Dialect, "count", [AllShapesMatch<["source", "flags"]>]> 
   let hasVerifier = 1;
 }
 
-def TD_MaskedSelectOp : TD_IndexingOp<"masked_select"> {
+def TD_MaskedSelectOp : TD_IndexingOp<"masked_select", ["isSelective"]> {
   let summary = "The elements, or the rows, at which a mask is not zero";
   let description = [{
     The source and the mask are broadcast together, and the result has rank 1.
@@ -84,7 +86,7 @@ def TD_MaskedSelectOp : TD_IndexingOp<"masked_select"> {
   }];
 }
 
-def TD_MaskedScatterOp : TD_IndexingOp<"masked_scatter"> {
+def TD_MaskedScatterOp : TD_IndexingOp<"masked_scatter", ["getFusionKind"]> {
   let summary = "A tensor with a source's elements where a mask is not zero";
   let description = [{
     The mask is broadcast to `dest`. The source's elements are taken in

@@ -34,16 +34,25 @@ def TD_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kAliases = "td.aliases";
     /// On a result: the argument whose storage it shares for some inputs.
     static constexpr ::llvm::StringLiteral kMayAlias = "td.may_alias";
+    /// On any op: the schedules that its kernels, and those within it, prefer.
+    static constexpr ::llvm::StringLiteral kSchedule = "td.schedule";
+    /// On a module: the machine that its kernels are tuned for.
+    static constexpr ::llvm::StringLiteral kGpu = "td.gpu", kCpu = "td.cpu";
     /// It rises with each change to what bytecode holds for an op or an attribute.
     static constexpr uint64_t kBytecodeVersion = 2;
 
   private:
     void registerAttributes();
     void attachValueBounds();
+    void attachFusionModels();
     void addBytecodeInterface();
 
   public:
   }];
+}
+
+def TD_GivesSize : NativeOpTrait<"GivesSize"> {
+  let cppNamespace = "::mlir::td";
 }
 
 def TD_Tensor : Type<

@@ -60,4 +60,40 @@ def TD_IndexingOpInterface : OpInterface<"IndexingOp"> {
   ];
 }
 
+def TD_ViewOpInterface : OpInterface<"ViewOp"> {
+  let cppNamespace = "::mlir::td";
+  let description = [{
+    A `MoveOp` whose result always shares its source's storage. Its layout is
+    linear in the source's strides, so the same method tells a fused kernel which
+    element of the source each element is.
+  }];
+  let methods = [
+    InterfaceMethod<"The result's strides and offset, given the source's layout.",
+      "::mlir::td::SymbolicLayout", "deriveLayout",
+      (ins "const ::mlir::td::SymbolicLayout &":$source,
+           "const ::mlir::td::OpShape &":$shape)>
+  ];
+}
+
+def TD_FusibleOpInterface : OpInterface<"FusibleOp"> {
+  let cppNamespace = "::mlir::td";
+  let description = [{
+    What the fusion plan must know of an op. The defaults are those of an op that
+    computes each element from a few of its operands', and needs each of those once.
+  }];
+  let methods = [
+    InterfaceMethod<"", "::mlir::td::FusionKind", "getFusionKind", (ins), "",
+      "return ::mlir::td::FusionKind::Map;">,
+    InterfaceMethod<"How the result's elements depend on those of `use`.",
+      "::mlir::td::Access", "getAccess", (ins "::mlir::OpOperand &":$use), "",
+      "return ::mlir::td::Access::Once;">,
+    InterfaceMethod<"Whether it reads only about as many bytes as it writes.",
+      "bool", "isSelective", (ins), "", "return false;">,
+    InterfaceMethod<"Whether it takes a kernel for each of its parts unless it is fused.",
+      "bool", "hasParts", (ins), "", "return false;">,
+    InterfaceMethod<"Why this op cannot be fused; empty if it can.",
+      "::llvm::StringRef", "findObstacle", (ins), "", "return {};">
+  ];
+}
+
 #endif // TD_INTERFACES

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_DIALECT_IR_TDOPS_H
 #define TENSORDIALECT_DIALECT_IR_TDOPS_H
 
-#include "TensorDialect/Dialect/Symbolic/Checks.h"
+#include "TensorDialect/Symbolic/Checks.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -22,6 +22,32 @@ inline constexpr int64_t kMaxRank = 32;
 /// An `i1` takes a byte.
 int64_t getElementBytes(Type elementType);
 bool isSupportedTensor(Type type);
+
+struct OpShape;
+
+/// Where the result of an op can be computed.
+enum class FusionKind : uint8_t {
+  /// Element by element, wherever a consumer needs it.
+  Map,
+  /// Element by element, but its code is too large to put into a consumer.
+  StoredMap,
+  /// In the order of one dimension, and so only within pointwise consumers.
+  Scan,
+  /// By a kernel of its own, which other counts can share.
+  Count,
+  /// By kernels of its own, which can still compute its operands.
+  Root,
+};
+
+/// Which elements of an operand the elements of a result need.
+enum class Access : uint8_t {
+  /// Each the one at its own place.
+  SamePlace,
+  /// Each another one.
+  Once,
+  /// Several may need the same.
+  Repeated,
+};
 
 } // namespace mlir::td
 

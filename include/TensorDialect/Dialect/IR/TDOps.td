@@ -9,8 +9,11 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // `params` is the camel-case name of the op's list of numbers, if it has one.
-class TD_Op<string mnemonic, string params, list<Trait> traits>
+// `fusion` lists the methods of `FusibleOp` that it defines.
+class TD_Op<string mnemonic, string params, list<Trait> traits,
+            list<string> fusion = []>
     : Op<TD_Dialect, mnemonic, traits # [
+        DeclareOpInterfaceMethods<TD_FusibleOpInterface, fusion>,
         TD_MoveOpInterface,
         DeclareOpInterfaceMethods<InferTypeOpInterface>,
         DeclareOpInterfaceMethods<ConditionallySpeculatable>,
@@ -56,8 +59,9 @@ class TD_Op<string mnemonic, string params, list<Trait> traits>
 // allocation that nobody uses is still dead.
 defvar TD_FreshTensor = Res<TD_Tensor, "", [MemAlloc]>;
 
-class TD_IndexingOp<string mnemonic, list<Trait> traits = []>
+class TD_IndexingOp<string mnemonic, list<string> fusion, list<Trait> traits = []>
     : Op<TD_Dialect, mnemonic, traits # [
+        DeclareOpInterfaceMethods<TD_FusibleOpInterface, fusion>,
         DeclareOpInterfaceMethods<TD_IndexingOpInterface>,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]> {

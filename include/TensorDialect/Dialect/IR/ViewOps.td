@@ -1,6 +1,10 @@
 //===- ViewOps.td - Ops that share their source's storage --*- tablegen -*-===//
 
-def TD_PermuteOp : TD_Op<"permute", "", [NoMemoryEffect]> {
+class TD_ViewOp<string mnemonic, string params, list<string> fusion = []>
+    : TD_Op<mnemonic, params,
+            [NoMemoryEffect, DeclareOpInterfaceMethods<TD_ViewOpInterface>], fusion>;
+
+def TD_PermuteOp : TD_ViewOp<"permute", ""> {
   let summary = "Reorders dimensions, as a view";
   let description = [{
     Dimension `d` of the result is dimension `permutation[d]` of the source.
@@ -17,7 +21,7 @@ def TD_PermuteOp : TD_Op<"permute", "", [NoMemoryEffect]> {
   let hasFolder = 1;
 }
 
-def TD_SliceOp : TD_Op<"slice", "Bounds", [NoMemoryEffect]> {
+def TD_SliceOp : TD_ViewOp<"slice", "Bounds"> {
   let summary = "Takes `start:stop:step` of one dimension, as a view";
   let description = [{
     The bounds follow Python: a negative one counts from the end, both are
@@ -38,7 +42,7 @@ def TD_SliceOp : TD_Op<"slice", "Bounds", [NoMemoryEffect]> {
   let hasFolder = 1;
 }
 
-def TD_ExpandOp : TD_Op<"expand", "Shape", [NoMemoryEffect]> {
+def TD_ExpandOp : TD_ViewOp<"expand", "Shape", ["getAccess"]> {
   let summary = "Broadcasts, as a view with strides of 0";
   let description = [{
     The shape is aligned with the source's last dimensions. A dimension of size
@@ -57,4 +61,24 @@ def TD_ExpandOp : TD_Op<"expand", "Shape", [NoMemoryEffect]> {
     `:` type($source) `->` type($result)
   }];
   let hasFolder = 1;
+}
+
+def TD_UnfoldOp : TD_ViewOp<"unfold", "Window", ["getAccess"]> {
+  let summary = "Takes sliding windows along one dimension, as a view";
+  let description = [{
+    The two numbers are the size of a window and the step between windows.
+    Dimension `dim` of the result counts the windows that fit, and a new last
+    dimension goes through each. Where they overlap, their elements share storage.
+
+    ```mlir
+    %w = td.unfold %x dim 0 [3, 2] : tensor<8x4xf32> -> tensor<3x4x3xf32>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$source, I64Attr:$dim,
+                       Variadic<Index>:$window, DenseI64ArrayAttr:$static_window);
+  let results = (outs TD_Tensor:$result);
+  let assemblyFormat = [{
+    $source `dim` $dim custom<Numbers>($window, $static_window) attr-dict
+    `:` type($source) `->` type($result)
+  }];
 }

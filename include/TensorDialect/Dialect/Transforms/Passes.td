@@ -54,6 +54,14 @@ def InlineFusionsPass : Pass<"td-inline-fusions"> {
   let summary = "Put the ops of each td.fusion back in its place";
 }
 
+def VerifyFusionsPass : Pass<"td-verify-fusions"> {
+  let summary = "Check that each td.fusion needs to store only what it yields";
+  let description = [{
+    The groups of `--td-fuse` pass. Any other group is still lowered correctly, but
+    with the stored tensors that this pass reports.
+  }];
+}
+
 def OutlineFusionsPass : Pass<"td-outline-fusions", "::mlir::ModuleOp"> {
   let summary = "Move each td.fusion into a function of its own";
   let description = [{

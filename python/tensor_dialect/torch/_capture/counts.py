@@ -52,7 +52,10 @@ def assume(holds: bool, message: str) -> None:
 
 
 def check_count(x: torch.Tensor, dim: int | None, assumed: int) -> None:
-    assume((x.item() if dim is None else x.shape[dim]) == assumed, f"{ASSUMES}a count of {assumed}")
+    assume(
+        (x.item() if dim is None else x.shape[dim]) == assumed,
+        f"{ASSUMES.prefix}a count of {assumed}",
+    )
 
 
 # AOTAutograd would fold a comparison of the two sizes, but cannot see into an op.

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from ..._errors import CompileError
+from ..._errors import CompileError, ErrorCode
 from .._core.graph import get_value, reach, rewrite_negative_powers
 from .._partition.plan import Plan, RegionCall
 from .call import compile_call
@@ -27,9 +27,13 @@ def compile_calls(plan: Plan) -> dict[RegionCall, Callable[..., Any]]:
             try:
                 functions[call] = compile_call(call, plan.options)
             except CompileError as error:
-                if not plan.options.fallback or plan.options.bounded or "error: " not in str(error):
+                if (
+                    not plan.options.fallback
+                    or plan.options.bounded
+                    or error.code != ErrorCode.SOURCE
+                ):
                     raise
-                reason = str(error).partition("error: ")[2].splitlines()[0]
+                reason = str(error).splitlines()[0].rpartition("error: ")[2]
                 warnings.warn(f"a region is left to PyTorch: {error}", stacklevel=2)
                 plan.refuse(call, f"its region does not compile: {reason}")
         if len(functions) == len(plan.calls):

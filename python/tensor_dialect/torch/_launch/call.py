@@ -49,6 +49,7 @@ def load(source: FunctionSource, target: str, options: Options) -> Function:
                 skip=options.unfused,
                 singleton=options.singleton,
                 horizontal=options.horizontal,
+                schedule=options.schedule,
             )
     return function
 

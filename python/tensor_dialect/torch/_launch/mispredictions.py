@@ -13,7 +13,7 @@ from .._passes.assumptions import ASSERT, find_last_assumption, squeezes_count, 
 
 
 def check_squeeze(squeezed: torch.Tensor, rank: int) -> None:
-    assume(squeezed.ndim == rank, f"{ASSUMES}that a squeezed count is not 1")
+    assume(squeezed.ndim == rank, f"{ASSUMES.prefix}that a squeezed count is not 1")
 
 
 def check_assumptions(graph: Graph) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from ..._errors import Error
+from ..._errors import Error, ErrorCode
 from ..._ir import to_int_if_constant
 from .._core.graph import get_value, reach
 from .._core.sizes import as_multiple_of_symbol, read_size
@@ -27,16 +27,18 @@ def answer(
 ) -> tuple[Any, ...]:
     """The region's results, if eager has any. A region writes no argument, so it can run again."""
     message = str(error)
-    if ASSUMES in message and not is_bounded:
+    if error.code == ASSUMES.code and not is_bounded:
         raise Misprediction(message) from None
     # What a GPU's kernel has found may be from an earlier call, and PyTorch's own check of it would
     # end the process's use of the device.
-    if call.region.device.type == "cpu" or (NEEDS in message and not is_bounded):
+    if call.region.device.type == "cpu" or (error.code == NEEDS.code and not is_bounded):
         with suppress(Unknown), adopting(error), torch.no_grad(), torch._C._DisableAutocast():
             values = Replay(call, arguments).run()
             if not is_bounded and all(map(was_traced, values, find_fakes(call))):
                 return tuple(map(lay_out, values, call.results))
-    raise (RunIndexError if "out of range" in message else RunRuntimeError)(message) from None
+    failure = (RunIndexError if error.code == ErrorCode.INDEX else RunRuntimeError)(message)
+    failure.code = error.code
+    raise failure from None
 
 
 def find_fakes(call: RegionCall) -> list[Any]:

@@ -156,7 +156,7 @@ class EagerRun(Interpreter):  # type: ignore[misc]
         value = super().run_node(node)
         traced, real = list_sizes(get_example(node)), list_sizes(value)
         if len(traced) != len(real) and has_count(node):
-            self.rerun.check_sizes_unread(f"{ASSUMES}that a squeezed count is not 1")
+            self.rerun.check_sizes_unread(f"{ASSUMES.prefix}that a squeezed count is not 1")
         for (_, size), (_, number) in zip(traced, real, strict=False):
             if (symbol := find_symbol(size)) is not None and symbol not in self.symbols:
                 self.symbols[symbol] = sympy.Integer(number)

@@ -19,7 +19,7 @@ class Builder(_ir.Builder):
     """Each method writes ops, and returns their result. Dtypes are PyTorch's, sizes are ints or
     sympy expressions, and numbers are converted and checked as in eager PyTorch."""
 
-    host_check_prefix = NEEDS
+    host_checks = NEEDS
     sizes: SympySizeWriter
 
     def __init__(self, shape_env: Any, request: Callable[[Any], Index]) -> None:

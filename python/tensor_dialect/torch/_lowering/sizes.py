@@ -110,7 +110,7 @@ class SympySizeWriter(SizeWriter):
             with self.body.in_entry_block():
                 limit = self.scalars.literal(2.0**63, torch.float64)
                 fits = self._emit_magnitude(size) < limit
-                self.body.append(f'cf.assert {fits.name}, "{NEEDS}integers of at most 64 bits"')
+                self.body.append(NEEDS.format_assert(fits.name, "integers of at most 64 bits"))
 
     def _emit_magnitude(self, size: Size) -> Scalar:
         """An upper bound of the size's absolute value, as an f64."""

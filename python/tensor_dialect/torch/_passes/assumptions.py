@@ -29,7 +29,7 @@ def assert_counts(graph: Graph, is_bounded: bool) -> None:
                 args = (x,) if dim is None else (x, dim)
                 real = graph.call_function(ITEMS[0] if dim is None else aten.sym_size.int, args)
                 is_same = graph.call_function(operator.eq, (real, assumed))
-                message = f"{ASSUMES}that a count equals another size"
+                message = f"{ASSUMES.prefix}that a count equals another size"
                 check = graph.call_function(ASSERT, (is_same, message))
             check.meta[REPEATS_CHECK] = dim is not None
             real.meta["val"], is_same.meta["val"] = evaluate(assumed), True

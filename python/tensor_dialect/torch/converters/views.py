@@ -70,6 +70,13 @@ def slice_(
     )
 
 
+@converter(aten.unfold)
+def unfold(b: Builder, x: Tensor, dim: int, size: Size, step: Size) -> Tensor:
+    if x.rank == 0:
+        return b.narrow(b.reshape(x, [1]), 0, 0, size)
+    return b.unfold(x, x.wrap(dim), size, step)
+
+
 def wrap_position(b: Builder, position: Size, size: Size) -> Size:
     if b.sizes.lower_bound(position) >= 0:
         return position

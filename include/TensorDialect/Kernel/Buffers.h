@@ -1,0 +1,21 @@
+//===- Buffers.h - Which ops touch which memory -----------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_KERNEL_BUFFERS_H
+#define TENSORDIALECT_KERNEL_BUFFERS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::td {
+
+/// `memref` before its casts between ranked types.
+Value skipCasts(Value memref);
+/// The allocation, or the argument, that `memref` is a view of.
+Value getRootBuffer(Value memref);
+/// The ops that do more with `root`, or a view of it, than describe or free it.
+SmallVector<Operation *> getAccesses(Value root);
+/// The memref that `op` loads from, stores to or adds to; or null.
+Value getAccessedBuffer(Operation *op);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_KERNEL_BUFFERS_H

@@ -1,0 +1,96 @@
+//===- LoopOps.td - Reductions, scans and scatters ---------*- tablegen -*-===//
+
+def TDK_IndexOp : TDK_Op<"index", [Pure]> {
+  let summary = "The position in one loop of the op around it";
+  let description = [{
+    `tdk.index 0` is the position in the outermost loop, as with `linalg.index`.
+  }];
+  let arguments = (ins I64Attr:$loop);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$loop attr-dict";
+  let hasVerifier = 1;
+}
+
+def TDK_YieldOp : TDK_Op<"yield", [
+    Pure, Terminator, ParentOneOf<["CountOp", "ReduceOp", "ScanOp", "ScatterOp"]>]> {
+  let summary = "What one point of the loops gives";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def TDK_ReduceOp : TDK_LoopOp<"reduce", [AttrSizedOperandSegments]> {
+  let summary = "Combines a term of each point into totals, in any order";
+  let description = [{
+    The loops that the map of `totals` leaves out are reduced. Each total starts
+    from `start`, or without that from what the buffer holds.
+
+    ```mlir
+    tdk.reduce addf ins(%x : memref<4x99xf32>) totals(%sums : memref<4xf32>)
+        start(%zero : f32)
+        [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>] {
+    ^bb0(%element: f32):
+      tdk.yield %element : f32
+    }
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, TDK_Inputs:$inputs,
+                       Arg<AnyMemRef, "", [MemRead, MemWrite]>:$totals,
+                       Optional<AnyType>:$start, AffineMapArrayAttr:$indexing_maps);
+  let assemblyFormat = [{
+    $kind (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `totals` `(` $totals `:` type($totals) `)`
+    (`start` `(` $start^ `:` type($start) `)`)? $indexing_maps $region attr-dict
+  }];
+}
+
+def TDK_ScanOp : TDK_LoopOp<"scan", [AttrSizedOperandSegments]> {
+  let summary = "A reduction whose running totals give an output at each point";
+  let description = [{
+    The last argument of the region is the total of the points before this one,
+    in the order of the loops. The region yields this point's term, which does
+    not depend on that total, and then an element of each output.
+
+    ```mlir
+    tdk.scan addi ins(%x : memref<99xi64>) totals(%sum : memref<i64>)
+        outs(%offsets : memref<99xi64>) start(%zero : i64)
+        [affine_map<(i) -> (i)>, affine_map<(i) -> ()>, affine_map<(i) -> (i)>] {
+    ^bb0(%element: i64, %before: i64):
+      tdk.yield %element, %before : i64, i64
+    }
+    ```
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, TDK_Inputs:$inputs,
+                       Arg<AnyMemRef, "", [MemWrite]>:$totals,
+                       Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
+                       AnyType:$start, AffineMapArrayAttr:$indexing_maps);
+  let assemblyFormat = [{
+    $kind (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `totals` `(` $totals `:` type($totals) `)`
+    `outs` `(` $outputs `:` type($outputs) `)`
+    `start` `(` $start `:` type($start) `)` $indexing_maps $region attr-dict
+  }];
+}
+
+def TDK_ScatterOp : TDK_LoopOp<"scatter"> {
+  let summary = "Stores or adds a value of each point at a computed place";
+  let description = [{
+    The region has one `memref.store`, or one `memref.atomic_rmw` that adds, at
+    indices that are within bounds. Two points that differ in one of the
+    `distinct` loops have different places. Others may run in any order.
+
+    ```mlir
+    tdk.scatter ins(%places : memref<9xindex>) distinct []
+        [affine_map<(i) -> (i)>] {
+    ^bb0(%place: index):
+      memref.store %value, %target[%place] : memref<4xf32>
+      tdk.yield
+    }
+    ```
+  }];
+  let arguments = (ins TDK_Inputs:$inputs, DenseI64ArrayAttr:$distinct,
+                       AffineMapArrayAttr:$indexing_maps);
+  let assemblyFormat = [{
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `distinct` $distinct $indexing_maps $region attr-dict
+  }];
+}

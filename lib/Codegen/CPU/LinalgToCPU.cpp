@@ -1,0 +1,102 @@
+//===- LinalgToCPU.cpp - The pass, and its choice of schedule -------------===//
+
+#include "TensorDialect/Conversion/Passes.h"
+
+#include "Codegen/Builder/KernelDialects.h"
+#include "Codegen/CPU/Schedules.h"
+#include "Codegen/Linalg/Linalg.h"
+#include "Codegen/Schedule/Scheduler.h"
+
+namespace mlir::td {
+#define GEN_PASS_DEF_CONVERTLINALGTOCPUPASS
+#include "TensorDialect/Conversion/Passes.h.inc"
+} // namespace mlir::td
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cpu;
+
+static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
+  Expr bytes = 0;
+  for (const Computation &map : maps)
+    for (const Operand &output : map.nest.outputs)
+      bytes = bytes + map.nest.getCount() * output.getBytes();
+  // Larger results would mostly be gone from the caches before they are read.
+  Expr isLarge = isLess(host.target.farCacheBytes, bytes);
+  for (const Computation &map : maps)
+    host.emitChosen(map.op, {getStaged(host, map, isLarge),
+                             getInterleaved(host, map, isLarge),
+                             getStream(host, map, isLarge),
+                             getStridedStream(host, map)});
+}
+
+/// Threads share only the parallel loops. So in a scatter the last index wins,
+/// and sums do not vary.
+static Candidate getInOrder(CpuHostBuilder &host, const Computation &serial) {
+  auto emit = [&host, &serial] {
+    const LoopNest &nest = serial.nest;
+    TaskBuilder task(host, "reduce");
+    task.loop(task.begin, task.end, 1,
+              [&](Val index) { nest.emitReduction(task, serial.body, index); });
+    task.run(nest.getParallelCount(),
+             nest.getReducedCount() * nest.getMaxBytes());
+  };
+  return {getSchedule("in_order", serial.op), 1, kCostElements, emit};
+}
+
+namespace {
+class CpuScheduler final : public Scheduler {
+public:
+  explicit CpuScheduler(const CpuTarget &target) : target(target) {}
+
+private:
+  bool hasDevice() const override { return false; }
+
+  LogicalResult schedule(Operation *launch) override {
+    CpuHostBuilder host(launch, symbols, target);
+    LaunchGroup group = analyze(launch, host);
+    if (!group.checks.empty() ||
+        (isa<tdk::GroupOp>(launch) && launch->getNumOperands() != 0))
+      return launch->emitOpError("has a guard or a check, which are for a GPU");
+    for (Count *count : group.counts) {
+      scheduleCount(host, *count);
+      count->freeScratch(host);
+    }
+    for (const Writer &writer : group.writers)
+      host.emitChosen(writer.op, {{getSchedule("select", writer.op), 1, 0,
+                                   [&] { scheduleWriter(host, writer); }}});
+    for (const Accumulation &sums : group.accumulations)
+      host.emitChosen(sums.op, {getAccumulation(host, sums)});
+    for (Operation *op : group.scatters) {
+      Payload body = Payload::whole(op);
+      Computation scatter{LoopNest::get(op, body.getInputs(), host), body, op};
+      host.emitChosen(
+          op, {getScatteredRows(host, scatter), getInOrder(host, scatter)});
+    }
+    for (const Computation &serial : group.serial)
+      host.emitChosen(serial.op, {getInOrder(host, serial)});
+    scheduleMaps(host, group.maps);
+    return success();
+  }
+
+  CpuTarget target;
+};
+
+struct ConvertLinalgToCPU
+    : td::impl::ConvertLinalgToCPUPassBase<ConvertLinalgToCPU> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (module->hasAttr(abi::kOnDevice) ||
+        module->hasAttr(tdk::TDKDialect::kWaitsPlaced)) {
+      emitError(module.getLoc(), "this module is lowered for the GPU already, "
+                                 "and cannot be lowered for the CPU");
+      return signalPassFailure();
+    }
+    FailureOr<CpuTarget> target = CpuTarget::get(module);
+    if (failed(target) || failed(Scheduler::prepare(module)) ||
+        failed(CpuScheduler(*target).run(module)))
+      return signalPassFailure();
+    convertChecksToAsserts(module);
+  }
+};
+} // namespace

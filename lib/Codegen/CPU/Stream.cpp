@@ -1,0 +1,232 @@
+//===- Stream.cpp - Rows, one after the other -----------------------------===//
+
+#include "Codegen/CPU/Schedules.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cpu;
+
+/// What it costs to start a row, and to fetch a cache line for one element.
+static constexpr int64_t kRowCost = 16, kLineCost = 4;
+static constexpr size_t kMaxShortLoops = 3;
+
+/// The outer loops in the order of an input that reads no element twice, but
+/// for repeats. Those come last, so that the nearest cache serves them.
+static SmallVector<int64_t> getReadingOrder(const LoopNest &nest) {
+  auto order =
+      llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents) - 1));
+  const Operand *full = llvm::find_if(nest.inputs, [&](const Operand &input) {
+    return input.isMemory && llvm::all_of(order, [&](int64_t loop) {
+             return input.getStrides()[loop] != 0 || nest.isRepeat(loop);
+           });
+  });
+  if (full != nest.inputs.end())
+    full->sortByStride(order);
+  return order;
+}
+
+/// An item is one piece of a row, or several rows that follow each other in the
+/// output. If those make a long run, the items follow the input.
+static void
+emitStream(CpuHostBuilder &host, const Schedule &stream, const LoopNest &nest,
+           int64_t pieceBytes,
+           function_ref<void(TaskBuilder &, ArrayRef<Val>, Val)> emitPiece) {
+  int64_t bytes = nest.getMaxBytes();
+  for (const Operand &output : nest.outputs)
+    bytes = std::max(bytes, output.getBytes() * Interleaving::getWidth(output));
+  int64_t pieceLength = std::max<int64_t>(
+      llvm::bit_floor<uint64_t>(pieceBytes / bytes), kVectorBytes);
+  Expr length = nest.extents.back(),
+       rowBytes = minimum(maximum(length, Expr(1)), Expr(pieceLength)) * bytes;
+  Expr rows = nest.rank() == 1 ? 1 : nest.extents.end()[-2];
+
+  SmallVector<int64_t> order = getReadingOrder(nest);
+  Expr rowsInRun = minimum(divideUp(stream["run_bytes"], rowBytes),
+                           Expr(stream["rows_in_run"]));
+  Expr followsInput = std::ranges::is_sorted(order)
+                          ? 0
+                          : isAtMost(stream["run_bytes"] / 4,
+                                     minimum(rowsInRun, rows) * rowBytes);
+  Expr rowsInItem = choose(followsInput, rowsInRun,
+                           divideUp(stream["piece_bytes"] / 8, rowBytes));
+  Exprs space = nest.extents;
+  space.back() = divideUp(length, pieceLength);
+  if (nest.rank() > 1)
+    space.end()[-2] = divideUp(rows, rowsInItem);
+
+  TaskBuilder task(host, "stream");
+  task.loop(task.begin, task.end, 1, [&](Val item) {
+    auto locate = [&](SmallVector<int64_t> loops) {
+      loops.insert(loops.begin(), std::ssize(loops));
+      Vals at(nest.rank());
+      for (auto [loop, coordinate] : llvm::zip_equal(
+               loops,
+               task.delinearize(
+                   item, SymbolicLayout{space, space}.permuted(loops).sizes)))
+        at[loop] = space[loop] == 1 ? task.i64(0) : coordinate;
+      return at;
+    };
+    Vals at = task.chooseAll(
+        task.test(followsInput), [&] { return locate(order); },
+        [&] { return locate(llvm::to_vector(llvm::seq(std::ssize(order)))); });
+    at.back() = space.back() == 1 ? task.i64(0) : at.back() * pieceLength;
+    Val count = (task.get(length) - at.back()).min(pieceLength);
+    Val first =
+        nest.rank() == 1 ? task.i64(0) : at.end()[-2] * task.get(rowsInItem);
+    task.loop(first, (first + task.get(rowsInItem)).min(task.get(rows)), 1,
+              [&](Val row) {
+                if (nest.rank() > 1)
+                  at.end()[-2] = row;
+                Vals offsets;
+                for (const Operand &operand : nest.getOperands())
+                  offsets.push_back(operand.getOffset(task, at));
+                emitPiece(task, offsets, count);
+              });
+  });
+  task.run(productOf(space), minimum(rowsInItem, rows) * rowBytes);
+}
+
+/// One task serves both orders of the same loops, and the host decides.
+static LoopNest chooseOrder(Expr condition, const LoopNest &ifTrue,
+                            LoopNest nest) {
+  auto merge = [&](Exprs &list, const Exprs &first) {
+    for (auto [second, wanted] : llvm::zip_equal(list, first))
+      second = choose(condition, wanted, second);
+  };
+  merge(nest.extents, ifTrue.extents);
+  for (auto [operand, first] :
+       llvm::zip(nest.getOperands(), ifTrue.getOperands())) {
+    merge(operand.buffer.layout.strides, first.getStrides());
+    operand.buffer.layout.sizes = nest.extents;
+  }
+  return nest;
+}
+
+/// The innermost loop that is long changes places with a short row.
+static LoopNest moveLongLoopInwards(const LoopNest &nest, int64_t minRow) {
+  LoopNest chosen = nest;
+  for (size_t loop = nest.rank() - std::min(nest.rank(), kMaxShortLoops + 1);
+       loop < nest.rank(); ++loop) {
+    auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
+    std::swap(order[loop], order.back());
+    LoopNest swapped = nest;
+    swapped.reorder(order);
+    chosen = chooseOrder(isAtMost(minRow, nest.extents[loop]), swapped, chosen);
+  }
+  return chosen;
+}
+
+Candidate cpu::getInterleaved(CpuHostBuilder &host, const Computation &map,
+                              Expr isLarge) {
+  Schedule schedule = getSchedule("interleaved", map.op),
+           stream = getSchedule("stream", map.op);
+  std::optional<Interleaving> pixels = Interleaving::find(map.nest, map.body);
+  if (!pixels)
+    return {schedule};
+  int64_t vectorBytes = schedule["vector_bytes"];
+  auto emit = [=, &host, &map] {
+    emitStream(host, stream, pixels->nest, stream["piece_bytes"],
+               [&](TaskBuilder &task, ArrayRef<Val> offsets, Val count) {
+                 emitPixels(task, *pixels, map.body, offsets, count,
+                            vectorBytes, isLarge);
+               });
+  };
+  // Each access comes with a shuffle.
+  return {
+      schedule, 1,
+      getAccessCost(map.nest, 2,
+                    std::max<int64_t>(vectorBytes / map.nest.getMaxBytes(), 2)),
+      emit};
+}
+
+Candidate cpu::getStream(CpuHostBuilder &host, const Computation &map,
+                         Expr isLarge) {
+  Schedule stream = getSchedule("stream", map.op);
+  const LoopNest &nest = map.nest;
+  Expr length = nest.extents.back();
+  auto emit = [=, &host, &map, &nest] {
+    Bypass bypass = Bypass::get(nest, isLarge, length,
+                                nest.outputs.size() == 1
+                                    ? nest.outputs[0].buffer.layout.isRowMajor()
+                                    : 0);
+    emitStream(host, stream, nest, stream["piece_bytes"],
+               [&](TaskBuilder &task, ArrayRef<Val> offsets, Val count) {
+                 emitRow(task, nest, map.body, offsets, count, bypass);
+               });
+  };
+  // A row of a known length is one vector, however short.
+  Expr fillsVectors = length.isConstant() || nest.rank() == 1
+                          ? 1
+                          : either(isAtMost(stream["min_row"], length),
+                                   isMultipleOf(length * nest.getMaxBytes(),
+                                                kSmallVectorBytes));
+  int64_t known = length.getConstant().value_or(kMaxInt);
+  int64_t cost =
+      getAccessCost(nest, 1,
+                    std::min(kVectorBytes / nest.getMaxBytes(), known)) +
+      getAccessCost(nest, kRowCost / 2, known);
+  return {stream, hasConsecutiveRows(nest, map.body), cost, emit, fillsVectors};
+}
+
+Candidate cpu::getStridedStream(CpuHostBuilder &host, const Computation &map) {
+  auto emit = [&host, &map] {
+    Schedule stream = getSchedule("stream", map.op);
+    LoopNest loops = moveLongLoopInwards(map.nest, stream["min_row"]);
+    // The loops around a piece come back to its lines, which must still be in
+    // the cache.
+    emitStream(host, stream, loops, host.target.nearCacheBytes / 8,
+               [&](TaskBuilder &task, ArrayRef<Val> offsets, Val count) {
+                 emitStridedRow(task, loops, map.body, offsets, count);
+               });
+  };
+  return {getSchedule("stream_strided", map.op), 1,
+          getAccessCost(map.nest, 1 + kLineCost, 1), emit};
+}
+
+/// An item is one piece of all the rows that may fall on each other.
+static void emitScatteredRows(CpuHostBuilder &host, LoopNest nest, Payload body,
+                              int64_t pieceBytes) {
+  Exprs space = nest.getParallelExtents(), rows = nest.getReducedExtents();
+  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
+  std::rotate(&order[space.size() - 1], &order[space.size() - 1] + 1,
+              order.end());
+  nest.reorder(order);
+  body.setSteps(nest.getInnerSteps(), host);
+  int64_t pieceLength = pieceBytes / nest.getMaxBytes();
+  space.back() = divideUp(space.back(), pieceLength);
+
+  TaskBuilder task(host, "scatter");
+  task.loop(task.begin, task.end, 1, [&](Val item) {
+    Vals outer = task.delinearize(item, space);
+    Val column = outer.pop_back_val() * pieceLength;
+    Val count = (task.get(nest.extents.back()) - column).min(pieceLength);
+    task.loop(task.i64(0), task.get(productOf(rows)), 1, [&](Val row) {
+      Vals at = outer, offsets;
+      at.append(task.delinearize(row, rows));
+      at.push_back(column);
+      for (const Operand &input : nest.inputs)
+        offsets.push_back(input.getOffset(task, at));
+      if (isProved(hasConsecutiveRows(nest, body)))
+        emitRow(task, nest, body, offsets, count);
+      else
+        emitStridedRow(task, nest, body, offsets, count);
+    });
+  });
+  task.run(productOf(space),
+           productOf(rows) * minimum(nest.extents.back(), Expr(pieceLength)) *
+               nest.getMaxBytes());
+}
+
+Candidate cpu::getScatteredRows(CpuHostBuilder &host,
+                                const Computation &scatter) {
+  Schedule schedule = getSchedule("scatter", scatter.op);
+  LoopOp op = scatter.op;
+  const LoopNest &nest = scatter.nest;
+  bool hasRows = nest.numReductions < nest.rank() && op.getNumLoops() != 0 &&
+                 op.isParallel(op.getNumLoops() - 1);
+  return {schedule, hasRows, kCostElements * nest.getMaxBytes() / kVectorBytes,
+          [=, &host, &scatter] {
+            emitScatteredRows(host, scatter.nest, scatter.body,
+                              schedule["piece_bytes"]);
+          }};
+}

@@ -1,0 +1,68 @@
+//===- Accumulation.h - Reductions and scans, in any order ------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CODEGEN_PATTERNS_ACCUMULATION_H
+#define TENSORDIALECT_LIB_CODEGEN_PATTERNS_ACCUMULATION_H
+
+#include "Codegen/Loops/LoopNest.h"
+
+namespace mlir::td {
+
+/// A `tdk.reduce` or a `tdk.scan`, for its schedules. The totals here are
+/// values of the sum's type, and not raw elements.
+class Accumulation {
+public:
+  Accumulation(LoopOp op, HostBuilder &host);
+
+  bool isScan() const { return nest.outputs.size() > 1; }
+  /// Whether the inputs are contiguous along a parallel loop, and not along the
+  /// last reduction.
+  bool isAcrossRows() const;
+  int64_t getTotalBytes() const;
+  /// Whether a term needs no branch and no load of its own.
+  bool hasPlainTerms() const { return term.isVectorizable(); }
+  /// The same of a scan's other outputs too.
+  bool isVectorizable() const { return whole.isVectorizable(); }
+  Type getTotalType() const { return sumType; }
+
+  /// With `lanes` other than 0, these two give vectors.
+  Val getIdentity(CodeBuilder &code, int64_t lanes = 0) const;
+  Val getTerm(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
+              int64_t lanes = 0) const;
+  Val combine(CodeBuilder &code, Val a, Val b) const;
+
+  /// Totals, in scratch memory.
+  Val load(CodeBuilder &code, Ptr place, bool isVolatile = false) const;
+  void store(CodeBuilder &code, Ptr place, Val total) const;
+
+  /// Both take the coordinates of the parallel loops.
+  Val getStart(KernelBuilder &kernel, Vals coordinates) const;
+  void storeTotal(KernelBuilder &kernel, Vals coordinates, Val total) const;
+
+  /// For a scan: the raw elements of the other outputs, given the total before.
+  Vals finish(KernelBuilder &kernel, ArrayRef<Val> rawInputs, Val before,
+              int64_t lanes = 0) const;
+  /// Does one point, in order, and returns the next total. It stores a scan's
+  /// outputs if `finishes` is set.
+  Val step(KernelBuilder &kernel, ArrayRef<Val> coordinates, Val before,
+           bool finishes) const;
+
+  /// Its inputs are those of the whole op, without the total.
+  LoopNest nest;
+  LoopOp op;
+
+private:
+  Vals pick(const Payload &body, ArrayRef<Val> rawInputs, Val total = {}) const;
+  Val widen(CodeBuilder &code, Value value) const;
+
+  arith::AtomicRMWKind kind;
+  Payload term, whole;
+  SmallVector<Value> inputs;
+  Type element, sumType;
+  /// The raw value that the totals start from, on the host.
+  std::optional<Val> start;
+  bool isTotalRead = true;
+};
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CODEGEN_PATTERNS_ACCUMULATION_H

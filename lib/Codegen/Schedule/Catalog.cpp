@@ -1,0 +1,223 @@
+//===- Catalog.cpp - The schedules, by name -------------------------------===//
+
+#include "Codegen/Schedule/Catalog.h"
+
+#include "TensorDialect/Dialect/IR/TDOps.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+template <size_t N>
+using Parameters = std::array<ScheduleParameter, N>;
+
+/// The loads that a thread has in flight before it uses the first.
+static constexpr Parameters<1> kLoads = {{{"loads", 4, 1, 16}}};
+/// The steps of the outer loop that one load of a broadcast input serves.
+static constexpr Parameters<1> kReusing = {{{"steps", 4, 2, 16}}};
+/// In a shorter row, too many of the vectors are partial.
+static constexpr Parameters<1> kRealigned = {{{"min_vectors", 6, 2, 1024}}};
+static constexpr Parameters<1> kGpuInterleaved = {
+    {{"shared_bytes", 36 << 10, 1024, 47 << 10}}};
+/// Longer rows than `short_row` need as many threads as fill the device.
+static constexpr Parameters<1> kScanByThread = {
+    {{"short_row", 64, 1, 1 << 20}}};
+/// What a thread has in flight while it counts, and while it gathers. More
+/// keeps the memory no busier, and takes registers.
+static constexpr Parameters<2> kGpuSelect = {
+    {{"count_bytes", 64, 16, 512}, {"gather_bytes", 16, 1, 64}}};
+/// One block gets through so many in less time than a launch takes.
+static constexpr Parameters<1> kOneBlock = {
+    {{"elements", 1 << 14, 1 << 13, 1 << 20}}};
+/// Where the capacity is less than one in so many elements, the second reading
+/// costs less than the look-back.
+static constexpr Parameters<1> kSinglePass = {{{"share", 8, 1, 1 << 20}}};
+
+/// A longer row is cut into pieces, so that threads can share it. Runs of
+/// `run_bytes` can be written in any order at full speed. The rows that make
+/// one up come from as many places, which the prefetcher must be able to
+/// follow. A row of unknown length below `min_row` costs more to start than to
+/// run.
+static constexpr Parameters<4> kCpuStream = {
+    {{"piece_bytes", 64 << 10, 1024, 1 << 24},
+     {"run_bytes", 1024, 64, 1 << 16},
+     {"rows_in_run", 32, 1, 1024},
+     {"min_row", 12, 1, 1024}}};
+/// The runs on both sides of a block, and a bound that keeps it in the L2
+/// cache. Such runs are too short for the prefetcher, so the code fetches some
+/// rows ahead.
+static constexpr Parameters<3> kCpuStaged = {{{"run_bytes", 512, 64, 1024},
+                                              {"rows", 256, 16, 256},
+                                              {"prefetch_rows", 8, 1, 64}}};
+static constexpr Parameters<1> kCpuInterleaved = {
+    {{"vector_bytes", 32, 16, 64}}};
+/// The totals of a tile's columns stay in the nearest cache. A reduction is cut
+/// into parts until there are `items` to share. These do not follow the target,
+/// so that float sums have one order. Several registers of totals hide their
+/// latency.
+static constexpr Parameters<4> kCpuAccumulation = {
+    {{"columns", 1024, 2, 4096},
+     {"items", 64, 1, 1024},
+     {"part_elements", 1 << 16, 1, 1 << 24},
+     {"register_bytes", 128, 64, 512}}};
+static constexpr Parameters<1> kCpuScatter = {
+    {{"piece_bytes", 2048, 64, 1 << 20}}};
+/// So many results are built on the stack at a time, if each has at most
+/// `row_bytes`.
+static constexpr Parameters<2> kCpuSelect = {
+    {{"ranks", 512, 8, 1024}, {"row_bytes", 128, 1, 128}}};
+
+ArrayRef<ScheduleInfo> td::getCatalog() {
+  using enum Processor;
+  constexpr StringLiteral kTransposed =
+      "an input that is contiguous along another loop than the output";
+  constexpr StringLiteral kLongRuns =
+      "both runs are longer than a sector, and are not pixels";
+  constexpr StringLiteral kPixels = "short loops of known length";
+  static constexpr std::array<ScheduleInfo, 26> kCatalog = {{
+      {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
+      {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
+       "the distinct rows fill the device, and whole cache lines"},
+      {Gpu, "stream_reusing",
+       "aligned rows, and an input that an outer loop repeats",
+       "the rows fill the device", kReusing},
+      {Gpu, "stream_realigned",
+       "one output, and contiguous rows of narrow elements",
+       "the rows are long", kRealigned},
+      {Gpu, "stream_elements", "indices of 32 bits, and no atomic operation",
+       "", kLoads},
+      {Gpu, "stream_scalar", "", ""},
+      {Gpu, "interleaved", kPixels, "", kGpuInterleaved},
+      {Gpu, "staged",
+       "a transposed input, and aligned rows of whole vectors on both sides",
+       kLongRuns},
+      {Gpu, "staged_skewed",
+       "a transposed input of 1 or 2 bytes that fills a tile, and one output",
+       "the rows are unlikely to be aligned"},
+      {Gpu, "staged_narrow", kTransposed, kLongRuns, kLoads},
+      {Gpu, "reduce", "", "", kLoads},
+      {Gpu, "scan", "", ""},
+      {Gpu, "scan_by_thread", "",
+       "the rows are short, or many and side by side", kScanByThread},
+      {Gpu, "in_order", "", ""},
+      {Gpu, "select", "", "", kGpuSelect},
+      {Gpu, "select_one_block",
+       "exact mode, a small mask, and no other work between the count and the "
+       "writes",
+       "", kOneBlock},
+      {Gpu, "select_single_pass",
+       "bounded mode, and one compaction that does not depend on the count",
+       "the tested values are selected, and the capacity is a large share of "
+       "them",
+       kSinglePass},
+      {Cpu, "stream",
+       "contiguous rows, and a computation that works on vectors",
+       "the rows fill vectors", kCpuStream},
+      {Cpu, "stream_strided", "", ""},
+      {Cpu, "interleaved", kPixels, "", kCpuInterleaved},
+      {Cpu, "staged",
+       "a transposed input, with runs longer than a sector on both sides",
+       "the runs are not pixels", kCpuStaged},
+      {Cpu, "reduce", "", "", kCpuAccumulation},
+      {Cpu, "scan", "", "", kCpuAccumulation},
+      {Cpu, "scatter", "an innermost loop that the indices do not change along",
+       "", kCpuScatter},
+      {Cpu, "in_order", "", ""},
+      {Cpu, "select", "", "", kCpuSelect},
+  }};
+  return kCatalog;
+}
+
+/// Each entry, as the name and its settings.
+static SmallVector<SmallVector<StringRef>> splitEntries(StringRef text) {
+  SmallVector<SmallVector<StringRef>> entries;
+  for (StringRef entry : llvm::split(text, ','))
+    if (!entry.trim().empty())
+      entry.trim().split(entries.emplace_back(), ':');
+  return entries;
+}
+
+Schedule::Schedule(Processor processor, StringRef name, Operation *op)
+    : info(llvm::find_if(getCatalog(), [&](const ScheduleInfo &known) {
+        return known.processor == processor && known.name == name;
+      })) {
+  if (info == getCatalog().end())
+    llvm::reportFatalInternalError("the catalog has no schedule " + name);
+  for (const ScheduleParameter &parameter : info->parameters)
+    values.push_back(parameter.preset);
+  while (op && !op->hasAttr(TDDialect::kSchedule))
+    op = op->getParentOp();
+  auto text =
+      op ? op->getAttrOfType<StringAttr>(TDDialect::kSchedule) : nullptr;
+  for (ArrayRef<StringRef> entry : splitEntries(text ? text.getValue() : "")) {
+    if (entry.front() != name)
+      continue;
+    isPreferred = true;
+    for (StringRef setting : entry.drop_front())
+      for (auto [parameter, value] : llvm::zip_equal(info->parameters, values))
+        if (setting.split('=').first == parameter.name)
+          setting.split('=').second.getAsInteger(10, value);
+  }
+}
+
+int64_t Schedule::operator[](StringRef name) const {
+  for (auto [parameter, value] : llvm::zip_equal(info->parameters, values))
+    if (parameter.name == name)
+      return value;
+  llvm::reportFatalInternalError(info->name + " has no parameter " + name);
+}
+
+std::string Schedule::spell() const {
+  SmallVector<std::string> settings;
+  for (auto [parameter, value] : llvm::zip_equal(info->parameters, values))
+    settings.push_back(parameter.name.str() + "=" + std::to_string(value));
+  return info->name.str() +
+         (settings.empty() ? "" : " (" + llvm::join(settings, ", ") + ")");
+}
+
+/// The same text serves both processors, so it may name the schedules of
+/// either.
+static LogicalResult verifyEntry(Location loc, ArrayRef<StringRef> entry) {
+  llvm::SetVector<StringRef> names;
+  llvm::MapVector<StringRef, const ScheduleParameter *> parameters;
+  for (const ScheduleInfo &info : getCatalog()) {
+    names.insert(info.name);
+    if (info.name == entry.front())
+      for (const ScheduleParameter &parameter : info.parameters)
+        parameters[parameter.name] = &parameter;
+  }
+  if (!names.contains(entry.front()))
+    return emitError(loc) << "there is no schedule '" << entry.front()
+                          << "'; the schedules are " << llvm::join(names, ", ");
+  for (StringRef setting : entry.drop_front()) {
+    auto [name, text] = setting.split('=');
+    const ScheduleParameter *parameter = parameters.lookup(name);
+    if (!parameter)
+      return emitError(loc)
+             << "the schedule " << entry.front() << " has no parameter '"
+             << name << "'; it has "
+             << (parameters.empty()
+                     ? "none"
+                     : llvm::join(llvm::make_first_range(parameters), ", "));
+    int64_t value = 0;
+    bool needsPower = llvm::isPowerOf2_64(parameter->preset);
+    if (text.getAsInteger(10, value) || value < parameter->least ||
+        value > parameter->most || (needsPower && !llvm::isPowerOf2_64(value)))
+      return emitError(loc)
+             << "the parameter " << name << " of " << entry.front()
+             << " must be " << (needsPower ? "a power of two" : "an integer")
+             << " from " << parameter->least << " to " << parameter->most
+             << ", but is '" << text << "'";
+  }
+  return success();
+}
+
+LogicalResult td::verifyScheduleAttributes(Operation *root) {
+  WalkResult result = root->walk([](Operation *op) {
+    if (auto text = op->getAttrOfType<StringAttr>(TDDialect::kSchedule))
+      for (ArrayRef<StringRef> entry : splitEntries(text))
+        if (failed(verifyEntry(op->getLoc(), entry)))
+          return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}

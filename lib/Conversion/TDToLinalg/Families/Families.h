@@ -1,0 +1,31 @@
+//===- Families.h - The rules of each family of ops -------------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_FAMILIES_FAMILIES_H
+#define TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_FAMILIES_FAMILIES_H
+
+#include "Conversion/TDToLinalg/Fusion/Rules.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+namespace mlir::td {
+
+/// Views, reshapes, tiles and copies.
+void addMoveRules(LoweringRules &rules);
+/// Gathers, scatters and running sums.
+void addIndexingRules(LoweringRules &rules);
+/// The ops that take a mask.
+void addSelectionRules(LoweringRules &rules);
+/// The ops of the tensor dialect.
+void addTensorRules(LoweringRules &rules);
+/// The ops of linalg, and those that are element-wise by their traits.
+void addComputingRules(LoweringRules &rules);
+
+/// The operands of `op` agree on the extent of each loop.
+void checkLinalgOp(linalg::LinalgOp op, LayoutAnalysis &analysis,
+                   Checks &checks);
+/// The slice of `op` lies within `whole`.
+void checkWindow(OffsetSizeAndStrideOpInterface op, Value whole,
+                 LayoutAnalysis &analysis, Checks &checks);
+
+} // namespace mlir::td
+
+#endif // TENSORDIALECT_LIB_CONVERSION_TDTOLINALG_FAMILIES_FAMILIES_H

@@ -1,0 +1,147 @@
+//===- Indexing.cpp - Gathers, scatters and running sums ------------------===//
+
+#include "Conversion/TDToLinalg/Families/Families.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::td;
+
+using arith::CmpIPredicate;
+
+/// Where in its first operand a gather reads, or a scatter writes, the element
+/// at `point` of the indexed shape.
+static Point toIndexed(FusedBody &body, Operation *op, ValueRange indices,
+                       ArrayRef<int64_t> dims, const Point &point) {
+  LayoutAnalysis &analysis = body.context.analysis;
+  Exprs sizes = analysis.getSizes(op->getOperand(0));
+  IndexedShape shape = analysis.getIndexedShape(op);
+  Point place(sizes.size()), common;
+  const size_t *plain = shape.plainDims.begin();
+  for (auto [dim, index] : llvm::enumerate(point))
+    (shape.isIndexed(dim) ? common.emplace_back() : place[*plain++]) = index;
+  Exprs commonSizes(
+      ArrayRef(shape.sizes).slice(shape.firstIndexed, shape.numIndexed));
+  bool wraps = isa<GatherOp>(op) ? !cast<GatherOp>(op).getNonnegative()
+                                 : !cast<ScatterOp>(op).getNonnegative();
+
+  for (auto [tensor, dim] : llvm::zip_equal(indices, dims)) {
+    Value element = body.evaluateBroadcast(tensor, commonSizes, common);
+    Value given = element.getType().isIndex()
+                      ? element
+                      : arith::IndexCastOp::create(
+                            body.b, body.b.getIndexType(), element);
+    place[dim].computed = given;
+    auto bound = body.indexBounds.find(element);
+    if (bound != body.indexBounds.end() &&
+        isProved(isAtMost(bound->second, sizes[dim])))
+      continue;
+    Value size = body.emitOnHost(sizes[dim]), zero = body.emitOnHost(0),
+          wrapped = given;
+    if (wraps && bound == body.indexBounds.end()) {
+      Value isNegative =
+          arith::CmpIOp::create(body.b, CmpIPredicate::slt, given, zero);
+      wrapped = arith::SelectOp::create(
+          body.b, isNegative, arith::AddIOp::create(body.b, given, size),
+          given);
+    }
+    Value isWithin =
+        arith::CmpIOp::create(body.b, CmpIPredicate::ult, wrapped, size);
+    // gather.C7, scatter.C7
+    body.require(op, isWithin, TD_ERROR_INDEX,
+                 "the index {} is out of range for dimension " +
+                     std::to_string(dim) + ", of size {}",
+                 {given, size});
+    place[dim].computed =
+        arith::SelectOp::create(body.b, isWithin, wrapped, zero);
+  }
+  return place;
+}
+
+static Value evaluateGather(FusedBody &body, Operation *op,
+                            const Point &point) {
+  auto gather = cast<GatherOp>(op);
+  return body.evaluate(
+      gather.getSource(),
+      toIndexed(body, op, gather.getIndices(), gather.getDims(), point));
+}
+
+static void emitScatter(FusionContext &context, ScatterOp op,
+                        const Strided &target) {
+  copyTensor(context, op.getDest(), target);
+  IndexedShape shape = context.analysis.getIndexedShape(op);
+  auto build = [&](FusedBody &body) {
+    const Point &point = body.space.point;
+    Value value = body.evaluateBroadcast(op.getValues(), shape.sizes, point);
+    SmallVector<Value> place;
+    for (const Index &index :
+         toIndexed(body, op, op.getIndices(), op.getDims(), point))
+      place.push_back(body.materialize(index));
+    Value view = context.host.view(target.storage, target.layout);
+    if (!op.getAccumulate())
+      memref::StoreOp::create(body.b, value, view, place);
+    else
+      memref::AtomicRMWOp::create(body.b,
+                                  isa<FloatType>(value.getType())
+                                      ? arith::AtomicRMWKind::addf
+                                      : arith::AtomicRMWKind::addi,
+                                  value, view, place);
+    return Value();
+  };
+  forEachPiece(context, shape.sizes, FusedBody::Freedom::SplitLoops, build,
+               [&](FusedBody &body, Value) {
+                 Point plain;
+                 for (auto [dim, index] : llvm::enumerate(body.space.point))
+                   if (!shape.isIndexed(dim))
+                     plain.push_back(index);
+                 body.createScatter(target, plain);
+               });
+}
+
+static Value storeScatter(FusionContext &context, Operation *op, Operation *,
+                          const SymbolicLayout &layout) {
+  // A GPU adds to a narrow element through the whole word around it.
+  auto scatter = cast<ScatterOp>(op);
+  Expr count = layout.numElements();
+  bool needsWords =
+      scatter.getAccumulate() &&
+      !isProved(isMultipleOf(
+          count * getElementBytes(scatter.getType().getElementType()), 4));
+  Value storage =
+      allocateResult(context, op,
+                     needsWords ? SymbolicLayout::rowMajor({count + 3})
+                                : layout)
+          .storage;
+  emitScatter(context, scatter, {storage, layout});
+  return storage;
+}
+
+static Value evaluateCumsum(FusedBody &body, Operation *op,
+                            const Point &point) {
+  Value element = body.evaluate(op->getOperand(0), point);
+  Type type = element.getType();
+  if (type == body.total.getType())
+    return body.accumulate(element);
+  return arith::TruncFOp::create(body.b, type,
+                                 body.accumulate(arith::ExtFOp::create(
+                                     body.b, body.total.getType(), element)));
+}
+
+static Value storeCumsum(FusionContext &context, Operation *op, Operation *scan,
+                         const SymbolicLayout &layout) {
+  auto cumsum = cast<CumsumOp>(scan);
+  Strided target = allocateResult(context, op, layout);
+  emitScan(context, target, getSumType(cumsum.getType().getElementType()),
+           static_cast<int64_t>(cumsum.getDim()),
+           [&](FusedBody &body, const Point &point) {
+             return body.evaluate(op, point);
+           });
+  return target.storage;
+}
+
+void td::addIndexingRules(LoweringRules &rules) {
+  rules.add<GatherOp>({evaluateGather});
+  rules.add<ScatterOp>({.store = storeScatter});
+  rules.add<CumsumOp>({evaluateCumsum, storeCumsum});
+}

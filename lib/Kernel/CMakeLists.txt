@@ -1,0 +1,5 @@
+td_add_library(TDKernel
+  Buffers.cpp
+  KernelOps.cpp
+  LoopOp.cpp
+  LoopOps.cpp)

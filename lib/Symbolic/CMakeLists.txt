@@ -1,0 +1,9 @@
+td_add_library(TDSymbolic
+  Bounds.cpp
+  Checks.cpp
+  ExprContext.cpp
+  ExprEmitter.cpp
+  ExprPrinter.cpp
+  LeafSearch.cpp
+  Polynomial.cpp
+  Simplify.cpp)

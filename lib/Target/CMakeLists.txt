@@ -1,0 +1,3 @@
+td_add_library(TDTarget
+  Target.cpp
+  LINK TDDialect)

@@ -1,0 +1,112 @@
+"""Each schedule can be asked for, is then taken, and gives the right result."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import assert_same_bits, execute, run, targets
+from machine import BIN, project_file
+from program import Program, random_array
+
+
+def whole_numbers(p, shape):
+    return p.argument(np.random.default_rng(0).integers(9, size=shape).astype(np.int32))
+
+
+def tile(p):
+    return p.tile(p.random([5, 64]), [3, 1])
+
+
+def odd_rows(p):
+    return p.clone(p.slice(p.random([5, 21]), 1, 1, 20, 1))
+
+
+def add_bias(p):
+    x = whole_numbers(p, [7, 64])
+    return p.elementwise("arith.addi", np.add, x, p.expand(whole_numbers(p, [64]), [7, 64]))
+
+
+def transpose(p):
+    return p.contiguous(p.permute(p.random([136, 152], "f16"), [1, 0]))
+
+
+def pixels(p):
+    return p.contiguous(p.permute(p.random([3, 64]), [1, 0]))
+
+
+def reduce(p):
+    return p.reduce("arith.addi", np.add, whole_numbers(p, [3, 500]), 1, 0)
+
+
+def scan(p):
+    return p.cumsum(whole_numbers(p, [3, 500]), 1)
+
+
+def short_sums(p):
+    return p.scatter(
+        whole_numbers(p, [9]), [whole_numbers(p, [30])], [0], whole_numbers(p, [30]), True
+    )
+
+
+def scatter_rows(p):
+    rows = whole_numbers(p, [30, 40])
+    return p.scatter(whole_numbers(p, [9, 40]), [whole_numbers(p, [30])], [0], rows, True)
+
+
+def select(p):
+    return p.masked_select(p.random([9000]), p.argument(random_array([9000], "i1", 0.5)))
+
+
+CASES = [
+    *(("gpu-sim", name, tile) for name in ("stream", "stream_repeating", "stream_scalar")),
+    ("gpu-sim", "stream_elements:loads=16", tile),
+    ("gpu-sim", "stream_reusing:steps=2", add_bias),
+    ("gpu-sim", "stream_realigned", odd_rows),
+    ("gpu-sim", "interleaved:shared_bytes=2000", pixels),
+    *(("gpu-sim", name, transpose) for name in ("staged", "staged_skewed", "staged_narrow")),
+    ("gpu-sim", "staged_narrow", pixels),
+    ("gpu-sim", "reduce:loads=1", reduce),
+    *(("gpu-sim", name, scan) for name in ("scan", "scan_by_thread")),
+    *(("gpu-sim", name, select) for name in ("select", "select_one_block", "select_single_pass")),
+    *(("cpu", name, tile) for name in ("stream:piece_bytes=1024", "stream_strided")),
+    ("cpu", "interleaved:vector_bytes=64", pixels),
+    ("cpu", "staged:run_bytes=64:rows=16", transpose),
+    ("cpu", "reduce:part_elements=1", reduce),
+    ("cpu", "scan:part_elements=1", scan),
+    ("cpu", "scatter:piece_bytes=64", scatter_rows),
+    *(("cpu", "in_order", build) for build in (scatter_rows, short_sums)),
+    ("cpu", "select:ranks=8", select),
+]
+
+
+def compile_with(source, target, *flags):
+    emit = "--emit=llvm" if target == "cpu" else "--emit=gpu"
+    return run(BIN / "tensor-compile", source, emit, "--remarks-filter=td-schedule", *flags)
+
+
+@pytest.mark.parametrize(("simulated", "schedule", "build"), CASES)
+def test_requested_schedule(tmp_path, simulated, schedule, build):
+    p = Program()
+    p.output(build(p))
+    source = tmp_path / "program.mlir"
+    source.write_text(p.text())
+    name = schedule.partition(":")[0]
+    flags = [f"--schedule={schedule}", *["--bounded"] * (name == "select_single_pass")]
+    remarks = compile_with(source, simulated, *flags).stderr
+    assert re.search(rf'Chosen="{name}( \([^)]*\))? as requested', remarks), remarks
+    for target in targets():
+        (result,), _ = execute(source, p.inputs, 1, tmp_path, target, *flags[:1])
+        assert_same_bits(result, p.results[0].array)
+        if "--bounded" in flags:
+            (result,), _ = execute(source, p.inputs, 1, tmp_path, target, *flags)
+            assert_same_bits(result, p.results[0].array)
+
+
+def test_each_schedule_is_documented_and_has_a_case(tmp_path):
+    source = tmp_path / "empty.mlir"
+    source.touch()
+    error = compile_with(source, "cpu", "--schedule=none").stderr
+    names = set(re.search("the schedules are (.*)", error)[1].split(", "))
+    assert names == {schedule.partition(":")[0] for _, schedule, _ in CASES}
+    table = project_file("docs/schedules.md").read_text().partition("| schedule |")[2]
+    assert names == set(re.findall(r"^\| `(\w+)` \|", table.partition("\n\n")[0], re.M))
