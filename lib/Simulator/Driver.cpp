@@ -100,7 +100,7 @@ public:
       move(memory.find(address, data.size()), data.data(), data.size());
       return address;
     };
-    llvm::Expected<Module> module =
+    llvm::Expected<sim::Module> module =
         parsePtx(static_cast<const char *>(image), addGlobal);
     if (!module)
       return fail(CudaDriver::kInvalidPtx, toString(module.takeError()));
@@ -168,7 +168,7 @@ public:
 
 private:
   struct Loaded {
-    Module module;
+    sim::Module module;
     std::vector<Address> globals;
   };
 

@@ -103,7 +103,7 @@ struct Polynomial {
 
 /// Marks an op whose `index` result is never negative.
 template <typename OpT>
-struct GivesSize : OpTrait::TraitBase<OpT, GivesSize> {};
+struct GivesSize : OpTrait::TraitBase<OpT, GivesSize> {}; // NOLINT(*-crtp-*)
 
 /// Owns and uniques expressions.
 class ExprContext {
