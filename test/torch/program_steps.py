@@ -189,6 +189,8 @@ WRITES = read(
     """,
     writes=True,
 )
+# Of a result, so that results alias each other.
+TWINS = read("views", "{x}.detach(); {x}[...]; {x}.view({x}.shape); {x}.transpose({d}, {e})")
 # With their weights.
 FAMILIES = [
     (VIEWS, 6),

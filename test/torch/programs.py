@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import program_values
 import torch
-from program_steps import FAMILIES, STEPS, WRITES, Step
+from program_steps import FAMILIES, STEPS, TWINS, WRITES, Step
 from program_values import FLOATS, INTEGERS, LAYOUTS, ONLY_MOVED
 
 SCOPE = vars(program_values) | {
@@ -256,6 +256,12 @@ class Generator:
                     break
         used = {x for step in self.steps.values() for x in find_names(step.text)}
         results = [x for x in self.steps if x not in used or rng.random() < 0.2]
+        if not self.has_failed and rng.random() < 0.15:
+            count = len(self.steps)
+            if self.try_step(rng.choice(TWINS), is_fresh=False, may_fail=False):
+                twin = f"v{count}"
+                originals = [x for x in find_names(self.steps[twin].text) if x in self.steps]
+                results = list(dict.fromkeys([*results, *originals, twin]))
         return Program(self.seed, self.arguments, self.steps, tuple(results), self.settings)
 
 

@@ -215,6 +215,32 @@ def test_a_write_to_a_leaf_through_an_unsafe_split():
     assert (x.tolist(), part.data_ptr()) == ([2, 2, 1, 1], x.data_ptr())
 
 
+UNTRACKED_VIEWS = {
+    "none": lambda y: y,
+    "detach": lambda y: y.detach(),
+    "data": lambda y: y.data,
+    "split": lambda y: y.unsafe_split(3)[0],
+    "unsafe_view": lambda y: torch.ops.aten._unsafe_view(y, [3, 3]),
+    "bits": lambda y: y.view(torch.int32),
+}
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+@pytest.mark.parametrize("view", UNTRACKED_VIEWS.values(), ids=UNTRACKED_VIEWS)
+def test_results_that_are_views_of_a_transposed_result(view, gradients):
+    def function(x):
+        y = view((x.flip(0) + 1).t())
+        return y, y.permute(0, 1), y.detach(), y[1:]
+
+    x = arange(9.0).view(3, 3).clone().requires_grad_(gradients)
+    for result, expected in zip(compiled(function)(x), function(x), strict=True):
+        assert (result.tolist(), result.stride()) == (expected.tolist(), expected.stride())
+        if expected.requires_grad:
+            weights = arange(float(expected.numel())).view(expected.shape)
+            ours, theirs = (torch.autograd.grad(y, x, weights, True)[0] for y in (result, expected))
+            assert ours.tolist() == theirs.tolist()
+
+
 def test_tangents():
     def function(x):
         return (x * x).flip(0)

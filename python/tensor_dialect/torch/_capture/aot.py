@@ -70,12 +70,25 @@ def detecting_hazards(module: GraphModule, detector: HazardDetector) -> Iterator
         module.recompile()
 
 
+def get_results(module: GraphModule) -> list[torch.Tensor]:
+    results = (x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes)
+    return list(filter(is_plain, results))
+
+
 def dense_gradients(module: GraphModule) -> AbstractContextManager[Any]:
     """AOTAutograd copies each result's gradient to the strides of that result, which loses those of
     elements that overlap, as the windows of `unfold` do."""
-    results = (x.meta.get("example_value") for x in module.graph.output_node().all_input_nodes)
-    if any(is_plain(x) and x.requires_grad and overlaps_itself(x) for x in results):
+    if any(x.requires_grad and overlaps_itself(x) for x in get_results(module)):
         return aot_config.patch(guess_tangent_strides_as_outputs=False)  # type: ignore[no-any-return]
+    return nullcontext()
+
+
+def views_by_strides(module: GraphModule) -> AbstractContextManager[Any]:
+    """AOTAutograd rebuilds a result that aliases another by replaying all of its view ops on that
+    other one. If that is a view too, as with `y.t()` and its `detach`, some are applied twice."""
+    results = get_results(module)
+    if len(set(map(find_storage, results))) < len(results):
+        return aot_config.patch(view_replay_for_aliased_outputs=False)  # type: ignore[no-any-return]
     return nullcontext()
 
 
@@ -110,6 +123,7 @@ def lower_with_hazard_checks(
     with (
         tracing_lock(),
         dense_gradients(module),
+        views_by_strides(module),
         detecting_hazards(module, detector),
         eager_strides(mode) as corrected,
     ):
