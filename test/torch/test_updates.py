@@ -189,3 +189,13 @@ def test_inputs_that_share_storage():
     exported = td.torch.export(function, (torch.zeros(3), torch.zeros(2)))
     x = torch.zeros(4)
     assert exported(x[1:], x[:2]).tolist() == [0, 5, 0, 5]
+
+
+@pytest.mark.parametrize("step", [torch.neg, lambda x: x.index_fill(0, torch.tensor([1]), 9)])
+def test_a_result_on_the_way_to_an_inputs_new_value(step):
+    def function(x):
+        between = step(x)
+        torch.add(between, 1, out=x)
+        return between
+
+    check(function, torch.arange(8.0), fallback=True)

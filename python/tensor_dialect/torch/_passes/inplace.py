@@ -153,9 +153,9 @@ class InPlaceRewriter:
             return
         for node in reversed(chain):
             escapes = any(reader.op == "output" for reader in find_readers(node))
-            if (escapes and not self.outputs_are_inputs) or not self.is_last_reader(
-                node, write_back
-            ):
+            # Only the last update is the input's new value.
+            may_escape = self.outputs_are_inputs and node is chain[0]
+            if (escapes and not may_escape) or not self.is_last_reader(node, write_back):
                 return
             self.overwrite(node)
         write_back.replace_all_uses_with(target)
