@@ -241,6 +241,22 @@ def test_results_that_are_views_of_a_transposed_result(view, gradients):
             assert ours.tolist() == theirs.tolist()
 
 
+@pytest.mark.parametrize("detach", [torch.detach, lambda x: x.data, lambda x: x.detach()[1:]])
+def test_values_with_a_gradient_written_through_a_detach(detach):
+    def function(x, weight):
+        return detach(x).add_(weight.flip(0).sum())
+
+    x, weight = torch.ones(3), torch.ones(2, requires_grad=True)
+    result = compiled(function, fallback=True)(x, weight)
+    assert (x[-1].item(), x.requires_grad) == (3, False)
+    assert torch.autograd.grad(result[-1], weight)[0].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("exponent", [False, True])
+def test_a_bool_to_the_power_of_a_bool(exponent):
+    check(lambda x: (x.flip(0) > 1) ** exponent, arange(4), fallback=True)
+
+
 def test_tangents():
     def function(x):
         return (x * x).flip(0)

@@ -138,6 +138,8 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
         # The first tensor of each storage. Holding it keeps the storage's address its own.
         self.roots = {storage: inputs[n] for n, storage in self.inputs.items()}
         self.obstacles: Any = WeakIdKeyDictionary()
+        # The views of inputs whose history autograd keeps apart from the input's.
+        self.detached: Any = WeakIdKeyDictionary()
         self.written: set[int] = set()
         self.restrided: set[int] = set()
         self.copied: set[int] = set()
@@ -231,6 +233,9 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
         result = op(*args, **kwargs)
         for part in get_tensors(result) if obstacle else ():
             self.obstacles[part] = obstacle
+        detaches = op is aten.detach.default and find_storage(x) in self.inputs.values()
+        for part in get_tensors(result) if detaches or x in self.detached else ():
+            self.detached[part] = True
         return result
 
     def write(self, op: Any, args: Any, kwargs: Any) -> Any:
@@ -239,7 +244,12 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
         operands: dict[int, list[torch.Tensor]] = {}
         for x in (x for _, value in bound for x in get_tensors(value)):
             operands.setdefault(find_storage(x), []).append(x)
+        has_gradient = torch.is_grad_enabled() and any(
+            x.requires_grad for same in operands.values() for x in same
+        )
         for target in targets:
+            if has_gradient and target in self.detached:
+                raise HazardError("it writes values that need a gradient through a detach")
             others = operands[find_storage(target)].copy()
             del others[list(map(id, others)).index(id(target))]
             self.check_write(op, target, others)

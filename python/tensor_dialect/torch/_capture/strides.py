@@ -212,6 +212,12 @@ def correct_strides(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
     return pytree.tree_map(lambda x: laid.get(id(x), x), result)
 
 
+def correct_dtype(op: Any, args: Any, result: Any) -> Any:
+    """The tracer takes a bool to the power of a bool for an integer."""
+    is_power = op is aten.pow.Tensor_Scalar and isinstance(args[1], (bool, torch.SymBool))
+    return result.to(torch.bool) if is_power and args[0].dtype == torch.bool else result
+
+
 @contextmanager
 def eager_strides(mode: Any) -> Iterator[list[Any]]:
     """Corrects the strides in a fake mode that serves one trace, and yields the list of corrected
@@ -229,6 +235,7 @@ def eager_strides(mode: Any) -> Iterator[list[Any]]:
             with mode:
                 if op in RESHAPES:
                     return lay_out_view(result, args[0])
+                result = correct_dtype(op, args, result)
                 laid = correct_strides(op, args, kwargs or {}, result)
             if list(map(id, get_tensors(laid))) != list(map(id, get_tensors(result))):
                 corrected.append(op)
