@@ -257,6 +257,16 @@ def test_a_bool_to_the_power_of_a_bool(exponent):
     check(lambda x: (x.flip(0) > 1) ** exponent, arange(4), fallback=True)
 
 
+def test_a_dynamic_shift_that_moves_nothing():
+    def function(x, shift):
+        return (x + 1).roll(shift, 2)
+
+    x = arange(120.0).view(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+    ours = compiled(function, dynamic=True)
+    for shift in (-3, 0, 2, 4):
+        assert_same(ours, function, (x, shift))
+
+
 def test_tangents():
     def function(x):
         return (x * x).flip(0)

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import no_python_dispatcher
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -197,12 +197,21 @@ def is_worth_probing(op: Any) -> bool:
     return not is_random and op.overloadpacket not in (*UNDECLARED_VIEWS, *TRUSTED)
 
 
+def guard_idle_shifts(x: torch.Tensor, shifts: Sequence[Any], dims: Sequence[int] = ()) -> None:
+    """Eager rolls by joining two parts, and forgets channels-last if one of them is empty."""
+    if x.ndim in (4, 5) and 0 not in describe(x.shape) and not describe(x).is_row_major:
+        for shift, dim in zip(shifts, dims, strict=False):
+            guard_or_false(shift % x.shape[dim] == 0)
+
+
 def correct_strides(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
     """`result` with eager's strides."""
     fakes = get_tensors(result)
     inputs = [x for value in (*args, *kwargs.values()) for x in get_tensors(value)]
     if all(x.ndim < 2 for x in fakes) or not all(map(is_plain, (*inputs, *fakes))):
         return result
+    if op is aten.roll.default:
+        guard_idle_shifts(*args, **kwargs)
     found = probe_kernel(op, args, kwargs, list(map(describe, fakes)))
     if found is None or len(found) != len(fakes):
         return result
