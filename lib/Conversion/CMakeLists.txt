@@ -44,6 +44,7 @@ td_add_library(TDChecks
   LINK TDToCF)
 
 td_add_library(TDExpand
+  Expand/Elementary.cpp
   Expand/ExpandMath.cpp
   Expand/ExpandOps.cpp
   Expand/Float8.cpp

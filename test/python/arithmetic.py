@@ -233,7 +233,7 @@ def float_ops(t):
     yield from (unary(name, function) for name, function in EXACT.items())
     yield from (binary(name, function) for name, function in EXACT_OF_TWO.items())
     for name, function in APPROXIMATE.items():
-        yield unary(f"math.{name}", function, ulps=ULPS if name != "tanh" else 2 * ULPS)
+        yield unary(f"math.{name}", function, ulps=ULPS)
     yield binary("math.atan2", np.atan2, ulps=ULPS)
     yield binary("math.powf", lambda a, b: np.float_power([a, a], [b, b])[0], ulps=ULPS)
     yield op("math.fpowi %a, %n : !t, !i32", lambda a, b, c, n: a**n, ulps=ULPS)

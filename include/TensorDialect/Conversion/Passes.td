@@ -150,13 +150,14 @@ def WidenFloatsPass : Pass<"td-widen-floats"> {
 }
 
 def ExpandMathPass : Pass<"td-expand-math"> {
-  let summary = "Compute `exp`, `tanh` and `erf` of f32 by polynomials";
+  let summary = "Compute the common functions of f32 by polynomials";
   let description = [{
+    These are the exponentials, the logarithms, `powf`, `sin`, `cos`, `tan`, `tanh` and `erf`.
     The C library would take one lane at a time. A vector and a number give the
     same bits, so a predicate agrees with the value that is selected by it.
     A byte that is divided by a constant is multiplied, where that is exact.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = TD_KernelDialects;
 }
 
 def LowerControlFlowPass : Pass<"td-scf-to-cf"> {
