@@ -12,6 +12,8 @@ from torch.utils import _pytree as pytree
 
 DTYPES = [torch.float32, torch.int64, torch.bfloat16, torch.uint8, torch.bool, torch.float16]
 DTYPES += [torch.float64, torch.int32, torch.int16, torch.int8, torch.complex64]
+ACTIVATIONS = ["celu", "elu", "gelu", "glu", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu"]
+ACTIVATIONS += ["mish", "relu", "silu", "softplus", "threshold"]
 # The names under which OpInfo reaches a converter of another name.
 REACHED_AS = {
     "_local_scalar_dense": "item",
@@ -20,13 +22,12 @@ REACHED_AS = {
     "channel_shuffle": "nn.functional.channel_shuffle",
     "copy": "__getitem__",
     "embedding": "nn.functional.embedding",
-    "gelu": "nn.functional.gelu",
-    "hardtanh": "nn.functional.hardtanh",
     "index": "__getitem__",
     "pixel_shuffle": "nn.functional.pixel_shuffle",
     "pixel_unshuffle": "nn.functional.pixel_unshuffle",
-    "relu": "nn.functional.relu",
-    "silu": "nn.functional.silu",
+    "_prelu_kernel": "nn.functional.prelu",
+    "log_sigmoid_forward": "nn.functional.logsigmoid",
+    **{name: f"nn.functional.{name}" for name in ACTIVATIONS},
     "zero": "zero_",
     **{
         f"{kind}_pad{n}d": "nn.functional.pad"
@@ -38,13 +39,8 @@ REACHED_AS = {
 WITHOUT_SAMPLES = {
     *("alias", "detach", "lift_fresh", "lift_fresh_copy", "_reshape_alias"),
     *("_unsafe_index", "_unsafe_index_put", "unsafe_split_with_sizes"),
-    *(
-        "select_backward",
-        "slice_backward",
-        "sigmoid_backward",
-        "tanh_backward",
-        "threshold_backward",
-    ),
+    *(f"{name}_backward" for name in ("select", "slice", "sigmoid", "tanh", "log_sigmoid")),
+    *(f"{name}_backward" for name in (*ACTIVATIONS, "_prelu_kernel")),
     *("convert_element_type", "iota"),
 }
 CONVERTED = {op.overloadpacket.__name__ for op in CONVERTERS}

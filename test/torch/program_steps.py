@@ -113,6 +113,10 @@ MAPS = read(
     {x}.clamp_max({c}); {x}.clamp({y}, {w}) if has_one_zero({x}, {y}, {w}); F.hardtanh({x}, -2, 3)
     torch.where({m}, {x}, {a}); torch.where({m}, {c}, {x}); F.threshold({x}, 0.3, 5)
     {x}.masked_fill({m}, {s}) if casts({s}, {x}.dtype); aten.threshold_backward({w}, {x}, {c})
+    F.leaky_relu({x}, {c}); aten.leaky_relu_backward({w}, {x}, {c}, {flag}); F.hardsigmoid({x})
+    F.hardswish({x}); aten.hardtanh_backward({w}, {x}, -2, {c}); aten._prelu_kernel({x}, {w})
+    aten.hardsigmoid_backward({w}, {x}); aten.hardswish_backward({w}, {x})
+    aten._prelu_kernel_backward({w}, {x}, {x})[{flag}]
     """,
 )
 MAPS += read(
@@ -121,7 +125,11 @@ MAPS += read(
     + "{x}.sqrt()\n"
     + each("{x} ** @", "3 0.5 -0.5 -1 -2 {s} {y}")
     + each("aten.@_backward({w}, {x}) if is_moderate({x}, {w})", "sigmoid tanh")
+    + each("F.@({x})", "elu selu celu softplus mish logsigmoid")
+    + each("aten.@_backward({w}, {x}) if is_moderate({x}, {w})", "silu mish gelu")
     + """
+    F.glu({x}, {d}); aten.elu_backward({w}, 0.3, 1.7, 0.9, {flag}, {x}) if is_moderate({x}, {w})
+    aten.softplus_backward({w}, {x}, 2, 3) if is_moderate({x}, {w})
     {c} ** {x}; {x}.atan2({y}); F.silu({x}); F.gelu({x}) if is_moderate({x})
     F.gelu({x}, approximate='tanh') if is_moderate({x})
     """,
@@ -169,7 +177,7 @@ FOREIGN = read(
     {x}.sort(dim={d}, stable=True).values; {x}.cummax({d}).values; {x}.argmax({d})
     {x}.topk(1, {d}).values if has_one_zero({x}); {x}.rot90(1, ({d}, {e})); {x}.diag_embed()
     {x} @ {w}.mT if adds_exactly({x}, {w}); F.max_pool2d({x}, 1); {x}.nan_to_num()
-    F.interpolate({x}, scale_factor=2.0); F.leaky_relu({x}, 0.5); {x}.copysign({y})
+    F.interpolate({x}, scale_factor=2.0); F.softshrink({x}); {x}.copysign({y})
     {x}.diagonal_scatter({w}.diagonal(0, {d}, {e}), 0, {d}, {e})
     """,
 )

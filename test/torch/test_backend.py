@@ -246,12 +246,12 @@ def test_a_users_converters():
             raise td.torch.Unsupported("it counts from the end")
         return b.concat([x, b.flip(x, dim)], dim)
 
-    @td.torch.converter(aten.leaky_relu)
-    def leaky_relu(b, x, slope=0.01):
-        return b.map(lambda element: (element > 0).choose(element, element * slope), x)
+    @td.torch.converter(aten.sinh)
+    def sinh(b, x):
+        return b.map(lambda element: element.apply("math.sinh"), x)
 
     x = torch.randn(3, 4)
-    check(lambda x: torch.nn.functional.leaky_relu(mirror(x, 1), 0.5), x)
+    check(lambda x: mirror(x, 1).sinh(), x)
     (fallback,) = td.torch.explain(lambda x: mirror(x, -1), x).fallbacks
     assert fallback.reason == "it counts from the end"
 

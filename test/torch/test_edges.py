@@ -68,7 +68,19 @@ def cast(dtype):
 # These may differ in the last places.
 INEXACT = get_ops("exp exp2 expm1 log log2 log10 log1p erf sin cos tan tanh atan rsqrt sqrt")
 INEXACT |= get_ops("sigmoid silu gelu") | {"gelu_tanh": lambda x: F.gelu(x, approximate="tanh")}
+INEXACT |= get_ops("elu selu celu softplus mish log_sigmoid") | {
+    "scaled_elu": lambda x: aten.elu(x, 0.3, 1.7, 0.9),
+    "scaled_softplus": lambda x: aten.softplus(x, 0.3, 1.7),
+}
+# Of a gradient and an input.
+INEXACT_GRADIENTS = get_ops("silu_backward mish_backward gelu_backward") | {
+    "gelu_tanh_backward": lambda g, x: aten.gelu_backward(g, x, approximate="tanh"),
+    "elu_backward": lambda g, x: aten.elu_backward(g, 0.3, 1.7, 0.9, False, x),
+    "softplus_backward": lambda g, x: aten.softplus_backward(g, x, 0.3, 1.7),
+    "glu_backward": lambda g, x: aten.glu_backward(g, torch.cat([torch.ones_like(x), x]), 0),
+}
 UNARY = INEXACT | get_ops("neg abs sign relu floor ceil trunc round reciprocal isnan isinf")
+UNARY |= get_ops("hardsigmoid hardswish")
 UNARY |= get_ops("logical_not bitwise_not") | {f"to_{str(x)[6:]}": cast(x) for x in DTYPES}
 UNARY |= {
     "sum_of_one": lambda x: x[:, None].sum(1),
@@ -84,7 +96,13 @@ OPERATORS |= get_ops("bitwise_and bitwise_or bitwise_xor clamp_min clamp_max") |
     "where": lambda x, y: torch.where(mask(x), x, y),
 }
 BINARY = OPERATORS | get_ops("maximum minimum atan2 logical_and logical_or logical_xor")
+BINARY |= get_ops("hardsigmoid_backward hardswish_backward _prelu_kernel")
 BINARY |= get_ops("sigmoid_backward tanh_backward") | {
+    "prelu_backward": lambda g, x: aten._prelu_kernel_backward(g, x, x.flip(0))[0],
+    "prelu_slope_backward": lambda g, x: aten._prelu_kernel_backward(g, x, x)[1],
+    "elu_backward_of_result": lambda g, y: aten.elu_backward(g, 0.3, 1.7, 0.9, True, y),
+    "log_sigmoid_backward": lambda g, x: aten.log_sigmoid_backward(g, x, torch.full_like(x, 0.3)),
+    "glu": lambda x, y: aten.glu(torch.cat([x, y])),
     "add_scaled": lambda x, y: x.add(y, alpha=3),
     **{
         name: lambda x, y, name=name: getattr(torch.stack([x, y], 1), name)(1)
@@ -101,6 +119,11 @@ WITH_NUMBER = OPERATORS | {
     "negated_alpha": lambda x, n: x.sub(x, alpha=n),
     "hardtanh": lambda x, n: aten.hardtanh(x, -1, n),
     "threshold_backward": lambda x, n: aten.threshold_backward(torch.ones_like(x), x, n),
+    "threshold": lambda x, n: aten.threshold(x, n, 1),
+    "threshold_value": lambda x, n: aten.threshold(x, 1, n),
+    "hardtanh_backward": lambda x, n: aten.hardtanh_backward(torch.ones_like(x), x, -1, n),
+    "leaky_relu": aten.leaky_relu,
+    "leaky_relu_backward": lambda x, n: aten.leaky_relu_backward(x.abs(), x, n, True),
     "masked_fill": lambda x, n: x.masked_fill(mask(x), n),
     "index_fill": lambda x, n: x.index_fill(0, first(x), n),
     "index_add": lambda x, n: x.index_add(0, first(x), torch.ones_like(x[:1]), alpha=n),
@@ -112,8 +135,9 @@ WITH_NUMBER = OPERATORS | {
 }
 # These take no tensor for their number.
 PARAMETERS = {"alpha", "negated_alpha", "hardtanh", "threshold_backward", "index_add", "scatter"}
-PARAMETERS |= {"pad", "full"}
-APPROXIMATE = {*INEXACT, "pow", "number_to_the", "atan2"}
+PARAMETERS |= {"pad", "full", "threshold", "threshold_value", "hardtanh_backward", "leaky_relu"}
+PARAMETERS |= {"leaky_relu_backward"}
+APPROXIMATE = {*INEXACT, *INEXACT_GRADIENTS, "pow", "number_to_the", "atan2", "glu"}
 # Eager ends the process where these divide the least integer by -1.
 TRAPPING = {"div_trunc", "remainder", "fmod"}
 # Its vector loop gives NaN where a quotient of floats overflows.
@@ -205,6 +229,14 @@ def lengthen(x, target):
 def test_one_tensor(name, dtype, target):
     function, x = UNARY[name], lengthen(list_edges(name, dtype), target)
     compare(name, lambda: export(function, target, x)(x), function, x)
+
+
+@choose(INEXACT_GRADIENTS)
+@pytest.mark.parametrize("target", machine.fast_targets())
+def test_a_gradient(name, dtype, target):
+    function, x = INEXACT_GRADIENTS[name], lengthen(list_edges(name, dtype), target)
+    gradient = torch.full_like(x, 0.75)
+    compare(name, lambda: export(function, target, gradient, x)(gradient, x), function, gradient, x)
 
 
 @choose(BINARY)

@@ -11,7 +11,7 @@ from ..._ir import Body, Index, Scalar, Shape, Size, Tensor, to_int_if_constant
 from .._core.sizes import read_shape
 from .._failures import NEEDS
 from .dtypes import check_arithmetic
-from .scalars import EagerScalarWriter, convert_unchecked, find_dtype, fits
+from .scalars import EagerScalarWriter, convert_element, convert_unchecked, find_dtype, fits
 from .sizes import SympySizeWriter
 
 
@@ -38,11 +38,26 @@ class Builder(_ir.Builder):
         """The dtype of the node's result."""
         return self.result.dtype
 
+    def make_results(self, make: Callable[[int], Tensor]) -> list[Tensor]:
+        """For a node with several results. `make` gets each one's number, and `shape` and `dtype`
+        are then that one's."""
+        results, values = self.result, []
+        for number, result in enumerate(results):
+            self.result = result
+            values.append(make(number))
+        self.result = results
+        return values
+
     def op(self, text: str, dtype: torch.dtype, shape: Sequence[Size | None]) -> Tensor:
         """Any op with one tensor result, for users' converters. `$type` in the text stands for the
         result's type, and None in the shape for a size that is known only once the op has run."""
         op = text.replace("$type", self.format_type(dtype, shape))
         return self.declare(self.body.emit(self._located(op)), dtype, shape)
+
+    def convert(self, x: Tensor, dtype: torch.dtype) -> Tensor:
+        """As `cast`, and to or from an 8-bit float too. Eager has those conversions only in `to`
+        and `copy_`, so the other ops must refuse them."""
+        return x if x.dtype == dtype else self.map(convert_element, x, dtype)
 
     # A `value` is a Python number, a size or a `Scalar`, such as the element of a tensor of rank 0.
 

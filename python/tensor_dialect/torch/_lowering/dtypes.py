@@ -26,6 +26,7 @@ ELEMENTS = {
 DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
 # Eager PyTorch lacks most arithmetic on these, so they are only moved.
 WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+FLOATS_8 = (torch.float8_e4m3fn, torch.float8_e5m2)
 
 
 def check_arithmetic(dtype: torch.dtype) -> None:

@@ -1,5 +1,6 @@
 """Probes eager PyTorch for the behaviour that differs between its versions."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -22,9 +23,15 @@ def find_python_dtype(value: bool | int | float) -> torch.dtype:
 
 
 @cache
-def rounds_doubles_once() -> bool:
-    """Whether an f64 becomes the nearest 16-bit float, and not the one nearest to its f32."""
-    return bool(convert(1 + 2**-11 + 2**-40, torch.float16) > 1)
+def rounds_doubles_once(dtype: torch.dtype) -> bool:
+    """Whether an f64 becomes the nearest number of `dtype`, and not the one nearest to its f32."""
+    return bool(convert(1 + torch.finfo(dtype).eps / 2 + 2**-40, dtype) > 1)
+
+
+@cache
+def saturates(dtype: torch.dtype) -> bool:
+    """Whether a number that is too large for `dtype` becomes its largest one."""
+    return math.isfinite(convert(math.inf, dtype))
 
 
 @cache

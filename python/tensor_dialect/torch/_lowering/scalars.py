@@ -8,7 +8,7 @@ import torch
 
 from ..._ir import ElementType, Number, Scalar, ScalarWriter, Unsupported
 from . import eager
-from .dtypes import DTYPES, ELEMENTS, check_arithmetic, widen
+from .dtypes import DTYPES, ELEMENTS, FLOATS_8, check_arithmetic, widen
 
 
 class EagerScalarWriter(ScalarWriter):
@@ -37,7 +37,7 @@ class EagerScalarWriter(ScalarWriter):
         if dtype == torch.bool:
             return super().convert(x.to(widen(source)), dtype)
         has_16_bit_float = widen(source) != source or widen(dtype) != dtype
-        if has_16_bit_float and source == torch.float64 and eager.rounds_doubles_once():
+        if has_16_bit_float and source == torch.float64 and eager.rounds_doubles_once(dtype):
             return round_to_odd(x).to(dtype)
         if has_16_bit_float and torch.float32 not in (source, dtype):
             return x.to(torch.float32).to(dtype)
@@ -46,6 +46,21 @@ class EagerScalarWriter(ScalarWriter):
             needs_64_bits = (source, dtype) == (torch.float64, torch.uint8)
             return x.to(torch.int64 if needs_64_bits else torch.int32).to(dtype)
         return super().convert(x, dtype)
+
+
+def convert_element(x: Scalar, dtype: torch.dtype) -> Scalar:
+    """An 8-bit float comes from an f32, and goes to one."""
+    if x.dtype in FLOATS_8:
+        x = x.cast(torch.float32)
+    if dtype not in FLOATS_8:
+        return x.to(dtype)
+    rounds_once = x.dtype == torch.float64 and eager.rounds_doubles_once(dtype)
+    x = round_to_odd(x) if rounds_once else x.to(torch.float32)
+    if eager.saturates(dtype):
+        largest = torch.finfo(dtype).max
+        x = (x > largest).choose(x.like(largest), x)
+        x = (x < -largest).choose(x.like(-largest), x)
+    return x.cast(dtype)
 
 
 def round_to_odd(x: Scalar) -> Scalar:

@@ -9,21 +9,15 @@ from ..converters.division import EXPONENTS
 
 aten = torch.ops.aten
 # On a CPU these call the C library for each element, and PyTorch has them in vectors.
-LIBRARY_CALLS = {
-    aten.exp2,
-    aten.expm1,
-    aten.log,
-    aten.log2,
-    aten.log10,
-    aten.log1p,
-    aten.sin,
-    aten.cos,
-    aten.tan,
-    aten.atan,
-    aten.atan2,
-}
+LIBRARY_CALLS = {aten.atan, aten.atan2}
 # These do so only in f64.
-POLYNOMIALS = {aten.exp, aten.erf, aten.tanh, aten.sigmoid, aten.silu, aten.gelu}
+POLYNOMIALS = {
+    *(aten.exp, aten.exp2, aten.expm1, aten.log, aten.log2, aten.log10, aten.log1p),
+    *(aten.sin, aten.cos, aten.tan, aten.tanh, aten.erf, aten.sigmoid, aten.celu),
+    *(aten.elu, aten.gelu, aten.glu, aten.mish, aten.silu, aten.softplus),
+    *(aten.elu_backward, aten.gelu_backward, aten.glu_backward, aten.mish_backward),
+    *(aten.silu_backward, aten.softplus_backward, aten.log_sigmoid_forward),
+}
 DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
 # A call from Inductor's code costs as much as moving this many bytes.
@@ -44,10 +38,12 @@ def count_elements(node: Node) -> float:
 def calls_library(node: Node) -> bool:
     packet, value = get_packet(node), get_value(node)
     if packet is aten.pow:
-        return value.is_floating_point() and node.args[1] not in EXPONENTS
+        return value.dtype == torch.float64 and node.args[1] not in EXPONENTS
     if packet in DIVISIONS or node.kwargs.get("rounding_mode") == "floor":
         return bool(value.is_floating_point())
-    return packet in LIBRARY_CALLS or (packet in POLYNOMIALS and value.dtype == torch.float64)
+    if packet in POLYNOMIALS:
+        return bool(get_tensors(value)[0].dtype == torch.float64)
+    return packet in LIBRARY_CALLS
 
 
 def weigh_node(node: Node, target: str) -> str | None:

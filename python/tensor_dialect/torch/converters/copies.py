@@ -25,7 +25,7 @@ def clone(b: Builder, x: Tensor, memory_format: Any = None) -> Tensor:
 def copy(b: Builder, x: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
     if not isinstance(source, Tensor):
         return b.full(x.shape, b.coerce(source, x.dtype), x.dtype)
-    return b.expand(b.cast(drop_leading_ones(b, source, x.rank), x.dtype), x.shape)
+    return b.expand(b.convert(drop_leading_ones(b, source, x.rank), x.dtype), x.shape)
 
 
 def drop_leading_ones(b: Builder, x: Tensor, rank: int) -> Tensor:

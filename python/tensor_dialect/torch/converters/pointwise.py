@@ -85,7 +85,7 @@ def is_on_gpu(b: Builder) -> bool:
 
 @converter(aten._to_copy, prims.convert_element_type, moves=True)
 def to(b: Builder, x: Tensor, *dtype: Any, **options: Any) -> Tensor:
-    return b.cast(x, b.dtype)
+    return b.convert(x, b.dtype)
 
 
 def add_scaled(b: Builder, x: Any, y: Any, alpha: Any, subtracts: bool) -> Tensor:
@@ -179,13 +179,6 @@ def clamp_max(b: Builder, x: Tensor, high: Any) -> Tensor:
     return clamp(b, x, None, high)
 
 
-@converter(aten.hardtanh)
-def hardtanh(b: Builder, x: Tensor, low: Any = -1, high: Any = 1) -> Tensor:
-    if not x.dtype.is_floating_point:
-        raise Unsupported("it takes integers")
-    return clamp(b, x, low, high)
-
-
 @converter(aten.where.self)
 def where(b: Builder, condition: Tensor, x: Any, y: Any) -> Tensor:
     def choose(is_set: Scalar, x: Any, y: Any) -> Scalar:
@@ -201,45 +194,6 @@ def masked_fill(b: Builder, x: Tensor, mask: Tensor, value: Any) -> Tensor:
     if isinstance(value, Tensor) and value.rank > 0:
         raise Unsupported("its value is not of rank 0")
     return where(b, mask, b.check(value, x.dtype), x)
-
-
-@converter(aten.threshold_backward)
-def threshold_backward(b: Builder, gradient: Tensor, x: Tensor, limit: Any) -> Tensor:
-    def formula(gradient: Scalar, x: Scalar, limit: Scalar) -> Scalar:
-        return (x <= limit).choose(x.like(0), gradient)
-
-    return compute_on_numbers(formula, b, gradient, x, check_parameter(b, limit, not is_on_gpu(b)))
-
-
-@converter(aten.sigmoid_backward)
-def sigmoid_backward(b: Builder, gradient: Tensor, y: Tensor) -> Tensor:
-    def formula(gradient: Scalar, y: Scalar) -> Scalar:
-        if b.dtype == torch.bfloat16 and not is_on_gpu(b):
-            return gradient * (y.like(1) - y) * y
-        return rounded(b, gradient * rounded(b, y.like(1) - y)) * y
-
-    return compute_on_floats(formula, b, gradient, y)
-
-
-@converter(aten.tanh_backward)
-def tanh_backward(b: Builder, gradient: Tensor, y: Tensor) -> Tensor:
-    def formula(gradient: Scalar, y: Scalar) -> Scalar:
-        if y.dtype != b.dtype and is_on_gpu(b):
-            return gradient * rounded(b, y.like(1) - rounded(b, y * y))
-        return gradient * (-y).apply("math.fma", y, 1)
-
-    return compute_on_floats(formula, b, gradient, y)
-
-
-@converter(aten.gelu)
-def gelu(b: Builder, x: Tensor, approximate: str = "none") -> Tensor:
-    def formula(x: Scalar) -> Scalar:
-        if approximate == "none":
-            return x * 0.5 * ((x * math.sqrt(0.5)).apply("math.erf") + 1)
-        inner = (x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)
-        return x * 0.5 * (inner.apply("math.tanh") + 1)
-
-    return compute_on_floats(formula, b, x)
 
 
 def compute_on_floats(formula: Formula, b: Builder, *operands: Any) -> Tensor:
@@ -286,10 +240,6 @@ def is_infinite(x: Scalar) -> Scalar:
     return absolute(x).compare("eq", math.inf) if x.dtype.is_floating_point else x.compare("ne", x)
 
 
-def sigmoid(x: Scalar) -> Scalar:
-    return x.like(1) / ((-x).apply("math.exp") + 1)
-
-
 FUNCTIONS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "erf", "atan2")
 CURVES = ("sin", "cos", "tan", "tanh", "atan")
 
@@ -304,8 +254,6 @@ register(
     **{name: call(name) for name in FUNCTIONS + CURVES},
     reciprocal=lambda x: x.like(1) / x,
     rsqrt=lambda x: x.like(1) / x.apply("math.sqrt"),
-    sigmoid=sigmoid,
-    silu=lambda x: x / ((-x).apply("math.exp") + 1),
 )
 register(
     compute_on_numbers,
@@ -314,7 +262,6 @@ register(
     neg=operator.neg,
     abs=absolute,
     sign=lambda x: (x > 0).to(x.dtype) - (x < 0).to(x.dtype),
-    relu=lambda x: (x < 0).choose(x.like(0), x),
 )
 register(
     compute_on_any,
