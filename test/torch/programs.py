@@ -118,6 +118,9 @@ def run_step(name, step, scope):
     value = eval(step.text, scope)
     if not isinstance(value, torch.Tensor) or value.numel() > MAX_ELEMENTS or value.ndim > 6:
         raise AmbiguousError
+    # Eager's `expand` of an empty tensor takes any size.
+    if min(value.shape, default=0) < 0:
+        raise AmbiguousError
     if step.kind in ("maps", "rounds"):
         check_loops(step, scope, value)
     scope[name] = value

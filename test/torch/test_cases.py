@@ -293,3 +293,9 @@ def test_results_outlive_the_next_call(options, target, ran):
     results = [ours(tensor([n], device=device)).detach() for n in (1, 2, 3)]
     assert [x.tolist() for x in results] == [[1, 1], [2, 2], [3, 3]]
     assert len(ran) == 3
+
+
+def test_a_reflection_of_bools_is_refused_as_in_eager():
+    ours = compiled(lambda x: torch.nn.functional.pad(x, (1, 1), "reflect"), fallback=True)
+    with pytest.raises(NotImplementedError, match="'Bool'"):
+        ours(ones(2, 4, dtype=torch.bool))

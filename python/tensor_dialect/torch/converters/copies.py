@@ -96,14 +96,16 @@ def pad(b: Builder, x: Tensor, padding: Sequence[Size], value: Any = 0) -> Tenso
     return b.pad(x, lows, highs, value) if any(side != 0 for side in lows + highs) else x
 
 
-def check_nonnegative_padding(b: Builder, padding: Sequence[Size]) -> None:
+def check_edge_padding(b: Builder, padding: Sequence[Size]) -> None:
+    if b.dtype == torch.bool:
+        raise Unsupported("it takes bools")
     if any(b.sizes.lower_bound(side) < 0 for side in padding):
         raise Unsupported("its padding may be negative")
 
 
 @converter(aten.reflection_pad1d, aten.reflection_pad2d, aten.reflection_pad3d, moves=True)
 def reflection_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
-    check_nonnegative_padding(b, padding)
+    check_edge_padding(b, padding)
     for dim, low, high in pair_padding(x, padding):
         before, after = b.narrow(x, dim, 1, low), b.narrow(x, dim, x.shape[dim] - 1 - high, high)
         x = b.concat([b.flip(before, dim), x, b.flip(after, dim)], dim)
@@ -112,7 +114,7 @@ def reflection_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
 
 @converter(aten.replication_pad1d, aten.replication_pad2d, aten.replication_pad3d, moves=True)
 def replication_pad(b: Builder, x: Tensor, padding: Sequence[Size]) -> Tensor:
-    check_nonnegative_padding(b, padding)
+    check_edge_padding(b, padding)
     for dim, low, high in pair_padding(x, padding):
         before = b.expand(b.narrow(x, dim, 0, 1), replace_dim(x.shape, dim, low))
         after = b.expand(b.narrow(x, dim, x.shape[dim] - 1, 1), replace_dim(x.shape, dim, high))
