@@ -84,20 +84,22 @@ def check_loops(step, scope, value):
     """Runs a map on long rows, and on rows with gaps, which eager takes in different loops."""
     operands = {n: scope[n] for n in find_names(step.text) if torch.is_tensor(scope[n])}
     operands = {n: x for n, x in operands.items() if x.ndim or not value.ndim}
-    if ".shape" in step.text or not operands:
+    # Sizes become literals, since the operands get other shapes.
+    text = re.sub(r"\w+\.shape\[-?\d+\]", lambda size: str(eval(size[0], scope)), step.text)
+    if ".shape" in text or not operands:
         return
     wide = {
         n: x.detach()[..., None].expand(*x.shape, 128).contiguous() for n, x in operands.items()
     }
     try:
-        long = eval(step.text, scope | wide)[..., 0]
+        long = eval(text, scope | wide)[..., 0]
     except EAGER_ERRORS:
         # A parameter must keep its rank of 0.
         return
     # An operand of another dtype is copied first, which closes its gaps.
     for other in (
         value,
-        eval(step.text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0],
+        eval(text, scope | {n: x[..., :4:2] for n, x in wide.items()})[..., 0],
     ):
         different = find_different_bits(long, other)
         if step.kind == "rounds":
