@@ -22,10 +22,12 @@ Val KernelBuilder::capture(Val hostValue) {
   Value value = hostValue;
   if (matchPattern(value, m_Constant()))
     return wrap(clone(*value.getDefiningOp())->getResult(0));
-  Value &parameter = parameters[value];
-  if (!parameter)
-    parameter = addParameter(value);
-  return wrap(parameter);
+  if (Value known = parameters.lookup(value))
+    return wrap(known);
+  // Adding one may capture others, which moves the entries of the map.
+  Value added = addParameter(value);
+  parameters[value] = added;
+  return wrap(added);
 }
 
 Val KernelBuilder::getHostValue(Expr expr) {
