@@ -117,6 +117,15 @@ def check_cast(op: Any, target: torch.Tensor, args: Any, kwargs: Any) -> None:
             raise HazardError(f"{op} stores {dtype} in a tensor of {target.dtype}")
 
 
+def truncate_alpha(x: torch.Tensor, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Eager's `index_add` of integers truncates a float `alpha`, which the tracer refuses."""
+    alpha = kwargs.get("alpha")
+    if type(alpha) is not float or x.is_floating_point() or x.is_complex() or x.dtype == torch.bool:
+        return kwargs
+    limits = torch.iinfo(x.dtype)
+    return kwargs | {"alpha": int(alpha)} if limits.min <= alpha < limits.max + 1 else kwargs
+
+
 class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
     """This dispatch mode is above functionalization, and so sees the ops that eager would run."""
 
@@ -178,6 +187,8 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
             with self:
                 if (result := op.decompose(*args, **kwargs)) is not NotImplemented:
                     return result
+        if op.overloadpacket in (aten.index_add, aten.index_add_):
+            kwargs = truncate_alpha(args[0], kwargs)
         if op.overloadpacket in RESIZING:
             raise HazardError(f"{op} changes a tensor's storage")
         if op.overloadpacket in (*STORAGE_OPS, *RESTRIDING) and args[1:]:
