@@ -1,8 +1,9 @@
 """Benchmark workloads: plain PyTorch functions at production sizes.
 
-Groups: "move" (static result shapes), "select" (data-dependent result shapes) and
-"latency" (so small that call overhead decides). `make(full)` builds the arguments on
-the default device; `make(False)` is a small odd-sized case for correctness tests.
+Groups: "move" (static result shapes), "select" (data-dependent result shapes), "row" (a reduction
+along a row, and its use), "update" (a write to the first argument, with no result) and "latency"
+(so small that call overhead decides). `make(full)` builds the arguments on the default device;
+`make(False)` is a small odd-sized case for correctness tests.
 `min_bytes` counts each needed input byte once and each output byte once.
 The keep rates are plausible assumptions, not measurements of trained models.
 """
@@ -250,6 +251,86 @@ def point_range_filter(points: Tensor, lo: Tensor, hi: Tensor) -> Tensors:
     xyz = points[:, :3]
     kept = points[((xyz >= lo) & (xyz < hi)).all(1)]
     return kept, ((kept[:, :3] - lo) * 5).floor().int()
+
+
+# A reduction along a row, and its use.
+
+F8 = torch.float8_e4m3fn
+
+
+def make_residual(full: bool) -> Tensors:
+    tokens, width = (8192, 4096) if full else (5, 40)
+    return tuple(torch.randn(s, dtype=BF16) for s in ((tokens, width), (tokens, width), (width,)))
+
+
+@workload("row", make_residual)
+def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> Tensors:
+    hidden = x + residual
+    exact = hidden.float()
+    scale = torch.rsqrt((exact * exact).mean(-1, keepdim=True) + 1e-6)
+    return (exact * scale).to(hidden.dtype) * weight, hidden
+
+
+def make_planes(full: bool) -> Tensors:
+    x = normal(full, (128, 96, 56, 56), (2, 20, 3, 5))
+    return x, torch.randn(x.shape[1]), torch.randn(x.shape[1])
+
+
+@workload("row", make_planes)
+def channels_last_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return torch.nn.functional.layer_norm(x.movedim(1, -1), weight.shape, weight, bias)
+
+
+def make_scores(full: bool) -> Tensors:
+    scores = normal(full, (8, 16, 512, 512), (2, 3, 21, 21))
+    return scores, torch.rand(len(scores), 1, 1, scores.shape[-1]) < 0.1
+
+
+@workload("row", make_scores)
+def masked_softmax(scores: Tensor, is_padding: Tensor) -> Tensor:
+    return torch.softmax((scores * 0.125).masked_fill(is_padding, -1e4), -1)
+
+
+@workload("row", one((8192, 7168), (5, 256), BF16))
+def group_quantize_fp8(x: Tensor) -> Tensors:
+    blocks = x.float().view(len(x), -1, 128)
+    scales = blocks.abs().amax(2).clamp(min=1e-10) / 448
+    return (blocks / scales[..., None]).clamp(-448, 448).to(F8).view(x.shape), scales
+
+
+@workload("row", one((4096, 12288), (37, 45), BF16))
+def cast_transpose_fp8(x: Tensor) -> Tensors:
+    rows = (x.float() * 64).clamp(-448, 448).to(F8)
+    return rows, rows.t().contiguous(), x.abs().amax()
+
+
+# Writes to an argument.
+
+
+def make_pages(full: bool) -> Tensors:
+    pages, page, heads, width, tokens = (4096, 16, 8, 128, 16384) if full else (5, 4, 2, 8, 7)
+    qkv = torch.randn(tokens, 3, heads, width, dtype=BF16)
+    return qkv.new_zeros(pages, page, heads, width), qkv, torch.randperm(pages * page)[:tokens]
+
+
+@workload("update", make_pages, lambda i, o: nbytes(i[2]) + 2 * nbytes(i[1][:, 1]))
+def paged_cache_write(cache: Tensor, qkv: Tensor, slots: Tensor) -> Tensors:
+    page = cache.shape[1]
+    cache[slots // page, slots % page] = qkv[:, 1] * 0.5
+    return ()
+
+
+def make_history(full: bool) -> Tensors:
+    logits = normal(full, (256, 151936), (3, 50))
+    return logits, torch.randint(logits.shape[1], (len(logits), 2048 if full else 6))
+
+
+# Each token costs a cache line, read and written.
+@workload("update", make_history, lambda i, o: nbytes(i[1]) + 2 * 64 * i[1].numel())
+def repetition_penalty(logits: Tensor, tokens: Tensor) -> Tensors:
+    seen = logits.gather(1, tokens)
+    logits.scatter_(1, tokens, torch.where(seen > 0, seen / 1.1, seen * 1.1))
+    return ()
 
 
 # Call overhead.

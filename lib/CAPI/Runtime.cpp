@@ -146,6 +146,11 @@ TdParameter tdFunctionResult(const TdFunction *function, size_t index) {
   return toParameter(function->callable->getResults(), index);
 }
 
+bool tdFunctionUpdatesArgument(const TdFunction *function, size_t index) {
+  std::span<const Guard> guards = function->callable->getArguments();
+  return index < guards.size() && guards[index].isUpdated;
+}
+
 TdStatistics tdFunctionStatistics(const TdFunction *function) {
   TdStatistics statistics{};
   function->callable->count(statistics);

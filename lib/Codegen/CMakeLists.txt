@@ -10,10 +10,15 @@ td_add_library(TDCodegen
   Loops/Payload.cpp
   Loops/PayloadInRow.cpp
   Patterns/Accumulation.cpp
+  Patterns/Combiner.cpp
   Patterns/Interleaving.cpp
   Patterns/Merging.cpp
+  Patterns/RowStages.cpp
   Patterns/Selection.cpp
   Patterns/Transposition.cpp
+  Rows/FusedOp.cpp
+  Rows/FuseRows.cpp
+  Rows/RowChain.cpp
   Schedule/Catalog.cpp
   Schedule/Choice.cpp
   Schedule/Configure.cpp
@@ -27,8 +32,10 @@ td_add_library(TDToCPU
   CPU/Interleaved.cpp
   CPU/LinalgToCPU.cpp
   CPU/Row.cpp
+  CPU/Rows.cpp
   CPU/Staged.cpp
   CPU/Stream.cpp
+  CPU/Sweep.cpp
   CPU/TaskBuilder.cpp
   CPU/Write.cpp
   LINK TDCodegen)
@@ -42,6 +49,8 @@ td_add_library(TDToGPU
   GPU/LinalgToGPU.cpp
   GPU/Loops/Interleaved.cpp
   GPU/Loops/Reduce.cpp
+  GPU/Loops/Rows.cpp
+  GPU/Loops/RowsPlan.cpp
   GPU/Loops/Scan.cpp
   GPU/Loops/Skewed.cpp
   GPU/Loops/Staged.cpp

@@ -28,8 +28,10 @@ td_add_library(TDBufferize
   Bufferize/Boundaries.cpp
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
+  Bufferize/InPlace.cpp
   Bufferize/Normalization.cpp
   Bufferize/Results.cpp
+  Bufferize/Updates.cpp
   LINK TDToLinalg)
 
 td_add_library(TDToCF

@@ -5,6 +5,7 @@
 #include "Execution/Jit.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -121,6 +122,10 @@ static CompiledFunction describeSignature(LLVM::LLVMFuncOp wrapper,
           wrapper->getAttrOfType<DenseBoolArrayAttr>(abi::kDataDependent))
     for (auto [result, flag] : llvm::zip(artifact.results, flags.asArrayRef()))
       result.isDataDependent = flag;
+  if (auto flags = wrapper->getAttrOfType<DenseBoolArrayAttr>(kUpdated))
+    for (auto [argument, flag] :
+         llvm::zip(artifact.arguments, flags.asArrayRef()))
+      argument.isUpdated = flag;
   return compiled;
 }
 

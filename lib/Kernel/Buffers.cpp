@@ -2,8 +2,10 @@
 
 #include "TensorDialect/Kernel/Buffers.h"
 
+#include "TensorDialect/Kernel/Attributes.h"
 #include "TensorDialect/Kernel/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -24,6 +26,32 @@ Value td::getRootBuffer(Value memref) {
                       memref::ExtractStridedMetadataOp>(memref.getDefiningOp()))
     memref = skipCasts(memref.getDefiningOp()->getOperand(0));
   return memref;
+}
+
+bool td::isUpdatedArgument(Value root) {
+  auto argument = dyn_cast<BlockArgument>(root);
+  auto function = dyn_cast_or_null<FunctionOpInterface>(
+      root.getParentBlock()->getParentOp());
+  return argument && function && argument.getOwner()->isEntryBlock() &&
+         function.getArgAttr(argument.getArgNumber(), kUpdated);
+}
+
+bool td::areApart(Value a, Value b) {
+  auto isAllocation = [](Value root) {
+    return isa_and_present<memref::AllocOp>(root.getDefiningOp());
+  };
+  auto isFromOutside = [](Value root) {
+    return isa<BlockArgument>(root)
+               ? root.getParentBlock()->isEntryBlock() &&
+                     isa<FunctionOpInterface>(
+                         root.getParentBlock()->getParentOp())
+               : isa<memref::GetGlobalOp>(root.getDefiningOp());
+  };
+  auto isAlone = [&](Value root) {
+    return isAllocation(root) || isUpdatedArgument(root);
+  };
+  return a != b && ((isAlone(a) && (isAllocation(b) || isFromOutside(b))) ||
+                    (isAlone(b) && isFromOutside(a)));
 }
 
 SmallVector<Operation *> td::getAccesses(Value root) {

@@ -12,7 +12,7 @@ using namespace mlir::td;
 using linalg::LinalgOp;
 
 LoopOp::LoopOp(Operation *op)
-    : op(isa_and_present<tdk::CountOp, tdk::ReduceOp, tdk::ScanOp,
+    : op(isa_and_present<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
                          tdk::ScatterOp, LinalgOp>(op)
              ? op
              : nullptr) {}
@@ -26,8 +26,8 @@ LoopOp LoopOp::getAround(Operation *nested) {
 
 OperandRange LoopOp::getInputs() const {
   return TypeSwitch<Operation *, OperandRange>(op)
-      .Case<tdk::CountOp, tdk::ReduceOp, tdk::ScanOp, tdk::ScatterOp>(
-          [](auto own) { return own.getInputs(); })
+      .Case<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
+            tdk::ScatterOp>([](auto own) { return own.getInputs(); })
       .Default([](Operation *other) {
         return other->getOperands().take_front(
             cast<LinalgOp>(other).getNumDpsInputs());
@@ -43,7 +43,7 @@ OperandRange LoopOp::getOutputs() const {
 
 SmallVector<AffineMap> LoopOp::getMaps() const {
   return TypeSwitch<Operation *, SmallVector<AffineMap>>(op)
-      .Case<tdk::CountOp, tdk::ReduceOp, tdk::ScanOp,
+      .Case<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
             tdk::ScatterOp>([](auto own) {
         return llvm::to_vector(
             own.getIndexingMaps().template getAsValueRange<AffineMapAttr>());
@@ -65,6 +65,8 @@ bool LoopOp::isParallel(unsigned loop) const {
            utils::IteratorType::parallel;
   if (auto scatter = dyn_cast<tdk::ScatterOp>(op))
     return llvm::is_contained(scatter.getDistinct(), loop);
+  if (auto rows = dyn_cast<tdk::RowsOp>(op))
+    return loop + rows.getReduced() < getNumLoops();
   return !isa<tdk::CountOp>(op) &&
          getMaps()[getInputs().size()].isFunctionOfDim(loop);
 }

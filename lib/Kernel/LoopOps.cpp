@@ -58,16 +58,23 @@ static LogicalResult verifyNoStores(LoopOp op) {
              : op->emitOpError("cannot store from within its region");
 }
 
-static LogicalResult verifyTotals(LoopOp op, arith::AtomicRMWKind kind,
-                                  Value start) {
+static LogicalResult verifyKind(Operation *op, arith::AtomicRMWKind kind,
+                                Type element) {
   using enum arith::AtomicRMWKind;
-  Type element = getElementTypeOrSelf(op.getOutputs().front());
   bool isFloat = llvm::is_contained(
       {addf, mulf, maximumf, minimumf, maxnumf, minnumf}, kind);
   if (kind == assign ||
       !(isFloat ? isa<FloatType>(element) : element.isSignlessInteger()))
     return op->emitOpError() << "cannot combine " << element << " by '"
                              << stringifyEnum(kind) << "'";
+  return success();
+}
+
+static LogicalResult verifyTotals(LoopOp op, arith::AtomicRMWKind kind,
+                                  Value start) {
+  Type element = getElementTypeOrSelf(op.getOutputs().front());
+  if (failed(verifyKind(op, kind, element)))
+    return failure();
   if (start && start.getType() != element)
     return op->emitOpError() << "needs a start of type " << element;
   if (!op.getMaps()[op.getInputs().size()].isProjectedPermutation())
@@ -88,6 +95,62 @@ LogicalResult tdk::ReduceOp::verifyRegions() {
   if (failed(verifyLoops(getOperation(), getInputs().size())))
     return failure();
   return verifyTotals(getOperation(), getKind(), getStart());
+}
+
+bool tdk::RowsOp::variesAlongRow(size_t operand) {
+  AffineMap map = cast<AffineMapAttr>(getIndexingMaps()[operand]).getValue();
+  return llvm::any_of(llvm::seq<size_t>(1, getReduced() + 1), [&](size_t back) {
+    return map.isFunctionOfDim(map.getNumDims() - back);
+  });
+}
+
+DenseSet<Value> tdk::RowsOp::findPointValues() {
+  DenseSet<Value> found;
+  for (BlockArgument element : getBody()->getArguments())
+    if (variesAlongRow(element.getArgNumber()))
+      found.insert(element);
+  auto findUse = [&](Operation *nested) {
+    auto index = dyn_cast<IndexOp>(nested);
+    bool varies = index ? !LoopOp(*this).isParallel(index.getLoop())
+                        : llvm::any_of(nested->getOperands(), [&](Value used) {
+                            return found.contains(used);
+                          });
+    return WalkResult(failure(varies));
+  };
+  for (Operation &op : *getBody())
+    if (!isa<TotalOp>(op) && op.walk(findUse).wasInterrupted())
+      found.insert_range(op.getResults());
+  return found;
+}
+
+LogicalResult tdk::RowsOp::verifyRegions() {
+  LoopOp op = getOperation();
+  if (failed(verifyLoops(op, getInputs().size())) || failed(verifyNoStores(op)))
+    return failure();
+  if (getReduced() > op.getNumLoops())
+    return emitOpError() << "cannot reduce " << getReduced() << " of its "
+                         << op.getNumLoops() << " loops";
+  DenseSet<Value> pointValues = findPointValues();
+  SmallVector<AffineMap> maps = op.getMaps();
+  for (auto [output, value] : llvm::enumerate(op.getYielded())) {
+    size_t operand = getInputs().size() + output;
+    bool isPerRow = !variesAlongRow(operand);
+    if (!maps[operand].isProjectedPermutation() ||
+        maps[operand].getNumResults() + (isPerRow ? getReduced() : 0) !=
+            op.getNumLoops())
+      return emitOpError(
+          "needs outputs with an element for each point, or for each row");
+    if (isPerRow && pointValues.contains(value))
+      return emitOpError() << "yields a value of each point for output "
+                           << output << ", which has one for each row";
+  }
+  return success();
+}
+
+LogicalResult tdk::TotalOp::verify() {
+  if (getStart().getParentBlock() == (*this)->getBlock())
+    return emitOpError("needs a start from around its tdk.rows");
+  return verifyKind(*this, getKind(), getType());
 }
 
 LogicalResult tdk::ScanOp::verifyRegions() {

@@ -25,17 +25,23 @@ void td::buildToBuffersPipeline(OpPassManager &pm) {
   pm.addPass(createInsertChecksPass());
 }
 
+void td::buildKernelRewritesPipeline(OpPassManager &pm, bool isForCpu) {
+  pm.addPass(createFuseRowsPass({/*turnsOutputs=*/!isForCpu}));
+  pm.addPass(createUpdateInPlacePass());
+}
+
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {
   pm.addPass(std::move(schedule));
   pm.addPass(createCSEPass());
   pm.addPass(createCanonicalizerPass());
 }
 
-/// Expands the ops that LLVM has no counterpart of.
-static void addExpansions(OpPassManager &pm, bool isForCpu) {
+/// Expands the ops that LLVM has no counterpart of. A CPU has no `chip`.
+static void addExpansions(OpPassManager &pm, const std::string &chip) {
+  bool isForCpu = chip.empty();
   pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createExpandOpsPass());
-  pm.addPass(createWidenFloatsPass());
+  pm.addPass(createWidenFloatsPass({chip}));
   if (isForCpu)
     pm.addPass(createExpandMathPass());
   // Few CPUs compute in bf16, and those that convert to it flush denormals.
@@ -58,6 +64,7 @@ void td::buildFromTosaPipeline(OpPassManager &pm) {
 
 void td::buildToGPUPipeline(OpPassManager &pm) {
   buildToBuffersPipeline(pm);
+  buildKernelRewritesPipeline(pm, /*isForCpu=*/false);
   pm.addPass(createPlaceWaitsPass());
   addScheduling(pm, createConvertLinalgToGPUPass());
 }
@@ -66,7 +73,7 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
                              const NVVMPipelineOptions &options) {
   pm.addPass(createConfigurePass({options.chip, /*schedule=*/""}));
   buildToGPUPipeline(pm);
-  addExpansions(pm, /*isForCpu=*/false);
+  addExpansions(pm, options.chip);
   pm.addPass(createLowerKernelsPass());
   pm.addPass(createSerializeKernelsPass({options.chip}));
   pm.addPass(createConvertHostToLLVMPass());
@@ -74,8 +81,9 @@ void td::buildToNVVMPipeline(OpPassManager &pm,
 
 void td::buildToCPUPipeline(OpPassManager &pm) {
   buildToBuffersPipeline(pm);
+  buildKernelRewritesPipeline(pm, /*isForCpu=*/true);
   addScheduling(pm, createConvertLinalgToCPUPass());
-  addExpansions(pm, /*isForCpu=*/true);
+  addExpansions(pm, /*chip=*/"");
   pm.addPass(createConvertHostToLLVMPass());
 }
 

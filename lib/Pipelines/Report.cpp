@@ -68,6 +68,7 @@ FailureOr<std::vector<CostReport>> td::reportCosts(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager toBuffers(module.getContext()), toKernels(module.getContext());
   buildToBuffersPipeline(toBuffers);
+  buildKernelRewritesPipeline(toBuffers, /*isForCpu=*/false);
   buildToGPUPipeline(toKernels);
 
   if (failed(toBuffers.run(*copy)))

@@ -75,7 +75,7 @@ struct ArtifactReader {
 } // namespace
 
 template <typename Stream>
-static void visit(Stream &stream, Artifact &artifact) {
+static void visit(Stream &stream, Artifact &artifact, int64_t version) {
   auto list = [&](auto &items, auto visitItem) {
     size_t count = items.size();
     stream.length(count);
@@ -110,6 +110,9 @@ static void visit(Stream &stream, Artifact &artifact) {
     });
   });
   stream.text(artifact.object);
+  if (version >= 2)
+    for (Guard &argument : artifact.arguments)
+      number(argument.isUpdated);
 }
 
 std::string Artifact::serialize() const {
@@ -117,7 +120,7 @@ std::string Artifact::serialize() const {
   int64_t version = TD_ABI_VERSION;
   writer.number(version);
   Artifact copy = *this;
-  visit(writer, copy);
+  visit(writer, copy, version);
   int64_t checksum = getChecksum(writer.bytes);
   writer.number(checksum);
   return writer.bytes;
@@ -144,7 +147,7 @@ Status Artifact::deserialize(std::string_view bytes, Artifact &artifact) {
   if (Status status = checkAbiVersion(version);
       reader.isValid && status.failed())
     return status;
-  visit(reader, artifact);
+  visit(reader, artifact, version);
   reader.number(checksum);
   if (!reader.isValid || !reader.rest.empty() ||
       checksum !=

@@ -21,7 +21,8 @@ add_library(TDRuntime STATIC
   Memory/BlockCache.cpp
   Memory/Reaper.cpp
   Messages.cpp
-  Outputs.cpp)
+  Outputs.cpp
+  Updates.cpp)
 target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})
 target_compile_features(TDRuntime PUBLIC cxx_std_20)
 target_link_libraries(TDRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS}

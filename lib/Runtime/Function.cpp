@@ -3,6 +3,7 @@
 #include "TensorDialect/Runtime/Function.h"
 
 #include "Runtime/Outputs.h"
+#include "Runtime/Updates.h"
 #include "TensorDialect/Runtime/Call.h"
 
 #include <bit>
@@ -288,7 +289,9 @@ Status Function::runOnCopies(Device &queue, std::span<const TdTensor> values,
     status = run(queue, copies, returned, {.usesGraphs = options.usesGraphs});
   if (Status waited = queue.synchronize(); !status.failed())
     status = waited;
-
+  for (size_t index = 0; index < values.size() && !status.failed(); ++index)
+    if (arguments[index].isUpdated)
+      status = downloadElements(queue, copies[index], values[index]);
   if (status.failed())
     return status;
 
@@ -309,6 +312,8 @@ Status Function::call(std::span<const TdTensor> values, TdTensor *returned,
   if ((!options.skipsGuards || values.size() != arguments.size()) &&
       !takes(values, options, &why))
     return Status::misuse(why);
+  if (Status status = checkUpdated(values, arguments); status.failed())
+    return status;
   for (size_t index = 0; index < results.size(); ++index) {
     returned[index].storage = nullptr;
     returned[index].dtype = getResultType(results[index], arguments, values);

@@ -278,9 +278,11 @@ private:
       value = keepers[index] =
           callHelper("as_number", index, value, parameter.dtype.code,
                      parameter.dtype.bits);
-    if (nb::object capsule =
-            importArray(value, parameter.dtype, /*mustBeWritable=*/false,
-                        options.stream, tensor))
+    bool isUpdated = tdFunctionUpdatesArgument(signature.function.get(), index);
+    if (isUpdated)
+      callHelper("prepare_update", index, given[index]);
+    if (nb::object capsule = importArray(value, parameter.dtype, isUpdated,
+                                         options.stream, tensor))
       keepers[index] = capsule;
     if (tensor.device.type == TD_CUDA && !deviceIndex) {
       deviceIndex = tensor.device.index;

@@ -158,9 +158,15 @@ nb::object Launcher::call(const nb::args &given) {
   }
 
   nb::object all = nb::steal(PyTuple_New(std::ssize(results)));
-  for (size_t index = 0; index < results.size(); ++index)
+  for (size_t index = 0; index < results.size(); ++index) {
+    int32_t argument = returned[index].argument;
+    nb::object result =
+        argument >= 0 && tdFunctionUpdatesArgument(function, argument)
+            ? nb::borrow(given[argument])
+            : wrap(index, returned[index]);
     NB_TUPLE_SET_ITEM(all.ptr(), static_cast<Py_ssize_t>(index),
-                      wrap(index, returned[index]).release().ptr());
+                      result.release().ptr());
+  }
   return all;
 }
 

@@ -112,6 +112,18 @@ def keep_in_use(arguments: tuple[Any, ...], outputs: tuple[Any, ...], stream: in
                 return
 
 
+def prepare_update(index: int, array: Any) -> None:
+    """Tells autograd of a write that is about to happen."""
+    if not hasattr(array, "__dlpack__"):
+        raise ArgumentError(f"argument {index} is updated in place, and so must be an array")
+    if not is_torch(array):
+        return
+    torch = sys.modules["torch"]
+    if array.requires_grad and torch.is_grad_enabled():
+        raise ArgumentError(f"argument {index} is updated in place, but requires a gradient")
+    torch.autograd.graph.increment_version(array)
+
+
 def export(array: Any, stream: int) -> Any:
     """A DLPack capsule, whose data is ready for `stream`."""
     if not hasattr(array, "__dlpack__"):

@@ -10,8 +10,9 @@ ORDER = """
     Support ABI Symbolic
     Dialect/IR Dialect/Analysis Dialect/Canonicalize Dialect/Registration Dialect/Transforms
     Target Kernel Conversion
-    Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Schedule Codegen/CPU
-    Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Waits Codegen/GPU
+    Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Rows Codegen/Schedule
+    Codegen/CPU Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Waits
+    Codegen/GPU
     Conversion/ToTD Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families
     Conversion/TDToLinalg Conversion/Bufferize Conversion/SCFToCF Conversion/Checks
     Conversion/Expand Conversion/GPUToNVVM Conversion/HostToLLVM Pipelines

@@ -53,6 +53,9 @@ TD_API size_t tdFunctionNumArguments(const TdFunction *function);
 TD_API size_t tdFunctionNumResults(const TdFunction *function);
 TD_API TdParameter tdFunctionArgument(const TdFunction *function, size_t index);
 TD_API TdParameter tdFunctionResult(const TdFunction *function, size_t index);
+/// Whether a call writes that argument, which must then overlap no other, nor
+/// itself.
+TD_API bool tdFunctionUpdatesArgument(const TdFunction *function, size_t index);
 TD_API TdStatistics tdFunctionStatistics(const TdFunction *function);
 
 /// `results` has room for each result, and `options` may be null. A GPU may

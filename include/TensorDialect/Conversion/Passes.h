@@ -35,6 +35,8 @@ inline constexpr StringLiteral kOrders = "abi.orders";
 /// On a result whose sizes may depend on the data, and as a list on its entry
 /// point.
 inline constexpr StringLiteral kDataDependent = "abi.data_dependent";
+/// On a result that is still a tensor: what `td.updates` says.
+inline constexpr StringLiteral kUpdates = "abi.updates";
 /// On a module: its buffers are in device memory.
 inline constexpr StringLiteral kOnDevice = "abi.on_device";
 

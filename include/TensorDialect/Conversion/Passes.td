@@ -82,8 +82,8 @@ def ConfigurePass : Pass<"td-configure", "::mlir::ModuleOp"> {
 def BufferizePass : Pass<"td-bufferize", "::mlir::ModuleOp"> {
   let summary = "Turn the remaining tensors into buffers, and free temporaries";
   let description = [{
-    No argument is written to, and views stay views across calls and control
-    flow. A temporary that does not leave its block is freed after its last use.
+    An argument is written only by a last copy of the result that updates it, and
+    views stay views across calls and control flow. A temporary that does not leave its block is freed after its last use.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
@@ -100,6 +100,28 @@ def InsertChecksPass : Pass<"td-insert-checks", "::mlir::ModuleOp"> {
     are checked. An index that is linear in a kernel's loops is checked once, by the
     host. Any other check within a `linalg` body, and a `cf.assert` there, reports its
     error and goes on without the op.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
+def FuseRowsPass : Pass<"td-fuse-rows", "::mlir::ModuleOp"> {
+  let summary = "Make one kernel of the reductions along a row, and their uses";
+  let description = [{
+    Maps and reductions on buffers become one `tdk.rows`, if each reads only its
+    own point or row of what the others write. What only they read is not stored.
+    Around reductions that are short, and so unrolled, they become one map.
+  }];
+  let options = [
+    Option<"turnsOutputs", "turns-outputs", "bool", "false",
+           "Also take a map that transposes within a row, as a GPU can">];
+  let dependentDialects = TD_KernelDialects # ["::mlir::linalg::LinalgDialect"];
+}
+
+def UpdateInPlacePass : Pass<"td-update-in-place", "::mlir::ModuleOp"> {
+  let summary = "Compute a result in the argument that it updates";
+  let description = [{
+    The result's kernels write the argument itself, if nothing needs an element's
+    old value after that. What they would only copy, they leave alone.
   }];
   let dependentDialects = TD_KernelDialects;
 }
@@ -146,6 +168,9 @@ def WidenFloatsPass : Pass<"td-widen-floats"> {
     two ops fold away, so that a fused kernel would differ from separate ones.
     A branch yields a `bf16` as its bits. A GPU's kernels keep their 16-bit floats.
   }];
+  let options = [
+    Option<"chip", "chip", "std::string", "\"\"",
+           "The GPU whose own conversions to 8-bit floats the kernels may use">];
   let dependentDialects = TD_KernelDialects;
 }
 

@@ -13,6 +13,9 @@ inline constexpr StringLiteral kInBounds = "abi.in_bounds";
 /// On an allocation that holds a result: the result's number, and then each of
 /// its sizes, or -1 minus the dimension of the allocation that has that size.
 inline constexpr StringLiteral kResult = "abi.result";
+/// On an argument that the function writes, and as a list on its entry point.
+/// The runtime checks that it overlaps no other, nor itself.
+inline constexpr StringLiteral kUpdated = "abi.updated";
 /// On a `gpu.alloc`: the constant global that it is a copy of.
 inline constexpr StringLiteral kConstant = "abi.constant";
 /// On a `cf.assert`: the `i32` that `tdErrorCode` gives if it fails.

@@ -11,6 +11,11 @@ namespace mlir::td {
 Value skipCasts(Value memref);
 /// The allocation, or the argument, that `memref` is a view of.
 Value getRootBuffer(Value memref);
+bool isUpdatedArgument(Value root);
+/// Whether two roots are certain to share no memory. The arguments of a
+/// function may overlap, and a buffer that has come through control flow may be
+/// any.
+bool areApart(Value a, Value b);
 /// The ops that do more with `root`, or a view of it, than describe or free it.
 SmallVector<Operation *> getAccesses(Value root);
 /// The memref that `op` loads from, stores to or adds to; or null.

@@ -7,7 +7,7 @@
 
 namespace mlir::td {
 
-/// A `linalg` op on buffers, or a count, reduction, scan or scatter of `tdk`.
+/// A `linalg` op on buffers, or one of the ops of `tdk` that have loops.
 /// Its first operands are the inputs and then the outputs. Each has an indexing
 /// map, and the region's argument of the same number stands for its element.
 class LoopOp {

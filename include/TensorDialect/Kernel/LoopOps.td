@@ -12,7 +12,8 @@ def TDK_IndexOp : TDK_Op<"index", [Pure]> {
 }
 
 def TDK_YieldOp : TDK_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["CountOp", "ReduceOp", "ScanOp", "ScatterOp"]>]> {
+    Pure, Terminator,
+    ParentOneOf<["CountOp", "ReduceOp", "RowsOp", "ScanOp", "ScatterOp"]>]> {
   let summary = "What one point of the loops gives";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -41,6 +42,52 @@ def TDK_ReduceOp : TDK_LoopOp<"reduce", [AttrSizedOperandSegments]> {
     `totals` `(` $totals `:` type($totals) `)`
     (`start` `(` $start^ `:` type($start) `)`)? $indexing_maps $region attr-dict
   }];
+}
+
+def TDK_RowsOp : TDK_LoopOp<"rows", [AttrSizedOperandSegments]> {
+  let summary = "Reductions along rows, and the uses of their totals";
+  let description = [{
+    The last `reduced` loops run along a row. The region says what happens at one
+    point, and a `tdk.total` in it combines a value of all the points of its row.
+    An output has an element for each point, or for each row. Only the former may
+    also be an input, at the same points.
+
+    ```mlir
+    tdk.rows ins(%x : memref<4x99xf32>) outs(%shares : memref<4x99xf32>) reduced 1
+        [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>] {
+    ^bb0(%element: f32):
+      %sum = tdk.total addf %element start %zero : f32
+      %share = arith.divf %element, %sum : f32
+      tdk.yield %share : f32
+    }
+    ```
+  }];
+  let arguments = (ins TDK_Inputs:$inputs,
+                       Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
+                       I64Attr:$reduced, AffineMapArrayAttr:$indexing_maps);
+  let assemblyFormat = [{
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)`
+    `reduced` $reduced $indexing_maps $region attr-dict
+  }];
+  let extraClassDeclaration = [{
+    /// Whether the operand has an element for each point, or some of them.
+    bool variesAlongRow(size_t operand);
+    /// The values of the region that may differ within a row.
+    DenseSet<Value> findPointValues();
+  }];
+}
+
+def TDK_TotalOp : TDK_Op<"total", [
+    NoMemoryEffect, HasParent<"RowsOp">, AllTypesMatch<["term", "start", "result"]>]> {
+  let summary = "Combines a term of each point of a row, in any order";
+  let description = [{
+    It adds and rounds as `tdk.reduce` does. `start` comes from around the `tdk.rows`.
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, AnyType:$term, AnyType:$start);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$kind $term `start` $start attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def TDK_ScanOp : TDK_LoopOp<"scan", [AttrSizedOperandSegments]> {

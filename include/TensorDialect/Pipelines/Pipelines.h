@@ -26,6 +26,8 @@ void buildFromTosaPipeline(OpPassManager &pm);
 /// How each target's pipeline starts: linalg and tdk on buffers, with their
 /// checks.
 void buildToBuffersPipeline(OpPassManager &pm);
+/// What follows that, and only saves time and memory.
+void buildKernelRewritesPipeline(OpPassManager &pm, bool isForCpu);
 /// `--td-to-gpu`: `gpu.func` kernels and their host code.
 void buildToGPUPipeline(OpPassManager &pm);
 /// `--td-to-nvvm`: a `gpu.binary` that holds PTX, and host code for LLVM.

@@ -24,6 +24,8 @@ struct Guard {
   /// For results; see `TdParameter`.
   bool isDataDependent = false;
   std::vector<int64_t> trueSizes = {};
+  /// For an argument: whether the function writes it.
+  bool isUpdated = false;
 
   /// For the tensors like this one: sizes of 0 and 1, and either the order of
   /// dense dimensions, or the strides of 0, 1 and -1. With `isExact`, every

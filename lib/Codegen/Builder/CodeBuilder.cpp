@@ -236,14 +236,16 @@ void CodeBuilder::loop(Val begin, Val end, int64_t step,
 
 Vals CodeBuilder::loop(Val begin, Val end, Val step, ArrayRef<Val> initial,
                        function_ref<Vals(Val, Vals)> body) {
-  return wrapAll(
-      scf::ForOp::create(
-          *this, Value(begin), Value(end), Value(step), unwrap(initial),
-          [&](OpBuilder &, Location, Value index, ValueRange carried) {
-            scf::YieldOp::create(*this,
-                                 unwrap(body(wrap(index), wrapAll(carried))));
-          })
-          .getResults());
+  // The body is built in place, so that it can find the function around it.
+  auto repeat = scf::ForOp::create(
+      *this, Value(begin), Value(end), Value(step), unwrap(initial),
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(repeat.getBody());
+  scf::YieldOp::create(*this,
+                       unwrap(body(wrap(repeat.getInductionVar()),
+                                   wrapAll(repeat.getRegionIterArgs()))));
+  return wrapAll(repeat.getResults());
 }
 
 Vals CodeBuilder::loopWhile(ArrayRef<Val> initial,

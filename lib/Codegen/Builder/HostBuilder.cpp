@@ -77,6 +77,18 @@ Buffer HostBuilder::getBuffer(Value memref) {
   return buffer;
 }
 
+Value HostBuilder::createView(Value root, const SymbolicLayout &layout) {
+  SmallVector<OpFoldResult> sizes = exprs.emitFolded(layout.sizes),
+                            strides = exprs.emitFolded(layout.strides);
+  OpFoldResult offset = exprs.emitFolded(layout.offset);
+  auto type = MemRefType::get(
+      decomposeMixedValues(sizes).first, getElementTypeOrSelf(root),
+      getAttr<StridedLayoutAttr>(decomposeMixedValues(offset).first.front(),
+                                 decomposeMixedValues(strides).first));
+  return memref::ReinterpretCastOp::create(*this, type, root, offset, sizes,
+                                           strides);
+}
+
 Value HostBuilder::allocate(Expr count, unsigned bits) {
   return memref::AllocOp::create(*this, ArrayRef(exprs.emitFolded(count)),
                                  getIntegerType(bits));

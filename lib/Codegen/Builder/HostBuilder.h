@@ -52,6 +52,8 @@ public:
   Val test(Expr condition) { return wrap(exprs.emitCondition(condition)); }
   Expr import(OpFoldResult index);
 
+  /// A view of the buffer `root`, whose offset counts from its aligned pointer.
+  Value createView(Value root, const SymbolicLayout &layout);
   /// Scratch space of `count` integers, which the caller frees.
   virtual Value allocate(Expr count, unsigned bits);
   /// Of the module around the host code.

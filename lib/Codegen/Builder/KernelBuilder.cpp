@@ -49,6 +49,20 @@ Ptr KernelBuilder::getPointer(const Buffer &buffer) {
   return toPointer(get(buffer.getAddress()));
 }
 
+void KernelBuilder::emitEmptyAssembly(ValueRange operands,
+                                      StringRef constraints) {
+  LLVM::InlineAsmOp::create(*this, Type(), operands, "", constraints,
+                            /*has_side_effects=*/true,
+                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                            LLVM::AsmDialectAttr(), ArrayAttr());
+}
+
+void KernelBuilder::keepApart(function_ref<void()> accesses) {
+  emitEmptyAssembly({}, "~{memory}");
+  accesses();
+  emitEmptyAssembly({}, "~{memory}");
+}
+
 Ptr KernelBuilder::getWorkspace() {
   if (!workspace)
     workspace = host.wrap(host.call(Export::Workspace, {}, getI64Type()));

@@ -69,6 +69,10 @@ public:
   virtual void accumulate(Ptr place, Value value, const Buffer &buffer,
                           Value mask) = 0;
 
+  /// Keeps LLVM from joining the `accesses` with each other, or with those of
+  /// another branch. They would lose their width, alignment or hints.
+  void keepApart(function_ref<void()> accesses);
+
   /// The runtime's `Workspace`.
   Ptr getWorkspace();
   /// Orders this thread's accesses for the host too.
@@ -81,6 +85,8 @@ public:
   HostBuilder &host;
 
 protected:
+  /// An instruction that LLVM cannot see through, and that is none in the end.
+  void emitEmptyAssembly(ValueRange operands, StringRef constraints);
   /// Returns a value that is available throughout the kernel.
   virtual Value addParameter(Value hostValue) = 0;
 

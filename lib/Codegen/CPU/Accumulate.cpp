@@ -96,10 +96,8 @@ static Val reduceRow(TaskBuilder &task, const Accumulation &sums, Vals at,
 static void stepColumns(TaskBuilder &task, const Accumulation &sums,
                         const Vals &at, Val count, Ptr totals, bool finishes) {
   size_t loop = sums.nest.getParallelExtents().size() - 1;
-  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(at)));
-  std::swap(order[loop], order.back());
   LoopNest across = sums.nest;
-  across.reorder(order);
+  across.moveInwards(loop);
   auto stored =
       ArrayRef(across.outputs).drop_front(finishes ? 1 : across.outputs.size());
   Expr isLegal = sums.isVectorizable() ? canLoadLanes(across) : 0;

@@ -67,6 +67,8 @@ private:
                                    [&] { scheduleWriter(host, writer); }}});
     for (const Accumulation &sums : group.accumulations)
       host.emitChosen(sums.op, {getAccumulation(host, sums)});
+    for (const RowNest &rows : group.rows)
+      scheduleRows(host, rows);
     for (Operation *op : group.scatters) {
       Payload body = Payload::whole(op);
       Computation scatter{LoopNest::get(op, body.getInputs(), host), body, op};

@@ -6,6 +6,7 @@
 #include "Codegen/CPU/TaskBuilder.h"
 #include "Codegen/Patterns/Accumulation.h"
 #include "Codegen/Patterns/Interleaving.h"
+#include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
 #include "Codegen/Patterns/Transposition.h"
 
@@ -52,6 +53,7 @@ Candidate getInterleaved(CpuHostBuilder &host, const Computation &map,
 Candidate getStaged(CpuHostBuilder &host, const Computation &map, Expr isLarge);
 Candidate getScatteredRows(CpuHostBuilder &host, const Computation &scatter);
 Candidate getAccumulation(CpuHostBuilder &host, const Accumulation &sums);
+void scheduleRows(CpuHostBuilder &host, const RowNest &nest);
 
 /// A selection has a word of its bitmap for each 64 elements, and a count for
 /// each segment. Positions within one fit in 16 bits, and their list in the

@@ -107,10 +107,8 @@ static LoopNest moveLongLoopInwards(const LoopNest &nest, int64_t minRow) {
   LoopNest chosen = nest;
   for (size_t loop = nest.rank() - std::min(nest.rank(), kMaxShortLoops + 1);
        loop < nest.rank(); ++loop) {
-    auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
-    std::swap(order[loop], order.back());
     LoopNest swapped = nest;
-    swapped.reorder(order);
+    swapped.moveInwards(loop);
     chosen = chooseOrder(isAtMost(minRow, nest.extents[loop]), swapped, chosen);
   }
   return chosen;

@@ -148,6 +148,10 @@ private:
       host.setLoc(sums.op->getLoc());
       (sums.isScan() ? scheduleScan : scheduleReduce)(host, sums);
     }
+    for (const RowNest &rows : group.rows) {
+      host.setLoc(rows.op->getLoc());
+      scheduleRows(host, rows);
+    }
     for (tdk::ScatterOp op : group.scatters)
       scheduleScatter(host, op);
     for (const Computation &serial : group.serial)

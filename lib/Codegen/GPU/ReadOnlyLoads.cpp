@@ -15,23 +15,6 @@
 using namespace mlir;
 using namespace mlir::td;
 
-/// The arguments of a function may overlap, and a buffer that has come through
-/// control flow may be any.
-static bool areApart(Value a, Value b) {
-  auto isAllocation = [](Value root) {
-    return isa_and_present<memref::AllocOp>(root.getDefiningOp());
-  };
-  auto isFromOutside = [](Value root) {
-    return isa<BlockArgument>(root)
-               ? root.getParentBlock()->isEntryBlock() &&
-                     isa<func::FuncOp>(root.getParentBlock()->getParentOp())
-               : isa<memref::GetGlobalOp>(root.getDefiningOp());
-  };
-  return a != b &&
-         ((isAllocation(a) && (isAllocation(b) || isFromOutside(b))) ||
-          (isAllocation(b) && isFromOutside(a)));
-}
-
 /// Whether `op` keeps no more of an address than its alignment.
 static bool dropsAddress(Operation *op) {
   constexpr uint64_t kPage = 4096;

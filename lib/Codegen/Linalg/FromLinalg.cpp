@@ -301,6 +301,7 @@ static std::optional<AtomicRMWKind> getKind(Operation *combiner) {
       .Case<arith::AddIOp>(give(AtomicRMWKind::addi))
       .Case<arith::AddFOp>(give(AtomicRMWKind::addf))
       .Case<arith::MulIOp>(give(AtomicRMWKind::muli))
+      .Case<arith::MulFOp>(give(AtomicRMWKind::mulf))
       .Case<arith::AndIOp>(give(AtomicRMWKind::andi))
       .Case<arith::OrIOp>(give(AtomicRMWKind::ori))
       .Case<arith::XOrIOp>(give(AtomicRMWKind::xori))

@@ -210,7 +210,8 @@ LogicalResult td::convertKernelsToLinalg(ModuleOp module, bool reportValues) {
   convertChecksToAsserts(module);
   WalkResult result = module.walk([](Operation *op) -> WalkResult {
     auto group = dyn_cast<tdk::GroupOp>(op);
-    if (isa<tdk::WaitOp, tdk::OversizedOp>(op) || (group && group.getGuard()))
+    if (isa<tdk::WaitOp, tdk::OversizedOp, tdk::RowsOp>(op) ||
+        (group && group.getGuard()))
       return op->emitOpError("has no form in plain linalg");
     if (convertKernelOp(op))
       op->erase();

@@ -80,6 +80,31 @@ void LoopNest::reorder(ArrayRef<int64_t> loops) {
     operand.buffer.layout = operand.buffer.layout.permuted(loops);
 }
 
+void LoopNest::moveInwards(size_t loop) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(extents)));
+  std::swap(order[loop], order.back());
+  reorder(order);
+}
+
+void LoopNest::insertLoop(size_t place, Expr extent) {
+  auto distance = static_cast<ptrdiff_t>(place);
+  extents.insert(extents.begin() + distance, extent);
+  for (Operand &operand : getOperands()) {
+    SymbolicLayout &layout = operand.buffer.layout;
+    layout.sizes = extents;
+    layout.strides.insert(layout.strides.begin() + distance, Expr(0));
+  }
+}
+
+void LoopNest::split(size_t loop, Expr outer, Expr inner) {
+  numReductions += loop + numReductions >= rank() ? 1 : 0;
+  extents[loop] = inner;
+  insertLoop(loop, outer);
+  for (Operand &operand : getOperands())
+    operand.buffer.layout.strides[loop] =
+        operand.getStrides()[loop + 1] * inner;
+}
+
 /// Drops the loops of extent 1, and merges neighbours of the same kind.
 static void simplify(LoopNest &nest) {
   size_t numParallel = nest.rank() - nest.numReductions;

@@ -46,6 +46,12 @@ struct LoopNest {
 
   /// Keeps the listed loops, in that order.
   void reorder(ArrayRef<int64_t> loops);
+  /// Changes the places of `loop` and the innermost one.
+  void moveInwards(size_t loop);
+  /// Adds a loop before `place` along which no operand moves.
+  void insertLoop(size_t place, Expr extent);
+  /// Replaces `loop` by two, whose extents have its own as their product.
+  void split(size_t loop, Expr outer, Expr inner);
 
   Vals load(KernelBuilder &kernel, ArrayRef<Val> coordinates) const;
   /// Loads, computes and stores one element.

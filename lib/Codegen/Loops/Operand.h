@@ -20,6 +20,10 @@ struct Operand {
 
   const Exprs &getStrides() const { return buffer.layout.strides; }
   Expr getInnerStride() const { return getStrides().back(); }
+  /// The allocation or the argument that it lies in; null for a number.
+  Value getRoot() const {
+    return isMemory ? buffer.base.getAtom()->value : Value();
+  }
   int64_t getBytes() const { return buffer.elementBytes; }
   /// How far an offset moves for a stride of 1.
   int64_t getScale() const { return isMemory ? getBytes() : 1; }

@@ -59,15 +59,31 @@ Value td::fromRaw(CodeBuilder &code, Val raw, Type elementType) {
                      elementType);
 }
 
+SmallVector<Operation *> td::findEffects(LoopOp op) {
+  SmallVector<Operation *> effects;
+  for (Operation &nested : op.getBlock().without_terminator())
+    if (!wouldOpBeTriviallyDead(&nested))
+      effects.push_back(&nested);
+  return effects;
+}
+
 Payload::Payload(LoopOp op, ValueRange wanted, bool withEffects)
+    : Payload(op, wanted,
+              withEffects ? findEffects(op) : SmallVector<Operation *>(), {}) {}
+
+Payload::Payload(LoopOp op, ValueRange wanted, ArrayRef<Operation *> effects,
+                 const DenseSet<Value> &given)
     : results(wanted) {
   Block *block = &op.getBlock();
   llvm::SetVector<Value> used(wanted.begin(), wanted.end());
+  DenseSet<Operation *> kept(effects.begin(), effects.end());
   for (Operation &candidate : llvm::reverse(block->without_terminator())) {
-    auto isUsed = [&](Value result) { return used.contains(result); };
+    auto isUsed = [&](Value result) {
+      return used.contains(result) && !given.contains(result);
+    };
     if (!isa<linalg::IndexOp, tdk::IndexOp>(candidate) &&
         (llvm::any_of(candidate.getResults(), isUsed) ||
-         (withEffects && !wouldOpBeTriviallyDead(&candidate)))) {
+         kept.contains(&candidate))) {
       ops.push_back(&candidate);
       candidate.walk(
           [&](Operation *nested) { used.insert_range(nested->getOperands()); });
@@ -78,7 +94,7 @@ Payload::Payload(LoopOp op, ValueRange wanted, bool withEffects)
   for (Value value : used) {
     if (!block->getParent()->isAncestor(value.getParentRegion()))
       captures.push_back(value);
-    else if (getLoopOf(value) ||
+    else if (getLoopOf(value) || given.contains(value) ||
              (isa<BlockArgument>(value) && value.getParentBlock() == block))
       inputs.push_back(value);
   }

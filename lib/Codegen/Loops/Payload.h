@@ -29,6 +29,9 @@ bool isDivision(Operation *op);
 /// Whether `op` can be applied to vectors, with lanes that hold no element.
 bool isLanewise(Operation *op);
 
+/// The ops of the region that must run even if nothing uses their results.
+SmallVector<Operation *> findEffects(LoopOp op);
+
 /// Clones a scalar op. A kernel has addresses and not memrefs, and its failed
 /// checks go to the runtime.
 void cloneIntoKernel(KernelBuilder &kernel, Operation *op, IRMapping &mapping);
@@ -38,6 +41,9 @@ class Payload {
 public:
   /// The ops that `results` depend on, and if asked, all that have an effect.
   Payload(LoopOp op, ValueRange results, bool withEffects);
+  /// The same with some `effects`, and with the `given` values as inputs.
+  Payload(LoopOp op, ValueRange results, ArrayRef<Operation *> effects,
+          const DenseSet<Value> &given);
   /// All that the op does.
   static Payload whole(LoopOp op);
   /// Adds the ops and results of `other`; both must be vectorizable. `places`
@@ -49,6 +55,7 @@ public:
   ArrayRef<Value> getResults() const { return results; }
   /// The values from around the op that they use.
   ArrayRef<Value> getCaptures() const { return captures; }
+  ArrayRef<Operation *> getOps() const { return ops; }
   int64_t getNumOps() const { return std::ssize(ops); }
 
   /// Whether the ops work on whole vectors, and on lanes that hold no element.

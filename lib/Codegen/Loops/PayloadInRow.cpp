@@ -58,12 +58,8 @@ static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host) {
       for (Operation &nested : region.getOps())
         if (!classify(&nested, kinds, host))
           return false;
-    auto isAccess = [](Operation *nested) {
-      return WalkResult(failure(getAccessedBuffer(nested) != nullptr));
-    };
     if (op->getNumResults() == 0)
-      return isUniform && isAllUniform(op, kinds) &&
-             !op->walk(isAccess).wasInterrupted();
+      return isUniform;
     return isUniform && op->getNumResults() == 1 &&
            give(isAllUniform(op, kinds) ? LaneKind::Uniform
                                         : LaneKind::Varying);
@@ -155,6 +151,12 @@ struct RowPayload {
     return kernel.wrap(getVector(block->getTerminator()->getOperand(0)));
   }
 
+  void emitEffects(Region &region) {
+    for (Block &block : region)
+      for (Operation &op : block.without_terminator())
+        emit(&op);
+  }
+
   void emitCheck(tdk::CheckOp check) {
     Val fails = kernel.wrap(values.lookup(check.getCondition())).equals(0);
     if (mask)
@@ -175,6 +177,12 @@ struct RowPayload {
                      kinds.lookup(op->getResult(0)) == LaneKind::Varying;
     if (isa<memref::LoadOp>(op) ? isVarying : getAccessedBuffer(op) != nullptr)
       return emitAccess(op);
+    if (auto branch = dyn_cast<scf::IfOp>(op);
+        branch && op->getNumResults() == 0)
+      return kernel.when(
+          kernel.wrap(values.lookup(branch.getCondition())),
+          [&] { emitEffects(branch.getThenRegion()); },
+          [&] { emitEffects(branch.getElseRegion()); });
     if (!isVarying)
       return cloneIntoKernel(kernel, op, values);
     if (auto branch = dyn_cast<scf::IfOp>(op))

@@ -2,31 +2,29 @@
 
 #include "Codegen/Patterns/Accumulation.h"
 
-#include "TensorDialect/Dialect/IR/TDOps.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::td;
-using arith::AtomicRMWKind;
+
+static Combiner getCombiner(LoopOp op) {
+  Type element = op.getYielded().front().getType();
+  if (auto scan = dyn_cast<tdk::ScanOp>(*op))
+    return {scan.getKind(), element, Combiner::Form::Element};
+  return {cast<tdk::ReduceOp>(*op).getKind(), element, Combiner::Form::Wide};
+}
 
 Accumulation::Accumulation(LoopOp op, HostBuilder &host)
-    : op(op), term(op, op.getYielded().front(),
-                   /*withEffects=*/isa<tdk::ReduceOp>(*op)),
-      whole(Payload::whole(op)), inputs(whole.getInputs()),
-      element(op.getYielded().front().getType()), sumType(element) {
+    : Combiner(getCombiner(op)), op(op),
+      term(op, op.getYielded().front(),
+           /*withEffects=*/isa<tdk::ReduceOp>(*op)),
+      whole(Payload::whole(op)), inputs(whole.getInputs()) {
   Value first;
   if (auto scan = dyn_cast<tdk::ScanOp>(*op)) {
-    kind = scan.getKind();
     first = scan.getStart();
     llvm::erase(inputs, op.getBlock().getArguments().back());
   } else {
-    auto reduce = cast<tdk::ReduceOp>(*op);
-    kind = reduce.getKind();
-    first = reduce.getStart();
-    // With more digits than the terms have, their order hardly ever shows.
-    if (kind == AtomicRMWKind::addf && getSumType(element))
-      sumType = getSumType(element);
+    first = cast<tdk::ReduceOp>(*op).getStart();
   }
   nest = LoopNest::get(op, inputs, host, /*keepsOrder=*/isa<tdk::ScanOp>(*op));
   if (first)
@@ -49,26 +47,6 @@ bool Accumulation::isAcrossRows() const {
          (nest.numReductions == 0 || !isContiguous(nest.rank() - 1));
 }
 
-int64_t Accumulation::getTotalBytes() const { return getElementBytes(sumType); }
-
-Val Accumulation::widen(CodeBuilder &code, Value value) const {
-  if (element == sumType)
-    return code.wrap(value);
-  auto vector = dyn_cast<VectorType>(value.getType());
-  return code.wrap(arith::ExtFOp::create(
-      code, vector ? vector.clone(sumType) : sumType, value));
-}
-
-Val Accumulation::getIdentity(CodeBuilder &code, int64_t lanes) const {
-  // Only the negative zero leaves both zeros as they are.
-  TypedAttr identity =
-      kind == AtomicRMWKind::addf
-          ? code.getFloatAttr(sumType, -0.0)
-          : arith::getIdentityValueAttr(kind, sumType, code, code.getLoc());
-  Value scalar = arith::ConstantOp::create(code, identity);
-  return lanes == 0 ? code.wrap(scalar) : code.splat(scalar, lanes);
-}
-
 Vals Accumulation::pick(const Payload &body, ArrayRef<Val> rawInputs,
                         Val total) const {
   Vals picked;
@@ -81,24 +59,8 @@ Vals Accumulation::pick(const Payload &body, ArrayRef<Val> rawInputs,
 
 Val Accumulation::getTerm(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
                           int64_t lanes) const {
-  return widen(kernel,
-               fromRaw(kernel,
-                       term.emit(kernel, pick(term, rawInputs), lanes)[0],
-                       element));
-}
-
-Val Accumulation::combine(CodeBuilder &code, Val a, Val b) const {
-  return code.wrap(arith::getReductionOp(kind, code, code.getLoc(), a, b));
-}
-
-Val Accumulation::load(CodeBuilder &code, Ptr place, bool isVolatile) const {
-  Type raw = code.getIntegerType(8 * getTotalBytes());
-  return code.wrap(fromRaw(
-      code, isVolatile ? place.loadVolatile(raw) : place.load(raw), sumType));
-}
-
-void Accumulation::store(CodeBuilder &code, Ptr place, Val total) const {
-  place.store(toRaw(code, total));
+  return fromElement(kernel,
+                     term.emit(kernel, pick(term, rawInputs), lanes)[0]);
 }
 
 Val Accumulation::getStart(KernelBuilder &kernel, Vals coordinates) const {
@@ -106,7 +68,7 @@ Val Accumulation::getStart(KernelBuilder &kernel, Vals coordinates) const {
   const Operand &totals = nest.outputs[0];
   Val raw = start ? kernel.capture(*start)
                   : totals.load(kernel, totals.getOffset(kernel, coordinates));
-  return widen(kernel, fromRaw(kernel, raw, element));
+  return fromElement(kernel, raw);
 }
 
 void Accumulation::storeTotal(KernelBuilder &kernel, Vals coordinates,
@@ -114,12 +76,9 @@ void Accumulation::storeTotal(KernelBuilder &kernel, Vals coordinates,
   if (!isTotalRead)
     return;
   coordinates.resize(nest.rank(), kernel.i64(0));
-  Value rounded = element == sumType
-                      ? Value(total)
-                      : arith::TruncFOp::create(kernel, element, Value(total));
   const Operand &totals = nest.outputs[0];
   totals.store(kernel, totals.getOffset(kernel, coordinates),
-               toRaw(kernel, rounded));
+               toElement(kernel, total));
 }
 
 Vals Accumulation::finish(KernelBuilder &kernel, ArrayRef<Val> rawInputs,

@@ -4,12 +4,13 @@
 #define TENSORDIALECT_LIB_CODEGEN_PATTERNS_ACCUMULATION_H
 
 #include "Codegen/Loops/LoopNest.h"
+#include "Codegen/Patterns/Combiner.h"
 
 namespace mlir::td {
 
 /// A `tdk.reduce` or a `tdk.scan`, for its schedules. The totals here are
 /// values of the sum's type, and not raw elements.
-class Accumulation {
+class Accumulation : public Combiner {
 public:
   Accumulation(LoopOp op, HostBuilder &host);
 
@@ -17,22 +18,14 @@ public:
   /// Whether the inputs are contiguous along a parallel loop, and not along the
   /// last reduction.
   bool isAcrossRows() const;
-  int64_t getTotalBytes() const;
   /// Whether a term needs no branch and no load of its own.
   bool hasPlainTerms() const { return term.isVectorizable(); }
   /// The same of a scan's other outputs too.
   bool isVectorizable() const { return whole.isVectorizable(); }
-  Type getTotalType() const { return sumType; }
 
-  /// With `lanes` other than 0, these two give vectors.
-  Val getIdentity(CodeBuilder &code, int64_t lanes = 0) const;
+  /// With `lanes` other than 0, it gives a vector.
   Val getTerm(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
               int64_t lanes = 0) const;
-  Val combine(CodeBuilder &code, Val a, Val b) const;
-
-  /// Totals, in scratch memory.
-  Val load(CodeBuilder &code, Ptr place, bool isVolatile = false) const;
-  void store(CodeBuilder &code, Ptr place, Val total) const;
 
   /// Both take the coordinates of the parallel loops.
   Val getStart(KernelBuilder &kernel, Vals coordinates) const;
@@ -52,12 +45,9 @@ public:
 
 private:
   Vals pick(const Payload &body, ArrayRef<Val> rawInputs, Val total = {}) const;
-  Val widen(CodeBuilder &code, Value value) const;
 
-  arith::AtomicRMWKind kind;
   Payload term, whole;
   SmallVector<Value> inputs;
-  Type element, sumType;
   /// The raw value that the totals start from, on the host.
   std::optional<Val> start;
   bool isTotalRead = true;

@@ -140,8 +140,10 @@ std::optional<Interleaving> Interleaving::find(const LoopNest &nest,
        llvm::zip_equal(pixels.nest.inputs, pixels.lengths))
     if (getWidth(input) > 8 * length)
       return std::nullopt;
+  auto moves = [](const Operand &input) { return input.getInnerStride() != 0; };
   if (written != std::ssize(pixels.writes) ||
-      std::ssize(pixels.nest.inputs) + std::ssize(pixels.nest.outputs) >
+      llvm::count_if(pixels.nest.inputs, moves) +
+              std::ssize(pixels.nest.outputs) >
           kMaxPixelOperands)
     return std::nullopt;
   return pixels;

@@ -21,6 +21,13 @@ static constexpr Parameters<1> kGpuInterleaved = {
 /// Longer rows than `short_row` need as many threads as fill the device.
 static constexpr Parameters<1> kScanByThread = {
     {{"short_row", 64, 1, 1 << 20}}};
+/// A thread holds so many `elements` of a row at most, or fewer where it reads
+/// more than two rows.
+static constexpr Parameters<2> kGpuRows = {
+    {{"loads", 4, 1, 16}, {"elements", 64, 1, 128}}};
+static constexpr Parameters<2> kGpuRowElements = {
+    {{"loads", 8, 1, 16}, {"elements", 32, 1, 128}}};
+static constexpr Parameters<1> kElementLoads = {{{"loads", 8, 1, 16}}};
 /// What a thread has in flight while it counts, and while it gathers. More
 /// keeps the memory no busier, and takes registers.
 static constexpr Parameters<2> kGpuSelect = {
@@ -59,6 +66,12 @@ static constexpr Parameters<4> kCpuAccumulation = {
      {"items", 64, 1, 1024},
      {"part_elements", 1 << 16, 1, 1 << 24},
      {"register_bytes", 128, 64, 512}}};
+static constexpr Parameters<1> kCpuRows = {
+    {{"stack_bytes", 128 << 10, 1024, 256 << 10}}};
+/// A row that one thread takes stays in its cache, so rows are cut only if
+/// there are fewer than a quarter of the `items`.
+static constexpr Parameters<2> kCpuLongRows = {
+    {{"items", 64, 1, 1024}, {"part_elements", 1 << 16, 1, 1 << 24}}};
 static constexpr Parameters<1> kCpuScatter = {
     {{"piece_bytes", 2048, 64, 1 << 20}}};
 /// So many results are built on the stack at a time, if each has at most
@@ -73,7 +86,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 26> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 33> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -95,6 +108,15 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "the rows are unlikely to be aligned"},
       {Gpu, "staged_narrow", kTransposed, kLongRuns, kLoads},
       {Gpu, "reduce", "", "", kLoads},
+      {Gpu, "rows", "aligned rows of whole vectors that fit in registers", "",
+       kGpuRows},
+      {Gpu, "rows_elements", "rows that fit in registers",
+       "vectors are certain not to serve", kGpuRowElements},
+      {Gpu, "rows_turning",
+       "aligned squares of whole vectors, and a transposed output", ""},
+      {Gpu, "rows_long", "aligned rows of whole vectors",
+       "the rows may not fit in registers", kLoads},
+      {Gpu, "rows_long_elements", "", "", kElementLoads},
       {Gpu, "scan", "", ""},
       {Gpu, "scan_by_thread", "",
        "the rows are short, or many and side by side", kScanByThread},
@@ -118,6 +140,8 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "a transposed input, with runs longer than a sector on both sides",
        "the runs are not pixels", kCpuStaged},
       {Cpu, "reduce", "", "", kCpuAccumulation},
+      {Cpu, "rows", "rows that fit on the stack", "", kCpuRows},
+      {Cpu, "rows_long", "", "", kCpuLongRows},
       {Cpu, "scan", "", "", kCpuAccumulation},
       {Cpu, "scatter", "an innermost loop that the indices do not change along",
        "", kCpuScatter},

@@ -53,6 +53,8 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
       group.scatters.push_back(scatter);
     else if (auto check = dyn_cast<tdk::CheckOp>(op))
       group.checks.push_back(check);
+    else if (auto rows = dyn_cast<tdk::RowsOp>(op))
+      group.rows.emplace_back(rows, host);
     else if (isa<tdk::ReduceOp, tdk::ScanOp>(op))
       group.accumulations.emplace_back(op, host);
     else if (!isa<tdk::CompactOp>(op))
@@ -60,6 +62,9 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
   }
   llvm::erase_if(group.accumulations, [](const Accumulation &sums) {
     return sums.nest.getParallelCount() == 0;
+  });
+  llvm::erase_if(group.rows, [](const RowNest &rows) {
+    return rows.getParallelCount() == 0;
   });
   llvm::erase_if(group.scatters, [&](tdk::ScatterOp op) {
     return productOf(getExtents(op.getOperation(), host)) == 0;

@@ -4,6 +4,7 @@
 #define TENSORDIALECT_LIB_CODEGEN_SCHEDULE_SCHEDULER_H
 
 #include "Codegen/Patterns/Accumulation.h"
+#include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
 
 #include <map>
@@ -16,6 +17,7 @@ struct LaunchGroup {
   SmallVector<Count *> counts;
   SmallVector<Writer, 0> writers;
   SmallVector<Accumulation, 0> accumulations;
+  SmallVector<RowNest, 0> rows;
   SmallVector<tdk::ScatterOp> scatters;
   /// Each of their parallel points does its reductions in order.
   SmallVector<Computation, 0> serial;

@@ -7,6 +7,7 @@
 #include "Conversion/Bufferize/Deallocation.h"
 #include "Conversion/Bufferize/Normalization.h"
 #include "Conversion/Bufferize/Results.h"
+#include "Conversion/Bufferize/Updates.h"
 #include "Dialect/Transforms/UpstreamRewrites.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
@@ -81,6 +82,8 @@ struct Bufferize : td::impl::BufferizePassBase<Bufferize> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (failed(bufferizeOps(module)))
+      return signalPassFailure();
+    if (failed(td::copyUpdatesToArguments(module)))
       return signalPassFailure();
     td::avoidWrongRewrites(module);
     td::normalizeBuffers(module);

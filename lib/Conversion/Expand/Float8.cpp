@@ -2,6 +2,8 @@
 
 #include "Conversion/Expand/Floats.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -62,6 +64,42 @@ Value td::extendFloat8(CodeBuilder &code, Value narrow) {
   if (type.hasInfinity)
     wide = size.equals(type.largest + 1).select(wide.like(kInfinity), wide);
   return fromRaw(code, wide | ((bits ^ size) << 24), code.getF32Type());
+}
+
+/// The chip rounds two numbers at a time. It saturates, and drops the sign of a
+/// NaN.
+Value td::truncateToFloat8OnChip(CodeBuilder &code, Value wide, Type element) {
+  Float8 type(element);
+  StringAttr intrinsic =
+      code.getStringAttr(type.hasInfinity ? "llvm.nvvm.ff.to.e5m2x2.rn"
+                                          : "llvm.nvvm.ff.to.e4m3x2.rn");
+  bool isVector = isa<VectorType>(wide.getType());
+  Val numbers = isVector ? code.wrap(wide) : code.splat(wide, 1);
+  int64_t lanes = numbers.getLanes();
+  Vals pairs;
+  for (int64_t lane = 0; lane < lanes; lane += 2) {
+    Value low = code.lane(numbers, lane),
+          high = code.lane(numbers, std::min(lane + 1, lanes - 1));
+    pairs.push_back(
+        code.wrap(LLVM::CallIntrinsicOp::create(
+                      code, code.getI16Type(), intrinsic, ValueRange{high, low})
+                      .getResult(0)));
+  }
+  Val narrow =
+      code.slice(code.bitcast(code.pack(pairs),
+                              code.getLanesType(2 * std::ssize(pairs), 1)),
+                 0, lanes);
+  narrow = (isVector ? narrow : code.lane(narrow, 0)).to(32);
+
+  // The tie above the largest number goes to the even side.
+  int64_t tie = (type.largest << type.shift) + type.rebias +
+                (int64_t{1} << (type.shift - 1));
+  Val bits = toRaw(code, wide), size = bits & 0x7fffffff;
+  Val overflows = size > tie - type.largest % 2;
+  narrow = overflows.select(narrow.like(type.largest + 1), narrow);
+  if (type.hasInfinity)
+    narrow = (size > kInfinity).select(narrow.like(type.nan), narrow);
+  return fromRaw(code, (narrow | ((bits >> 24) & 0x80)).to(8), element);
 }
 
 Value td::truncateToFloat8(CodeBuilder &code, Value wide, Type element) {

@@ -47,6 +47,8 @@ inline Val compare(CodeBuilder &code, arith::CmpFPredicate relation, Value a,
 /// Between `f32` and any 8-bit format, as `APFloat` converts.
 Value extendFloat8(CodeBuilder &code, Value narrow);
 Value truncateToFloat8(CodeBuilder &code, Value wide, Type element);
+/// The same to `f8E4M3FN` or `f8E5M2`, by an instruction of sm_90.
+Value truncateToFloat8OnChip(CodeBuilder &code, Value wide, Type element);
 
 } // namespace mlir::td
 

@@ -4,6 +4,7 @@
 
 #include "Codegen/Builder/KernelDialects.h"
 #include "Conversion/Expand/Floats.h"
+#include "TensorDialect/Target/Target.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -172,7 +173,7 @@ static void yieldBits(scf::IfOp op) {
   }
 }
 
-static void expandFloat8(Operation *op) {
+static void expandFloat8(Operation *op, bool hasInstructions) {
   if (!td::computesOnNumbers(op) || op->getNumResults() != 1)
     return;
   td::CodeBuilder code(op->getLoc());
@@ -181,6 +182,11 @@ static void expandFloat8(Operation *op) {
   Type element = getElementTypeOrSelf(result);
   if (isa<arith::ExtFOp>(op) && isFloat8(op->getOperand(0).getType()))
     result.replaceAllUsesWith(td::extendFloat8(code, op->getOperand(0)));
+  else if (isa<arith::TruncFOp>(op) && hasInstructions &&
+           td::isInGpuKernel(op) &&
+           isa<Float8E4M3FNType, Float8E5M2Type>(element))
+    result.replaceAllUsesWith(
+        td::truncateToFloat8OnChip(code, op->getOperand(0), element));
   else if (isa<arith::TruncFOp>(op) && isFloat8(element))
     result.replaceAllUsesWith(
         td::truncateToFloat8(code, op->getOperand(0), element));
@@ -191,9 +197,15 @@ static void expandFloat8(Operation *op) {
 
 namespace {
 struct WidenFloats : td::impl::WidenFloatsPassBase<WidenFloats> {
+  using Base::Base;
+
   void runOnOperation() override {
     getOperation()->walk(widen);
-    getOperation()->walk(expandFloat8);
+    // On sm_89 they would need a later version of PTX than all else does.
+    std::optional<td::GpuTarget> target = td::GpuTarget::lookup(chip);
+    bool hasInstructions = target && target->capability >= 90;
+    getOperation()->walk(
+        [&](Operation *op) { expandFloat8(op, hasInstructions); });
     // Backwards, each op still sees how its operands were made.
     getOperation()->walk<WalkOrder::PostOrder, ReverseIterator>(expandRounding);
     getOperation()->walk(yieldBits);

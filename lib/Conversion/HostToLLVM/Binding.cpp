@@ -3,6 +3,7 @@
 #include "Conversion/HostToLLVM/HostToLLVM.h"
 
 #include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 
 using namespace mlir;
@@ -120,6 +121,8 @@ static void addEntryPoint(const HostFunction &source, HostSymbols &symbols,
   entry->setAttr(abi::kOrders, source.orders);
   entry->setAttr(abi::kTrueSizes, source.trueSizes);
   entry->setAttr(abi::kDataDependent, source.isDataDependent);
+  if (llvm::is_contained(source.isUpdated.asArrayRef(), true))
+    entry->setAttr(kUpdated, source.isUpdated);
   b.setInsertionPointToStart(entry.addEntryBlock(b));
   auto getSlot = [&](unsigned list, size_t index) -> Value {
     return LLVM::LoadOp::create(

@@ -1,6 +1,7 @@
 //===- HostToLLVM.cpp - Host code in the LLVM dialect ---------------------===//
 
 #include "TensorDialect/Conversion/Passes.h"
+#include "TensorDialect/Kernel/Attributes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
 #include "Conversion/HostToLLVM/HostToLLVM.h"
@@ -53,7 +54,9 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
       continue;
     SignatureAttrs attrs(function);
     SmallVector<Attribute> orders;
+    SmallVector<bool> isUpdated;
     for (NamedAttrList &argument : attrs.arguments) {
+      isUpdated.push_back(argument.erase(kUpdated) != nullptr);
       Attribute order = argument.erase(abi::kOrder);
       orders.push_back(order ? order : b.getUnitAttr());
     }
@@ -67,6 +70,7 @@ static SmallVector<HostFunction> describeFunctions(ModuleOp module) {
     functions.push_back({function.getNameAttr(), function.getFunctionType(),
                          b.getArrayAttr(orders), b.getArrayAttr(trueSizes),
                          b.getDenseBoolArrayAttr(isDataDependent),
+                         b.getDenseBoolArrayAttr(isUpdated),
                          function.isPublic()});
     // Its wrapper would call the function without the context.
     function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName());

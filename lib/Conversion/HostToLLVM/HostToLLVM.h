@@ -34,7 +34,7 @@ struct HostFunction {
   StringAttr name;
   FunctionType type;
   ArrayAttr orders, trueSizes;
-  DenseBoolArrayAttr isDataDependent;
+  DenseBoolArrayAttr isDataDependent, isUpdated;
   bool isPublic;
 };
 

@@ -234,10 +234,13 @@ private:
       SignatureAttrs attrs(function);
       for (NamedAttrList &argument : attrs.arguments)
         argument.erase(TDDialect::kLayout);
-      for (NamedAttrList &result : attrs.results)
+      for (NamedAttrList &result : attrs.results) {
         for (StringRef name :
              {TDDialect::kLayout, TDDialect::kAliases, TDDialect::kMayAlias})
           result.erase(name);
+        if (Attribute argument = result.erase(TDDialect::kUpdates))
+          result.set(abi::kUpdates, argument);
+      }
     });
   }
 

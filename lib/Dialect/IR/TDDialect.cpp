@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -109,6 +110,35 @@ static LogicalResult verifyAlias(EmitErrorFn emitError, Attribute value,
   return success();
 }
 
+static LogicalResult verifyUpdate(EmitErrorFn emitError,
+                                  FunctionOpInterface function,
+                                  unsigned index) {
+  Attribute value = function.getResultAttr(index, TDDialect::kUpdates);
+  Type type = function.getResultTypes()[index];
+  if (failed(verifyAlias(emitError, value, function, type)))
+    return failure();
+  Type argument = function.getArgumentTypes()
+                      [cast<IntegerAttr>(value).getValue().getZExtValue()];
+  // updates.C1
+  if (!isSupportedTensor(type) || !isSupportedTensor(argument) ||
+      failed(verifyCompatibleShape(type, argument)))
+    return emitError() << "names an argument of type " << argument
+                       << ", which cannot hold a " << type;
+  // updates.C2
+  for (unsigned other : llvm::seq(index))
+    if (auto earlier = function.getResultAttrOfType<IntegerAttr>(
+            other, TDDialect::kUpdates);
+        earlier && APInt::isSameValue(earlier.getValue(),
+                                      cast<IntegerAttr>(value).getValue()))
+      return emitError() << "names the same argument as result " << other;
+  // updates.C3
+  if (function.getResultAttr(index, TDDialect::kLayout))
+    return emitError() << "gives the result its argument's strides, so it can "
+                          "have no "
+                       << TDDialect::kLayout;
+  return success();
+}
+
 LogicalResult TDDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
   StringRef name = attribute.getName();
@@ -159,9 +189,13 @@ LogicalResult TDDialect::verifyRegionResultAttribute(Operation *op, unsigned,
   auto function = dyn_cast<FunctionOpInterface>(op);
   StringRef name = attribute.getName();
   // attributes.C3
-  if (!function || !llvm::is_contained({kLayout, kAliases, kMayAlias}, name))
+  if (!function ||
+      !llvm::is_contained({kLayout, kAliases, kMayAlias, kUpdates}, name))
     return emitError() << "is not a result attribute; those are " << kLayout
-                       << ", " << kAliases << " and " << kMayAlias;
+                       << ", " << kAliases << ", " << kMayAlias << " and "
+                       << kUpdates;
+  if (name == kUpdates)
+    return verifyUpdate(emitError, function, index);
   Type type = function.getResultTypes()[index];
   if (name != kLayout)
     return verifyAlias(emitError, attribute.getValue(), function, type);

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/Remarks.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -76,6 +77,11 @@ public:
       : block(block), settings(settings), analysis(analysis) {
     for (auto [index, op] : llvm::enumerate(block))
       positions[&op] = index;
+    auto function = dyn_cast<FunctionOpInterface>(block.getParentOp());
+    for (unsigned result : llvm::seq(function ? function.getNumResults() : 0))
+      if (auto number = function.getResultAttrOfType<IntegerAttr>(
+              result, TDDialect::kUpdates))
+        updated.insert(function.getArgument(number.getValue().getZExtValue()));
   }
 
   std::vector<SmallVector<Operation *>> plan() {
@@ -219,6 +225,12 @@ private:
     return "";
   }
 
+  bool readsUpdatedArgument(Operation *op) {
+    return llvm::any_of(getReads(op), [&](Value input) {
+      return updated.contains(analysis.getInfo(input).root);
+    });
+  }
+
   /// Returns why storing the result is better than computing it at each use.
   StringRef weigh(Operation *op, const Consumers &consumers) {
     // The pieces of a write kernel share their loads and their arithmetic.
@@ -229,6 +241,12 @@ private:
         (!consumers.demand.pointwiseRoot ||
          scanned.contains(consumers.demand.pointwiseRoot)))
       return kAfterScan;
+
+    auto isScatter = [&](size_t group) {
+      return isa<ScatterOp>(groups[group].ops.front());
+    };
+    if (llvm::any_of(consumers.groups, isScatter) && readsUpdatedArgument(op))
+      return "it reads an argument that a scatter updates in place";
 
     bool isRecomputed = consumers.demand.isRepeated ||
                         (consumers.demand.accesses.size() > 1 && !isSelected);
@@ -366,6 +384,8 @@ private:
   DenseSet<Operation *> absorbed;
   /// The stored ops that compute a running sum.
   DenseSet<Operation *> scanned;
+  /// The arguments that results update.
+  DenseSet<Value> updated;
 };
 
 } // namespace

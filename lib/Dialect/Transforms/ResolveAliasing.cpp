@@ -91,7 +91,8 @@ LogicalResult td::resolveAliasing(Operation *root) {
   root->walk([&](FunctionOpInterface function) {
     SignatureAttrs attrs(function);
     for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
-      if (!function.isExternal() && isSupportedTensor(type))
+      if (!function.isExternal() && isSupportedTensor(type) &&
+          !attrs.results[index].get(TDDialect::kUpdates))
         isValid &= succeeded(
             markResult(function, index, attrs.results[index], analysis));
   });

@@ -104,6 +104,20 @@ static uint64_t convert(const Lane &x) {
   return write(x, value);
 }
 
+/// The first source goes to the upper byte.
+static uint64_t convertToFloat8Pair(const Lane &x, const fltSemantics &format) {
+  auto narrow = [&](APFloat value) -> uint64_t {
+    if (value.isNaN())
+      return 0x7f;
+    bool isNegative = value.isNegative(), losesInfo = false;
+    value.convert(format, RoundingMode::NearestTiesToEven, &losesInfo);
+    return (value.isFinite() ? value : APFloat::getLargest(format, isNegative))
+        .bitcastToAPInt()
+        .getZExtValue();
+  };
+  return narrow(read(x, 0)) << 8 | narrow(read(x, 1));
+}
+
 static bool compare(const Lane &x) {
   double a = readDouble(x, 0), b = readDouble(x, 1);
   Outcome outcome = a < b    ? kLess
@@ -116,6 +130,10 @@ static bool compare(const Lane &x) {
 Semantics findFloatSemantics(StringRef name) {
   return StringSwitch<Semantics>(name)
       .Case("cvt", TD_LANE(convert(x)))
+      .Case("cvt.satfinite.e4m3x2",
+            TD_LANE(convertToFloat8Pair(x, APFloat::Float8E4M3FN())))
+      .Case("cvt.satfinite.e5m2x2",
+            TD_LANE(convertToFloat8Pair(x, APFloat::Float8E5M2())))
       .Case("setp", TD_LANE(compare(x)))
       .Case("add", TD_LANE(apply(x, &APFloat::add)))
       .Case("sub", TD_LANE(apply(x, &APFloat::subtract)))

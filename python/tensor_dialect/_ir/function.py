@@ -27,6 +27,8 @@ class FunctionWriter:
         self.builder = builder
         self._parameters: list[str] = []
         self._results: list[Tensor | Scalar | Index] = []
+        # The parameter that each updating result goes to, by the result's number.
+        self._updates: dict[int, int] = {}
         self._has_dynamic_strides = False
 
     def add_tensor(
@@ -66,10 +68,19 @@ class FunctionWriter:
     def add_result(self, value: Tensor | Scalar | Index) -> None:
         self._results.append(value)
 
+    def add_update(self, value: Tensor, parameter: int) -> None:
+        """A result that the call leaves in the storage of the parameter with that number."""
+        self._updates[len(self._results)] = parameter
+        self.add_result(value)
+
     def finish(self, name: str) -> FunctionSource:
         names = ", ".join(value.name for value in self._results)
         types = ", ".join(value.type for value in self._results)
         terminator = f"return {names} : {types}" if self._results else "return"
         body = textwrap.indent("\n".join([*self.builder.body.entry_block, terminator]), "  ")
-        text = f"func.func @{name}({', '.join(self._parameters)}) -> ({types}) {{\n{body}\n}}\n"
+        results = ", ".join(
+            f"{x.type} {{td.updates = {self._updates[n]}}}" if n in self._updates else x.type
+            for n, x in enumerate(self._results)
+        )
+        text = f"func.func @{name}({', '.join(self._parameters)}) -> ({results}) {{\n{body}\n}}\n"
         return FunctionSource(text, self.builder.has_dynamic_sizes or self._has_dynamic_strides)

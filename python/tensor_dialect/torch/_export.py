@@ -24,7 +24,7 @@ from ._capture.lock import tracing_lock
 from ._capture.overlap import make_overlap_test
 from ._capture.state import ModuleState, describe_any_tensor, describe_tensor
 from ._capture.trace import Trace, Tracer, find_state
-from ._core.graph import get_tensors, get_value, is_metadata_op
+from ._core.graph import get_tensors, get_value, is_metadata_op, mutates
 from ._failures import Misprediction
 from ._files import write_file
 from ._launch.assemble import assemble
@@ -338,7 +338,7 @@ def write_whole(plan: Plan) -> str:
         for x in nodes
         if not isinstance(get_value(x), (int, torch.SymInt)) or not is_metadata_op(x)
     ]
-    if not all(x in partition.supported for x in nodes) or not all(
+    if not all(x in partition.supported and not mutates(x) for x in nodes) or not all(
         isinstance(x, Node) for x in outputs
     ):
         raise Unsupported("PyTorch runs a part")

@@ -34,6 +34,8 @@ def TD_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kAliases = "td.aliases";
     /// On a result: the argument whose storage it shares for some inputs.
     static constexpr ::llvm::StringLiteral kMayAlias = "td.may_alias";
+    /// On a result: the argument in whose storage the call leaves it.
+    static constexpr ::llvm::StringLiteral kUpdates = "td.updates";
     /// On any op: the schedules that its kernels, and those within it, prefer.
     static constexpr ::llvm::StringLiteral kSchedule = "td.schedule";
     /// On a module: the machine that its kernels are tuned for.

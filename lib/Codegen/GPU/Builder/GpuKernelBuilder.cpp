@@ -148,21 +148,22 @@ Val GpuKernelBuilder::shuffleDown(Val word) {
                   .getShuffleResult());
 }
 
-Val GpuKernelBuilder::shuffleUp(Val value, int64_t distance) {
+Val GpuKernelBuilder::exchange(Val value, int64_t distance,
+                               gpu::ShuffleMode mode) {
   if (!value.getType().isInteger(32) && !value.getType().isInteger(64)) {
     Val raw = toRaw(*this, value);
     unsigned bits = raw.getType().getIntOrFloatBitWidth();
     return wrap(fromRaw(
-        *this, shuffleUp(raw.to(std::max(bits, 32U)), distance).to(bits),
+        *this, exchange(raw.to(std::max(bits, 32U)), distance, mode).to(bits),
         value.getType()));
   }
   if (value.getType().isInteger(64)) {
-    Val low = shuffleUp(value.to(32), distance).to(64);
-    return low | (shuffleUp((value >> 32).to(32), distance).to(64) << 32);
+    Val low = exchange(value.to(32), distance, mode).to(64);
+    return low | (exchange((value >> 32).to(32), distance, mode).to(64) << 32);
   }
   return wrap(gpu::ShuffleOp::create(*this, Value(value),
                                      static_cast<int32_t>(distance), kWarpSize,
-                                     gpu::ShuffleMode::UP)
+                                     mode)
                   .getShuffleResult());
 }
 
@@ -176,7 +177,8 @@ GpuKernelBuilder::scanBlock(Val value, Ptr scratch, Val identity,
                             function_ref<Val(Val, Val)> combine) {
   Val lane = thread % kWarpSize, warp = thread / kWarpSize;
   auto fetchEarlier = [&](Val own, int64_t distance) {
-    return (lane < distance).select(identity, shuffleUp(own, distance));
+    return (lane < distance)
+        .select(identity, exchange(own, distance, gpu::ShuffleMode::UP));
   };
   for (int64_t distance = 1; distance < kWarpSize; distance *= 2)
     value = combine(fetchEarlier(value, distance), value);
@@ -227,17 +229,8 @@ Val GpuKernelBuilder::isLastToArrive(Ptr ticket, Val blocks) {
   return earlier.equals(blocks - 1);
 }
 
-/// An instruction that LLVM cannot see through, and that is none in the PTX.
-static void emitEmptyAssembly(CodeBuilder &code, ValueRange operands,
-                              StringRef constraints) {
-  LLVM::InlineAsmOp::create(code, Type(), operands, "", constraints,
-                            /*has_side_effects=*/true,
-                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                            LLVM::AsmDialectAttr(), ArrayAttr());
-}
-
 void GpuKernelBuilder::pin(Val value) {
-  emitEmptyAssembly(*this, Value(value.to(32)), "r");
+  emitEmptyAssembly(Value(value.to(32)), "r");
 }
 
 void GpuKernelBuilder::createLaunch(Value grid) {
@@ -299,14 +292,6 @@ void GpuKernelBuilder::launchAll(ArrayRef<KernelPart> parts) {
   launch(start);
 }
 
-/// Keeps LLVM from joining the `accesses` into a vector, and that with the
-/// aligned one of another branch: both would then be split again.
-static void keepApart(CodeBuilder &code, function_ref<void()> accesses) {
-  emitEmptyAssembly(code, {}, "~{memory}");
-  accesses();
-  emitEmptyAssembly(code, {}, "~{memory}");
-}
-
 /// Only the address itself tells whether a wide load is legal.
 Val GpuKernelBuilder::loadConsecutive(Ptr first, int64_t lanes,
                                       const Buffer &buffer, Value) {
@@ -317,7 +302,7 @@ Val GpuKernelBuilder::loadConsecutive(Ptr first, int64_t lanes,
                 [&] { return first.load(type, alignment); },
                 [&] {
                   Vals elements;
-                  keepApart(*this, [&] {
+                  keepApart([&] {
                     for (int64_t lane : llvm::seq(lanes))
                       elements.push_back((first + lane * bytes)
                                              .load(getIntegerType(8 * bytes),
@@ -335,7 +320,7 @@ void GpuKernelBuilder::storeConsecutive(Ptr first, Val values,
   when((first.getAddress() % alignment).equals(0),
        [&] { first.store(values, alignment); },
        [&] {
-         keepApart(*this, [&] {
+         keepApart([&] {
            for (int64_t index : llvm::seq(lanes))
              (first + index * bytes)
                  .store(lane(values, index), buffer.getAlignment());

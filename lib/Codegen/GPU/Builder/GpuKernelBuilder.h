@@ -35,6 +35,10 @@ public:
   Val ballot(Val condition);
   /// The next lane's `word` of 32 bits.
   Val shuffleDown(Val word);
+  /// The number in the lane whose own differs in the bit `distance`.
+  Val shuffleXor(Val value, int64_t distance) {
+    return exchange(value, distance, gpu::ShuffleMode::XOR);
+  }
 
   struct Scan {
     Val before, total;
@@ -91,7 +95,7 @@ private:
   Value bringIn(Value value, IRMapping &inKernel);
   void createLaunch(Value grid);
   KernelPart takeFirst(ArrayRef<Candidate> chosen);
-  Val shuffleUp(Val value, int64_t distance);
+  Val exchange(Val value, int64_t distance, gpu::ShuffleMode mode);
 
   gpu::GPUFuncOp function;
   std::optional<Ptr> mailbox, borrowed;

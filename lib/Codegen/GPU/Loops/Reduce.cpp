@@ -9,6 +9,7 @@
 
 #include "Codegen/GPU/Loops/Schedules.h"
 
+#include "Codegen/GPU/Loops/RowsPlan.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -21,14 +22,6 @@ static int64_t getReduceBlocks() {
   return std::min(reference.multiprocessors *
                       reference.getWaveBlocks(kBlockSize),
                   2 * runtime::Workspace::kTickets);
-}
-
-/// The least power of two that is at least `count`, or else `limit`.
-static Expr roundUpToPowerOfTwo(Expr count, int64_t limit) {
-  Expr power = limit;
-  for (int64_t smaller = limit / 2; smaller > 0; smaller /= 2)
-    power = choose(isAtMost(count, smaller), Expr(smaller), power);
-  return power;
 }
 
 namespace {

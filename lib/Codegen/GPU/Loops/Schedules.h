@@ -5,6 +5,7 @@
 
 #include "Codegen/GPU/Builder/RowAccess.h"
 #include "Codegen/Patterns/Accumulation.h"
+#include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Transposition.h"
 
 namespace mlir::td::cuda {
@@ -22,6 +23,7 @@ Candidate getInterleaved(GpuKernelBuilder &kernel, const Computation &map);
 std::optional<int64_t> getStagedBlockSize(const Computation &map);
 
 void scheduleReduce(GpuHostBuilder &host, const Accumulation &sums);
+void scheduleRows(GpuHostBuilder &host, const RowNest &nest);
 void scheduleScan(GpuHostBuilder &host, const Accumulation &sums);
 
 } // namespace mlir::td::cuda

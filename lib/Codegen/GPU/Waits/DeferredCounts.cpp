@@ -37,10 +37,6 @@ static Value recompute(OpBuilder &builder, Value value, IRMapping &replaced) {
   return replaced.lookupOrDefault(value);
 }
 
-static Value getRootOf(const Operand &operand) {
-  return operand.isMemory ? operand.buffer.base.getAtom()->value : Value();
-}
-
 namespace {
 /// A count, its first compaction, and the host code between them.
 class Selection {
@@ -251,7 +247,7 @@ private:
     DenseSet<Value> tested;
     for (const Operand &input : count.getNest(host).inputs)
       if (input.isMemory && input.getInnerStride() != 0)
-        tested.insert(getRootOf(input));
+        tested.insert(input.getRoot());
     return llvm::any_of(
         writer.consumers, [&](const Writer::Consumer &consumer) {
           return llvm::any_of(consumer.body.getLoadedBuffers(),
@@ -278,7 +274,7 @@ private:
              llvm::none_of(operand.getStrides(), isCounted);
     };
     auto isFresh = [&](const Operand &output) {
-      return isFixed(output) && fresh.contains(getRootOf(output));
+      return isFixed(output) && fresh.contains(output.getRoot());
     };
     auto isCountedNumber = [&](Value value) {
       return counted.contains(value) && !isa<MemRefType>(value.getType());

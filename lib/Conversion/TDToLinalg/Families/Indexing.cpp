@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -11,9 +12,11 @@ using namespace mlir::td;
 using arith::CmpIPredicate;
 
 /// Where in its first operand a gather reads, or a scatter writes, the element
-/// at `point` of the indexed shape.
+/// at `point` of the indexed shape. An index that is out of range counts as 0,
+/// and `isValid` then fails; it stays null if none can be.
 static Point toIndexed(FusedBody &body, Operation *op, ValueRange indices,
-                       ArrayRef<int64_t> dims, const Point &point) {
+                       ArrayRef<int64_t> dims, const Point &point,
+                       Value *isValid = nullptr) {
   LayoutAnalysis &analysis = body.context.analysis;
   Exprs sizes = analysis.getSizes(op->getOperand(0));
   IndexedShape shape = analysis.getIndexedShape(op);
@@ -55,6 +58,9 @@ static Point toIndexed(FusedBody &body, Operation *op, ValueRange indices,
                  {given, size});
     place[dim].computed =
         arith::SelectOp::create(body.b, isWithin, wrapped, zero);
+    if (isValid)
+      *isValid = *isValid ? arith::AndIOp::create(body.b, *isValid, isWithin)
+                          : isWithin;
   }
   return place;
 }
@@ -75,9 +81,15 @@ static void emitScatter(FusionContext &context, ScatterOp op,
     const Point &point = body.space.point;
     Value value = body.evaluateBroadcast(op.getValues(), shape.sizes, point);
     SmallVector<Value> place;
+    Value isValid;
     for (const Index &index :
-         toIndexed(body, op, op.getIndices(), op.getDims(), point))
+         toIndexed(body, op, op.getIndices(), op.getDims(), point, &isValid))
       place.push_back(body.materialize(index));
+    // The target may become an argument, which a bad index must leave alone.
+    OpBuilder::InsertionGuard guard(body.b);
+    if (isValid)
+      body.b.setInsertionPointToStart(
+          scf::IfOp::create(body.b, isValid).thenBlock());
     Value view = context.host.view(target.storage, target.layout);
     if (!op.getAccumulate())
       memref::StoreOp::create(body.b, value, view, place);

@@ -70,6 +70,14 @@ def mutates(node: Node) -> bool:
     return get_packet(node) is not None and bool(node.target._schema.is_mutable)
 
 
+def find_functional_op(node: Node) -> Any:
+    """The op that gives, as a new tensor, what a node such as `add_` writes; or its own op."""
+    if not mutates(node) or node.target.namespace != "aten":
+        return node.target
+    packet = getattr(aten, get_packet(node).__name__.removesuffix("_"), None)
+    return getattr(packet, node.target._overloadname, node.target)
+
+
 def has_effects(node: Node) -> bool:
     if get_packet(node) is None:
         return bool(node.is_impure())

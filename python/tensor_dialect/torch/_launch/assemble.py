@@ -65,7 +65,7 @@ def build_graph(
         for node in step.outputs:
             value = get_value(node)
             copies[node] = (
-                [next(results) for _ in value]
+                [part if part is None else next(results) for part in value]
                 if isinstance(value, (list, tuple))
                 else next(results)
             )

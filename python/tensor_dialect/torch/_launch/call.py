@@ -67,6 +67,7 @@ def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any,
     with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
         places = function.true_sizes
     has_sizes = len(places) > len(call.results)
+    updated = call.updated
     modes = _native.Modes()
     modes.graphs, modes.guards = options.graphs, options.guards
     modes.outputs = _modes.OUTPUTS.index(options.outputs)
@@ -85,6 +86,8 @@ def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any,
             results = launch(*arguments)
         except RunError as error:
             return answer(call, error, arguments, options.bounded)
+        if updated:
+            torch.autograd.graph.increment_version([results[number] for number in updated])
         for result, place in zip(results, places, strict=True) if has_sizes else ():
             if place is not None:
                 setattr(result, TRUE_SIZES, (results[-1], place))

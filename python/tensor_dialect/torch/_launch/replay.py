@@ -11,7 +11,7 @@ from torch.utils import _pytree as pytree
 
 from ..._errors import Error, ErrorCode
 from ..._ir import to_int_if_constant
-from .._core.graph import get_value, reach
+from .._core.graph import get_value, mutates, reach
 from .._core.sizes import as_multiple_of_symbol, read_size
 from .._failures import ASSUMES, NEEDS, Misprediction, RunIndexError, RunRuntimeError, adopting
 from .._lowering.region import Result, is_size
@@ -25,13 +25,20 @@ class Unknown(Exception):
 def answer(
     call: RegionCall, error: Error, arguments: Sequence[Any], is_bounded: bool
 ) -> tuple[Any, ...]:
-    """The region's results, if eager has any. A region writes no argument, so it can run again."""
+    """The region's results, if eager has any, and if the region has written no argument yet."""
     message = str(error)
     if error.code == ASSUMES.code and not is_bounded:
         raise Misprediction(message) from None
+    is_from_host = error.code in (NEEDS.code, ErrorCode.MISUSE) and not is_bounded
+    # The host checks each write just before it, so only the first is known not to have begun.
+    is_untouched = error.code == ErrorCode.MISUSE or len(call.updated) <= is_from_host
+    if not is_untouched:
+        targets = {node.args[0] for node in call.outputs if mutates(node)}
+        pairs = zip(call.inputs, arguments, strict=True)
+        torch.autograd.graph.increment_version([x for node, x in pairs if node in targets])
     # What a GPU's kernel has found may be from an earlier call, and PyTorch's own check of it would
     # end the process's use of the device.
-    if call.region.device.type == "cpu" or (error.code == NEEDS.code and not is_bounded):
+    elif call.region.device.type == "cpu" or is_from_host:
         with suppress(Unknown), adopting(error), torch.no_grad(), torch._C._DisableAutocast():
             values = Replay(call, arguments).run()
             if not is_bounded and all(map(was_traced, values, find_fakes(call))):
@@ -42,7 +49,12 @@ def answer(
 
 
 def find_fakes(call: RegionCall) -> list[Any]:
-    return pytree.tree_leaves([get_value(node) for node in call.outputs])  # type: ignore[no-any-return]
+    return flatten([get_value(node) for node in call.outputs])
+
+
+def flatten(values: list[Any]) -> list[Any]:
+    """A gradient that was not asked for is no result."""
+    return [value for value in pytree.tree_leaves(values) if value is not None]
 
 
 def was_traced(value: Any, fake: Any) -> bool:
@@ -55,7 +67,7 @@ def was_traced(value: Any, fake: Any) -> bool:
 
 
 def lay_out(value: Any, result: Result) -> Any:
-    if result.dtype is None:
+    if result.dtype is None or result.is_update:
         return value
     options = {"dtype": value.dtype, "device": value.device}
     return torch.empty_permuted(value.shape, result.order, **options).copy_(value)
@@ -91,7 +103,7 @@ class Replay:
                 raise Unknown
             args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self.get)
             self.bind(node, node.target(*args, **kwargs))
-        return pytree.tree_leaves([self.values[x] for x in self.call.outputs])  # type: ignore[no-any-return]
+        return flatten([self.values[x] for x in self.call.outputs])
 
     def get(self, node: Node) -> Any:
         if node in self.values:

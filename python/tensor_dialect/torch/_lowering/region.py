@@ -19,7 +19,7 @@ from ..._ir import (
     Unsupported,
     invert_permutation,
 )
-from .._core.graph import get_name, get_value, is_data_dependent, is_plain
+from .._core.graph import find_functional_op, get_name, get_value, is_data_dependent, is_plain
 from .._core.registry import CONVERTERS
 from .._core.sizes import as_multiple_of_symbol, find_dense_order, read_shape, read_size
 from .._failures import ASSUMES
@@ -33,6 +33,8 @@ class Result:
 
     dtype: torch.dtype | None
     order: tuple[int, ...] = ()
+    # Whether it is an argument, which the region has written.
+    is_update: bool = False
 
 
 def is_size(node: Node) -> bool:
@@ -113,7 +115,7 @@ class RegionWriter:
         if node.target is operator.getitem:
             self.values[node] = args[0][args[1]]
             return
-        convert = CONVERTERS[node.target].convert
+        convert = CONVERTERS[find_functional_op(node)].convert
         try:
             inspect.signature(convert).bind(b, *args, **kwargs)
         except TypeError:
@@ -162,6 +164,12 @@ class RegionWriter:
         order = (None if is_row_major else find_dense_order(fake)) or list(range(value.rank))
         self.function.add_result(b.clone(value, order))
         self.results.append(Result(value.dtype, tuple(order)))
+
+    def add_update(self, write: Node) -> None:
+        """Call it after all `add_output`, so that those read the old values first."""
+        self.convert(write)
+        self.function.add_update(self.values[write], self.inputs.index(write.args[0]))
+        self.results.append(Result(self.values[write].dtype, is_update=True))
 
     def add_size_output(self, node: Node) -> None:
         """The size that the tensor has, and not the one that was traced: assertions read it."""

@@ -3,7 +3,7 @@
 import torch
 from torch.fx import Node
 
-from .._core.graph import get_packet, get_tensors, get_value, is_data_dependent
+from .._core.graph import find_functional_op, get_packet, get_tensors, get_value, is_data_dependent
 from .._core.registry import CONVERTERS
 from ..converters.division import EXPONENTS
 
@@ -17,6 +17,8 @@ POLYNOMIALS = {
     *(aten.elu, aten.gelu, aten.glu, aten.mish, aten.silu, aten.softplus),
     *(aten.elu_backward, aten.gelu_backward, aten.glu_backward, aten.mish_backward),
     *(aten.silu_backward, aten.softplus_backward, aten.log_sigmoid_forward),
+    *(aten._softmax, aten._safe_softmax, aten._log_softmax, aten.logsumexp),
+    aten._log_softmax_backward_data,
 }
 DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
@@ -36,7 +38,7 @@ def count_elements(node: Node) -> float:
 
 
 def calls_library(node: Node) -> bool:
-    packet, value = get_packet(node), get_value(node)
+    packet, value = getattr(find_functional_op(node), "overloadpacket", None), get_value(node)
     if packet is aten.pow:
         return value.dtype == torch.float64 and node.args[1] not in EXPONENTS
     if packet in DIVISIONS or node.kwargs.get("rounding_mode") == "floor":
@@ -53,7 +55,8 @@ def weigh_node(node: Node, target: str) -> str | None:
 
 
 def moves(node: Node) -> bool:
-    return CONVERTERS[node.target].moves
+    """PyTorch's `copy_` is as fast as ours, and costs less to call."""
+    return node.target is not aten.copy_.default and CONVERTERS[find_functional_op(node)].moves
 
 
 def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:

@@ -11,7 +11,7 @@ from .._core.graph import get_packet
 
 aten = torch.ops.aten
 # On CUDA, eager sorts the indices of these before it adds, whatever the setting.
-ALWAYS_SORTED = (aten.index_put, aten._unsafe_index_put)
+ALWAYS_SORTED = (aten.index_put, aten.index_put_, aten._unsafe_index_put)
 
 
 def is_required() -> bool:

@@ -11,6 +11,7 @@ from ..._ir import FunctionSource, Unsupported
 from .._core.graph import (
     add_node,
     find_fake_mode,
+    find_functional_op,
     find_readers,
     find_root,
     get_name,
@@ -19,6 +20,7 @@ from .._core.graph import (
     has_effects,
     is_metadata_op,
     is_view,
+    mutates,
     reach,
     remove_dead_nodes,
 )
@@ -27,7 +29,7 @@ from .._core.sizes import find_dense_order, find_symbols, learn_from_view, read_
 from .._lowering.region import RegionWriter, Result, is_size
 from .._options import Options
 from .._passes import assumptions, cleanup, floats, inplace
-from . import costs, determinism
+from . import costs, determinism, writes
 from .stages import Partition, Region, find_device, find_sources
 
 aten = torch.ops.aten
@@ -55,6 +57,11 @@ class RegionCall:
     outputs: list[Node]
     results: list[Result]
 
+    @property
+    def updated(self) -> list[int]:
+        """The numbers of the results that are arguments, which it writes."""
+        return [number for number, result in enumerate(self.results) if result.is_update]
+
 
 class Plan:
     def __init__(self, module: GraphModule, options: Options, is_inference: bool) -> None:
@@ -74,6 +81,8 @@ class Plan:
                 learn_from_view(get_value(node.args[0]).shape, list(map(get_value, node.args[1])))
         self.simplify(is_inference)
         self.sources = find_sources(self.graph)
+        # A wrong assumption must be found before any write, whoever checks it.
+        self.takes_writes = not (options.inductor or assumptions.find_last_assumption(self.graph))
         self.fallback_reasons = {node: self.find_fallback_reason(node) for node in self.graph.nodes}
         self.repartition()
 
@@ -120,11 +129,12 @@ class Plan:
 
     def find_fallback_reason(self, node: Node) -> str | None:
         """Why the node cannot be compiled, whatever its neighbours are; None if it can."""
-        if node.target not in CONVERTERS:
+        op = find_functional_op(node)
+        if op not in CONVERTERS:
             return "it has no converter"
-        if self.options.skips(node.target):
+        if self.options.skips(node.target) or self.options.skips(op):
             return "it is on the skip list"
-        if has_effects(node):
+        if has_effects(node) and not (self.takes_writes and writes.can_compile(node)):
             return "it has effects"
         device = find_device(node)
         target = self.options.find_target(device)
@@ -184,6 +194,7 @@ class Plan:
                 outputs = [x for x in self.find_outputs(step) if x in needed]
                 if refused := self.check_outputs(step, outputs):
                     return refused
+                outputs += filter(mutates, step.nodes)
                 if not outputs:
                     continue
                 try:
@@ -246,8 +257,12 @@ class Plan:
         writer = RegionWriter(self.shape_env, self.sources)
         writer.add_inputs(inputs)
         for node in converted:
-            writer.convert(node)
+            if not mutates(node):
+                writer.convert(node)
         for node in outputs:
+            if mutates(node):
+                writer.add_update(node)
+                continue
             if node.target is aten.sym_size.int:
                 writer.add_size_output(node)
                 continue
@@ -255,6 +270,8 @@ class Plan:
             for value, fake in (
                 zip(values, fakes, strict=True) if isinstance(values, list) else [(values, fakes)]
             ):
+                if fake is None:
+                    continue
                 writer.add_output(
                     value, fake, is_row_major=self.options.bounded and self.depends_on_data(fake)
                 )

@@ -3,7 +3,8 @@
 Each node gets a stage. PyTorch's nodes keep their order, and one that needs the result of a
 supported node starts the next stage. The supported nodes of one stage form a region, which runs
 after PyTorch's nodes of that stage, so there can be no cycle. Views and arithmetic on sizes have no
-stage: the regions and PyTorch each recompute those that they need.
+stage: the regions and PyTorch each recompute those that they need. A region's writes take effect
+when it ends, so whatever reads their values has a later stage.
 """
 
 import math
@@ -17,6 +18,7 @@ from torch.fx import Graph, Node
 
 from .._core.graph import (
     add_node,
+    find_root,
     get_tensors,
     get_value,
     is_metadata_op,
@@ -28,6 +30,7 @@ from .._core.graph import (
 from .._core.sizes import as_multiple_of_symbol, find_symbols, read_shape, read_size
 from .._lowering.region import is_size
 from .._passes.assumptions import REPEATS_CHECK
+from .writes import count_stages_between
 
 aten = torch.ops.aten
 
@@ -79,6 +82,8 @@ class Partition:
                 self.supported.add(node)
         self.needs = {node: self.find_needs(node) for node in self.supported}
         self.stages: dict[Node, int] = {}
+        # For each write that a region does: the nodes that read its storage since the last one.
+        self.earlier_readers: dict[Node, list[Node]] = {}
         self.assign_earliest_stages()
         self.sink_to_consumers()
         self.components = self.find_components()
@@ -109,21 +114,34 @@ class Partition:
         and `outside` the first at which PyTorch can."""
         inside: dict[Node, int] = {}
         outside: dict[Node, int] = {}
-        current = highest = 0
+        current = highest = after_writes = 0
+        # By root: the first stage that sees its last write, and the readers since then.
+        written: dict[Node, int] = defaultdict(int)
+        readers: dict[Node, list[Node]] = defaultdict(list)
         for node in self.nodes:
             within = max((inside[x] for x in self.needs.get(node, ())), default=0)
             without = max((outside[x] for x in node.all_input_nodes), default=0)
             if is_metadata_op(node):
                 inside[node], outside[node] = within if node in self.supported else without, without
             elif node in self.supported:
-                inside[node] = self.stages[node] = max(within, current)
+                roots = set(map(find_root, node.all_input_nodes))
+                stage = max(within, current, *(written[root] for root in roots))
+                if mutates(node):
+                    root = find_root(node)
+                    earlier = self.earlier_readers[node] = readers.pop(root, [])
+                    after = (self.stages[x] + count_stages_between(x, node) for x in earlier)
+                    stage = max(stage, highest - 1, *after)
+                    after_writes = written[root] = stage + 1
+                for root in roots:
+                    readers[root].append(node)
+                inside[node] = self.stages[node] = stage
                 outside[node] = inside[node] + 1
                 highest = max(highest, outside[node])
             elif node.meta.get(REPEATS_CHECK):
                 inside[node] = outside[node] = self.stages[node] = max(current, without)
             else:
                 waits_for_all = mutates(node) or node.op == "output"
-                current = max(current, without, highest if waits_for_all else 0)
+                current = max(current, without, after_writes, highest if waits_for_all else 0)
                 inside[node] = outside[node] = self.stages[node] = current
 
     def sink_to_consumers(self) -> None:
@@ -131,10 +149,14 @@ class Partition:
         inside: dict[Node, float] = defaultdict(lambda: math.inf)
         outside: dict[Node, float] = defaultdict(lambda: math.inf)
         next_write = math.inf
+        latest: dict[Node, float] = defaultdict(lambda: math.inf)
+        for write, readers in self.earlier_readers.items():
+            for x in readers:
+                latest[x] = min(latest[x], self.stages[write] - count_stages_between(x, write))
         for node in reversed(self.nodes):
             within, without = inside[node], outside[node]
             if self.is_compiled_op(node):
-                if within < min(without, next_write):
+                if within < min(without, next_write, latest[node] + 1):
                     self.stages[node] = int(within)
                 within, without = self.stages[node], math.inf
             elif not is_metadata_op(node):
@@ -151,9 +173,10 @@ class Partition:
         """The nodes of one stage and device that use each other's results."""
         neighbours: dict[Node, list[Node]] = defaultdict(list)
         for node in filter(self.is_compiled_op, self.nodes):
-            for x in reach(
+            sources = reach(
                 self.needs[node], lambda x: self.needs.get(x, ()) if is_metadata_op(x) else ()
-            ):
+            )
+            for x in (*sources, *self.earlier_readers.get(node, ())):
                 if self.is_compiled_op(x) and self.stages[x] == self.stages[node]:
                     neighbours[x].append(node)
                     neighbours[node].append(x)
@@ -187,9 +210,11 @@ class Partition:
     def find_inputs_and_nodes(self, nodes: list[Node]) -> tuple[list[Node], list[Node]]:
         """The inputs of a region of `nodes`, and the nodes that it converts, views included."""
         members = set(nodes)
+        targets = {node.args[0] for node in nodes if mutates(node)}
 
         def is_within(node: Node) -> bool:
-            return node in members or (node in self.supported and is_view(node))
+            is_converted_view = node in self.supported and is_view(node) and node not in targets
+            return node in members or is_converted_view
 
         found = reach(nodes, lambda x: x.all_input_nodes if is_within(x) else ())
         inputs = {x for x in found if not is_within(x) and not is_size(x)}

@@ -1,6 +1,18 @@
 """The converters of ATen's ops, by family. Importing them fills the table."""
 
-from . import activations, copies, creation, division, indexing, pointwise, reductions, views
+from . import (
+    activations,
+    copies,
+    creation,
+    division,
+    indexing,
+    norms,
+    pointwise,
+    reductions,
+    softmax,
+    statistics,
+    views,
+)
 
 __all__ = [
     "activations",
@@ -8,7 +20,10 @@ __all__ = [
     "creation",
     "division",
     "indexing",
+    "norms",
     "pointwise",
     "reductions",
+    "softmax",
+    "statistics",
     "views",
 ]

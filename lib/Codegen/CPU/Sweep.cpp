@@ -1,0 +1,153 @@
+//===- Sweep.cpp - The innermost loop of the row schedules ----------------===//
+
+#include "Codegen/CPU/Sweep.h"
+
+using namespace mlir;
+using namespace mlir::td;
+using namespace mlir::td::cpu;
+using Place = Sweep::Place;
+
+static constexpr int64_t kLanes = Sweep::kLanes;
+
+Place Place::inScratch(Ptr scratch, int64_t bytes, int64_t stride, Val offset) {
+  Operand operand{{{{Expr(1)}, {Expr(stride)}}, bytes}};
+  operand.scratch = scratch;
+  return {operand, offset};
+}
+
+static void store(TaskBuilder &task, const Place &place, Val at, Val values,
+                  Value mask) {
+  const Operand &output = place.operand;
+  Val offset = output.advance(task, place.offset, at);
+  if (output.getInnerStride() != 1)
+    return task.storeStrided(output, offset, values);
+  Ptr target = output.getPointer(task, offset);
+  if (mask || values.getLanes() != kLanes)
+    return task.storeConsecutive(target, values, output.buffer, mask);
+  auto aroundCaches = [&] {
+    target.store(values, kSmallVectorBytes, /*bypassCache=*/true);
+  };
+  if (isProved(place.bypasses))
+    return aroundCaches();
+  task.when(
+      task.test(place.bypasses), [&] { task.keepApart(aroundCaches); },
+      [&] { target.store(values, 1); });
+}
+
+/// Does `lanes` points from `at` on, and returns the totals of their terms.
+static Vals emitVector(const Sweep &sweep, Val at, int64_t lanes, Value mask) {
+  TaskBuilder &task = sweep.task;
+  Vals values;
+  for (const Place &place : sweep.inputs) {
+    const Operand &input = place.operand;
+    Val offset = input.advance(task, place.offset, at);
+    values.push_back(isProved(input.isConsecutive())
+                         ? input.loadLanes(task, offset, lanes, 1, mask)
+                         : task.loadStrided(input, offset, lanes));
+  }
+  if (lanes == kLanes)
+    for (const Place &place : sweep.prefetched)
+      place.operand
+          .getPointer(task, place.operand.advance(task, place.offset, at))
+          .prefetch();
+  values = sweep.body.emitRow(task, values, lanes, mask);
+  for (auto [place, stored] : llvm::zip_equal(
+           sweep.outputs, ArrayRef(values).drop_front(sweep.totals.size())))
+    store(task, place, at, stored, mask);
+  values.truncate(sweep.totals.size());
+  for (auto [total, term] : llvm::zip_equal(sweep.totals, values))
+    term = total.fromElement(task, term);
+  return values;
+}
+
+/// `add` gets the first point of a vector, the totals of its terms in all the
+/// lanes, and the carried values.
+static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
+                          function_ref<Vals(Val, Vals, Vals)> add) {
+  TaskBuilder &task = sweep.task;
+  LoopNest run;
+  for (const Place &place : sweep.inputs)
+    run.inputs.push_back(place.operand);
+  sweep.body.setSteps(run.getInnerSteps(), task.host);
+  bool isVectorizable = sweep.body.isVectorizableInRow();
+  bool takesMask = isVectorizable &&
+                   llvm::all_of(run.inputs,
+                                [](const Operand &x) {
+                                  return isProved(x.isConsecutive());
+                                }) &&
+                   llvm::all_of(sweep.outputs, [](const Place &x) {
+                     return x.operand.getInnerStride() == 1;
+                   });
+
+  Val end = isVectorizable ? count & -kLanes : task.i64(0);
+  if (isVectorizable)
+    carried =
+        task.loop(task.i64(0), end, kLanes, carried, [&](Val at, Vals before) {
+          return add(at, emitVector(sweep, at, kLanes, {}), std::move(before));
+        });
+  auto addFirstLanes = [&](Val at, Vals terms, Val mask, Vals before) {
+    for (auto [total, term] : llvm::zip_equal(sweep.totals, terms))
+      term = mask.select(task.slice(term, 0, kLanes),
+                         total.getIdentity(task, kLanes));
+    return add(at, terms, std::move(before));
+  };
+  if (!takesMask)
+    return task.loop(end, count, 1, carried, [&](Val at, Vals before) {
+      return addFirstLanes(at, emitVector(sweep, at, 1, {}),
+                           task.firstLanes(kLanes, task.i64(1)),
+                           std::move(before));
+    });
+  auto finish = [&] {
+    Val mask = task.firstLanes(kLanes, count - end);
+    return addFirstLanes(end, emitVector(sweep, end, kLanes, mask), mask,
+                         carried);
+  };
+  return task.chooseAll(end < count, finish, [&] { return carried; });
+}
+
+Vals Sweep::addToLanes(Val count, Vals before) {
+  return forEachVector(
+      *this, count, std::move(before), [&](Val, const Vals &terms, Vals sums) {
+        for (auto [total, sum, term] : llvm::zip_equal(totals, sums, terms))
+          sum = total.combine(task, sum, term);
+        return sums;
+      });
+}
+
+void Sweep::addInMemory(Val count, ArrayRef<Ptr> places) {
+  forEachVector(*this, count, {}, [&](Val at, const Vals &terms, Vals none) {
+    for (auto [total, first, term] : llvm::zip_equal(totals, places, terms)) {
+      Ptr place = first + at * total.getTotalBytes();
+      Val raw = place.load(task.getLanesType(kLanes, total.getTotalBytes()), 1);
+      Val before = task.wrap(fromRaw(task, raw, total.getTotalType()));
+      total.store(task, place, total.combine(task, before, term));
+    }
+    return none;
+  });
+}
+
+void cpu::turnBlock(TaskBuilder &task, const TurnedBlock &block, Val count,
+                    Val length, function_ref<Ptr(Val)> getRun, Val ahead) {
+  Type type = task.getLanesType(kLanes, block.bytes);
+  task.loop(task.i64(0), count, kLanes, [&](Val first) {
+    SmallVector<Ptr> runs;
+    for (int64_t run : llvm::seq(kLanes))
+      runs.push_back(getRun((first + run).min(count - 1)));
+    task.loop(task.i64(0), length, kLanes, [&](Val at) {
+      auto load = [&](Value mask) {
+        return llvm::map_to_vector(runs, [&](Ptr run) {
+          return (run + at * block.bytes).loadMasked(type, 1, mask);
+        });
+      };
+      Vals square = task.chooseAll(
+          at + (kLanes - 1) < length, [&] { return load({}); },
+          [&] { return load(task.firstLanes(kLanes, length - at)); });
+      for (Ptr run : runs)
+        (run + (at * block.bytes + ahead)).prefetch();
+      Ptr place = block.first + (at * block.pitch + first) * block.bytes;
+      for (Val turned : task.transpose(square))
+        std::exchange(place, place + block.pitch * block.bytes)
+            .store(turned, 1);
+    });
+  });
+}

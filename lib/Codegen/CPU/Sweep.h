@@ -1,0 +1,55 @@
+//===- Sweep.h - The innermost loop of the row schedules --------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
+
+#include "Codegen/CPU/TaskBuilder.h"
+#include "Codegen/Patterns/RowStages.h"
+
+namespace mlir::td::cpu {
+
+/// Runs a body on consecutive points. Its first results are the terms of
+/// `totals`, and the others go to `outputs`.
+struct Sweep {
+  /// Narrow floats are computed in 32 bits.
+  static constexpr int64_t kLanes = kVectorBytes / 4;
+
+  /// An operand with one stride, and its offset at the first point.
+  struct Place {
+    Operand operand;
+    Val offset;
+    /// When its stores go around the caches.
+    Expr bypasses = 0;
+
+    static Place inScratch(Ptr scratch, int64_t bytes, int64_t stride,
+                           Val offset);
+  };
+
+  TaskBuilder &task;
+  Payload body;
+  ArrayRef<RowTotal> totals;
+  SmallVector<Place, 0> inputs = {}, outputs = {}, prefetched = {};
+
+  /// For `count` points of one row: adds their terms to the lanes of `before`.
+  Vals addToLanes(Val count, Vals before);
+  /// For one point each of `count` rows, whose totals are side by side at
+  /// `places`, with room for whole vectors.
+  void addInMemory(Val count, ArrayRef<Ptr> places);
+};
+
+/// Stack memory with room for whole squares of `Sweep::kLanes` a side.
+struct TurnedBlock {
+  Ptr first;
+  int64_t bytes;
+  /// In elements.
+  Val pitch;
+};
+
+/// Transposes `count` contiguous runs of `length` elements into `block`. It
+/// prefetches what lies `ahead` of them by so many bytes.
+void turnBlock(TaskBuilder &task, const TurnedBlock &block, Val count,
+               Val length, function_ref<Ptr(Val)> getRun, Val ahead);
+
+} // namespace mlir::td::cpu
+
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
