@@ -21,6 +21,9 @@ GOALS = (
     Goal("Moves: share of the copy's bandwidth", "move", lambda row: row.share_of_copy, 0.9),
     Goal("Selections: speed-up over eager and Inductor", "select", lambda row: row.speedup, 4),
     Goal("Selections: speed-up over CUB", "select", lambda row: row.lead("cub"), 1 / 1.05),
+    Goal("Rows: share of the copy's bandwidth", "row", lambda row: row.share_of_copy, 0.85),
+    Goal("Rows: speed-up over eager and Inductor", "row", lambda row: row.speedup, 1),
+    Goal("Updates: speed-up over eager and Inductor", "update", lambda row: row.speedup, 1),
     Goal("Small calls: speed-up over eager", "latency", lambda row: row.lead("eager"), 2),
 )
 

@@ -246,3 +246,52 @@ func.func @f(%x: memref<9xi64>, %y: memref<9xi64>) {
   }
   return
 }
+
+// -----
+
+#each = affine_map<(i, j) -> (i, j)>
+func.func @f(%x: memref<2x9xi64>, %y: memref<2xi64>) {
+  // expected-error @+1 {{yields a value of each point for output 0}}
+  tdk.rows ins(%x : memref<2x9xi64>) outs(%y : memref<2xi64>) reduced 1 [#each, affine_map<(i, j) -> (i)>] {
+  ^bb0(%element: i64):
+    tdk.yield %element : i64
+  }
+  return
+}
+
+// -----
+
+#each = affine_map<(i, j) -> (i, j)>
+func.func @f(%x: memref<2x9xi64>, %y: memref<9xi64>) {
+  // expected-error @+1 {{needs outputs with an element for each point, or for each row}}
+  tdk.rows ins(%x : memref<2x9xi64>) outs(%y : memref<9xi64>) reduced 1 [#each, affine_map<(i, j) -> (j)>] {
+  ^bb0(%element: i64):
+    tdk.yield %element : i64
+  }
+  return
+}
+
+// -----
+
+#each = affine_map<(i) -> (i)>
+func.func @f(%x: memref<9xi64>, %y: memref<9xi64>) {
+  // expected-error @+1 {{cannot reduce 2 of its 1 loops}}
+  tdk.rows ins(%x : memref<9xi64>) outs(%y : memref<9xi64>) reduced 2 [#each, #each] {
+  ^bb0(%element: i64):
+    tdk.yield %element : i64
+  }
+  return
+}
+
+// -----
+
+#each = affine_map<(i) -> (i)>
+func.func @f(%x: memref<9xi64>, %y: memref<9xi64>) {
+  tdk.rows ins(%x : memref<9xi64>) outs(%y : memref<9xi64>) reduced 1 [#each, #each] {
+  ^bb0(%element: i64):
+    // expected-error @+1 {{needs a start from around its tdk.rows}}
+    %sum = tdk.total addi %element start %element : i64
+    tdk.yield %sum : i64
+  }
+  return
+}

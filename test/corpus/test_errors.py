@@ -370,3 +370,9 @@ def test_a_constant_that_has_no_sizes():
         input="!x = tensor<?xi8>\n!r = tensor<?xi1>\n" + text,
     )
     assert (done.returncode, "'arith.constant' op has dynamic sizes" in done.stderr) == (1, True)
+
+
+def test_an_update_of_other_sizes(tmp_path):
+    # updates.C1
+    body = "%r = td.tile %x [%n, 1] : !x -> !r"
+    assert "differs in size" in fail(tmp_path, body, [X, 2], marks="{td.updates = 0}")

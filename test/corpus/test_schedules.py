@@ -38,6 +38,19 @@ def reduce(p):
     return p.reduce("arith.addi", np.add, whole_numbers(p, [3, 500]), 1, 0)
 
 
+def center(p):
+    x = whole_numbers(p, [3, 500])
+    return p.add_broadcast(x, p.reduce("arith.addi", np.add, x, 1, 0), [0], 1)
+
+
+def turn_and_reduce(p):
+    x = whole_numbers(p, [32, 48])
+    flat = p.reshape(x, [-1])
+    turned = p.contiguous(p.permute(x, [1, 0]))
+    p.output(turned)
+    return p.reduce("arith.addi", np.add, flat, 0, 0)
+
+
 def scan(p):
     return p.cumsum(whole_numbers(p, [3, 500]), 1)
 
@@ -66,6 +79,10 @@ CASES = [
     *(("gpu-sim", name, transpose) for name in ("staged", "staged_skewed", "staged_narrow")),
     ("gpu-sim", "staged_narrow", pixels),
     ("gpu-sim", "reduce:loads=1", reduce),
+    *(("gpu-sim", name, center) for name in ("rows", "rows_elements", "rows_long:loads=1")),
+    ("gpu-sim", "rows_long_elements", center),
+    ("gpu-sim", "rows_turning", turn_and_reduce),
+    *(("cpu", name, center) for name in ("rows:stack_bytes=2048", "rows_long:part_elements=1")),
     *(("gpu-sim", name, scan) for name in ("scan", "scan_by_thread")),
     *(("gpu-sim", name, select) for name in ("select", "select_one_block", "select_single_pass")),
     *(("cpu", name, tile) for name in ("stream:piece_bytes=1024", "stream_strided")),
@@ -95,11 +112,10 @@ def test_requested_schedule(tmp_path, simulated, schedule, build):
     remarks = compile_with(source, simulated, *flags).stderr
     assert re.search(rf'Chosen="{name}( \([^)]*\))? as requested', remarks), remarks
     for target in targets():
-        (result,), _ = execute(source, p.inputs, 1, tmp_path, target, *flags[:1])
-        assert_same_bits(result, p.results[0].array)
-        if "--bounded" in flags:
-            (result,), _ = execute(source, p.inputs, 1, tmp_path, target, *flags)
-            assert_same_bits(result, p.results[0].array)
+        for count in {1, len(flags)}:
+            arrays, _ = execute(source, p.inputs, len(p.results), tmp_path, target, *flags[:count])
+            for array, result in zip(arrays, p.results, strict=True):
+                assert_same_bits(array, result.array)
 
 
 def test_each_schedule_is_documented_and_has_a_case(tmp_path):

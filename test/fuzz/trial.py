@@ -1,6 +1,7 @@
 """Runs one random program everywhere, and compares all that a caller can observe."""
 
 import contextlib
+import copy
 import itertools
 import random
 import re
@@ -44,6 +45,10 @@ SUM_SCHEDULES = [
     *("", "scan", "scan_by_thread", "in_order"),
     "reduce:loads=1:columns=2:part_elements=1,scan:columns=8:part_elements=1,scatter:piece_bytes=64",
 ]
+ROW_SCHEDULES = [
+    *("", "rows_long", "rows_elements", "rows:loads=1:elements=8:stack_bytes=1024", ""),
+    *("rows_long_elements:loads=1,rows_long:part_elements=1", "rows_long:loads=1:part_elements=64"),
+]
 SELECTION_SCHEDULES = ["", "select_single_pass", "select:ranks=8:count_bytes=16:gather_bytes=64"]
 VARIATIONS = 4
 UPSTREAM_TENSOR_OP = re.compile(r'"linalg\.|"(arith|tensor)\.(?!dim|cast|constant)(.*tensor<|pad)')
@@ -68,7 +73,7 @@ def draw(seed, targets, is_nested=False):
     passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
     passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
     mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
-    lists = MAP_SCHEDULES, SUM_SCHEDULES, SELECTION_SCHEDULES
+    lists = MAP_SCHEDULES, SUM_SCHEDULES, ROW_SCHEDULES, SELECTION_SCHEDULES
     schedules = tuple(filter(None, (names[seed % len(names)] for names in lists)))
     return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested, schedules)
 
@@ -240,6 +245,44 @@ class Trial:
                     del actual.results[len(self.program.results) :]
                 assert_agrees(actual, expected, inputs, self.computes)
 
+    def find_update(self):
+        """A result and an argument that can hold it, which no result views."""
+        program = self.program
+        for (number, result), (place_, value) in itertools.product(
+            enumerate(program.results), enumerate(program.inputs)
+        ):
+            kind = getattr(value, "shape", None), getattr(value, "dtype", None)
+            if (
+                kind != (result.array.shape, result.array.dtype)
+                or program.result_attributes[number]
+            ):
+                continue
+            others = recipe.with_item(program.results, number)
+            is_viewed = any(np.may_share_memory(x.array, value) for x in others)
+            if f"{result.element}>" in program.parameters[place_] and not is_viewed:
+                return (number, place_) if 0 not in value.strides else None
+        return None
+
+    def check_update(self, target):
+        if not (update := self.find_update()):
+            return
+        number, place_ = update
+        program = copy.copy(self.program)
+        program.result_attributes = list(
+            recipe.with_item(program.result_attributes, number, f" {{td.updates = {place_}}}")
+        )
+        inputs = [place(value, random.Random(self.case.seed)) for value in program.inputs]
+        with stage(f"{target}, in place"):
+            options = {"cache": False, "schedule": ",".join(self.case.schedules)}
+            results = td.compile(program.text(), target, **options)(*inputs)
+            results = results if isinstance(results, tuple) else (results,)
+            for actual, expected in zip(
+                (*results, inputs[place_]),
+                (*program.results, program.results[number]),
+                strict=True,
+            ):
+                assert_same_bits(actual.view(expected.array.dtype), expected.array, self.computes)
+
     def run(self):
         case, rng = self.case, random.Random(self.case.seed)
         text = td.opt(self.text, "", generic=True)
@@ -260,6 +303,7 @@ class Trial:
             runs = [([*inputs, 1], expected) for inputs, expected in runs]
         for target in case.targets:
             self.check_target(target, text, runs)
+            self.check_update(target)
 
     def find_mismatch(self):
         """None if everything agrees."""

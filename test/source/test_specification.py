@@ -10,6 +10,7 @@ ROW = re.compile(rf"^\| `({LABEL.pattern})` \| .+ \| (.+) \|$", re.M)
 CHECKERS = {
     "verifier",
     "verifier, else run time",
+    "compiler",
     "compiler, else run time",
     "run time",
     "`--td-resolve-aliasing`",

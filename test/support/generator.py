@@ -269,6 +269,18 @@ class Generator:
         op = self.rng.choice([("arith.addi", np.add), ("arith.maxsi", np.maximum)])
         return self.p.reduce(*op, x, self.rng.randrange(x.array.ndim), 3)
 
+    def center(self, x):
+        """Reduces along a row, and uses the total at each of its points."""
+        if x.element not in INTEGERS or x.array.ndim == 0:
+            return self.convert(x)
+        dim = self.rng.randrange(x.array.ndim)
+        kept = [d for d in range(x.array.ndim) if d != dim]
+        for _ in range(self.rng.choice([1, 1, 2])):
+            op = self.rng.choice([("arith.addi", np.add), ("arith.maxsi", np.maximum)])
+            totals = self.p.reduce(*op, x, dim, 3)
+            x = self.p.add_broadcast(x, totals, kept, self.rng.randrange(x.array.ndim))
+        return x
+
     # Masks and indices.
 
     def mask(self, shape):

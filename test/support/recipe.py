@@ -14,7 +14,7 @@ BOUNDARIES = [2**power for power in [4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, *range(9, 
 MOVES = ["permute", "slice", "reshape", "contiguous"] * 3 + ["regroup", "tile", "clone"] * 2
 MOVES += ["expand", "unfold", "nonzero", "add", "metadata", "cast"]
 COMPUTATIONS = ["add", "convert"] * 3 + ["roll", "concat", "pad", "insert", "reduce"] * 2
-COMPUTATIONS += ["arithmetic", "where", "generic"] * 2 + ["constant", "window"]
+COMPUTATIONS += ["arithmetic", "where", "generic"] * 2 + ["constant", "window"] + ["center"] * 4
 SELECTIONS = ["select"] * 5 + ["gather", "cumsum"] * 3 + ["masked_scatter", "scatter"] * 2
 SELECTIONS += ["count"]
 

@@ -29,6 +29,14 @@ REACHED_AS = {
     "log_sigmoid_forward": "nn.functional.logsigmoid",
     **{name: f"nn.functional.{name}" for name in ACTIVATIONS},
     "zero": "zero_",
+    "_softmax": "softmax",
+    "_log_softmax": "log_softmax",
+    "_safe_softmax": "torch.ops.aten._safe_softmax.default",
+    "_native_batch_norm_legit": "nn.functional.instance_norm",
+    "_native_batch_norm_legit_no_training": "nn.functional.batch_norm",
+    "_fused_rms_norm": "nn.functional.rms_norm",
+    "native_group_norm": "nn.functional.group_norm",
+    "linalg_vector_norm": "linalg.vector_norm",
     **{
         f"{kind}_pad{n}d": "nn.functional.pad"
         for kind in ("reflection", "replication")
@@ -41,12 +49,13 @@ WITHOUT_SAMPLES = {
     *("_unsafe_index", "_unsafe_index_put", "unsafe_split_with_sizes"),
     *(f"{name}_backward" for name in ("select", "slice", "sigmoid", "tanh", "log_sigmoid")),
     *(f"{name}_backward" for name in (*ACTIVATIONS, "_prelu_kernel")),
-    *("convert_element_type", "iota"),
+    *(f"native_{name}_norm_backward" for name in ("layer", "group", "batch")),
+    *("_fused_rms_norm_backward", "_log_softmax_backward_data", "convert_element_type", "iota"),
 }
 CONVERTED = {op.overloadpacket.__name__ for op in CONVERTERS}
 NAMES = {REACHED_AS.get(name, name) for name in CONVERTED - WITHOUT_SAMPLES}
 NAMES |= {"contiguous", "flatten", "narrow", "chunk", "repeat_interleave", "take_along_dim"}
-OTHER_OPS = re.compile("circular|complex|decimals|reduction_with_dim|replicate_negative")
+OTHER_OPS = re.compile("circular|complex|decimals|replicate_negative")
 INFOS = [
     info for info in op_db if info.name in NAMES and not OTHER_OPS.match(info.variant_test_name)
 ]

@@ -102,7 +102,9 @@ def compile_lazily(function, export, dynamic, options):
 
 def is_untraceable(error, function, calls, export, dynamic, gradients):
     if export:
-        is_complex_item = isinstance(error, td.CompileError) and "item NYI" in str(error)
+        is_complex_item = isinstance(error, td.CompileError) and any(
+            words in str(error) for words in ("item NYI", "and 'SymBool'")
+        )
         return is_complex_item or isinstance(error.__cause__, GuardOnDataDependentSymNode)
     if re.search("which Dynamo has wrong|that Dynamo may have fixed", str(error)):
         return True

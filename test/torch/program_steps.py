@@ -170,18 +170,41 @@ REDUCTIONS = read(
     + each("{x}.@({dims}, keepdim={flag}) if has_one_zero({x})", "amax amin")
     + "{x}.cumsum({d}) if sums({x}); {x}.count_nonzero(); {x}.count_nonzero({dims})",
 )
+ROWS = read(
+    "computes",
+    each("{x}.@(); {x}.@({d}, keepdim={flag})", "argmax argmin")
+    + each("{x}.@({d}).indices", "max min")
+    + """
+    {x}.aminmax(dim={d})[{flag}] if has_one_zero({x}); {x}.sign().prod({d}) if sums({x})
+    {x} - {x}.amax({dims}, keepdim=True) if has_one_zero({x}); {x}.sign().prod() if sums({x})
+    {x} * {x}.sum({dims}, keepdim=True) if sums({x}); {x} == {x}.min() if has_one_zero({x})
+    torch.linalg.vector_norm({x}, inf, {dims}); torch.linalg.vector_norm({x}, 1, {d}) if sums({x})
+    """,
+)
+ROWS += read(
+    "blends",
+    each("{x}.@({d}) if sums({x})", "softmax log_softmax logsumexp var std")
+    + each("torch.@({x}, {dims}, correction={n})[{flag}] if sums({x})", "var_mean std_mean")
+    + each("aten.@_backward_data({w}, {x} * 0 - 1, {d}, {x}.dtype) if sums({w})", "_softmax")
+    + """
+    aten._safe_softmax({x}, {d}) if sums({x}); torch.linalg.vector_norm({x}, 2, {d}) if sums({x})
+    F.layer_norm({x}, {x}.shape[-1:], eps=0.5) if sums({x})
+    F.rms_norm({x}, {x}.shape[-2:], eps=0.5) if sums({x})
+    F.group_norm({x}, 1, eps=0.5) if sums({x}); F.instance_norm({x}, eps=0.5) if sums({x})
+    F.batch_norm({x}, {x}.new_ones({x}.shape[1]), {x}.new_ones({x}.shape[1])) if sums({x})
+    """,
+)
 # PyTorch runs these between the regions.
 FOREIGN = read(
     "computes",
     """
-    {x}.sort(dim={d}, stable=True).values; {x}.cummax({d}).values; {x}.argmax({d})
+    {x}.sort(dim={d}, stable=True).values; {x}.cummax({d}).values;
     {x}.topk(1, {d}).values if has_one_zero({x}); {x}.rot90(1, ({d}, {e})); {x}.diag_embed()
     {x} @ {w}.mT if adds_exactly({x}, {w}); F.max_pool2d({x}, 1); {x}.nan_to_num()
     F.interpolate({x}, scale_factor=2.0); F.softshrink({x}); {x}.copysign({y})
     {x}.diagonal_scatter({w}.diagonal(0, {d}, {e}), 0, {d}, {e})
     """,
 )
-FOREIGN += read("blends", "{x}.softmax({d}); F.layer_norm({x}, {x}.shape[-1:]) if sums({x})")
 WRITES = read(
     "computes",
     """
@@ -208,6 +231,7 @@ FAMILIES = [
     (INDEXING, 3),
     (SELECTIONS, 1),
     (REDUCTIONS, 2),
+    (ROWS, 3),
     (FOREIGN, 1),
     (WRITES, 6),
 ]

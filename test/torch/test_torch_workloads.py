@@ -4,15 +4,16 @@ import torch
 from oracle import assert_same, compiled
 from workloads import WORKLOADS
 
-KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5}
+KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5, "repetition_penalty": 2}
+# Their exponentials and roots differ in the last place.
+INEXACT = {"score_threshold_decode", "add_rms_norm", "channels_last_norm", "masked_softmax"}
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_results(name, dynamic, target):
     workload = WORKLOADS[name]
-    # Its exponentials differ in the last place.
-    exact = name != "score_threshold_decode"
+    exact = name not in INEXACT
     ours = compiled(workload.fn, target, dynamic)
     assert_same(ours, workload.fn, workload.make(False), target, exact)
 

@@ -1,5 +1,7 @@
 """Writes to inputs and to temporaries."""
 
+import re
+
 import pytest
 import tensor_dialect as td
 import torch
@@ -92,7 +94,7 @@ def fill_a_temporary_in_a_loop(cache, row):
     out = cache @ torch.eye(8)
     before = out[:3] * 1
     for step in range(3):
-        out[step] = row = torch.softmax(row + out[step + 1], 0)
+        out[step] = row = (row + out[step + 1]).sort().values
     return out, before
 
 
@@ -141,14 +143,13 @@ def test_a_write_to_a_row_touches_a_row(function):
         exported(cache, row)
     assert largest.elements <= 16
     assert not torch.equal(cache, before)
-    regions = td.torch.explain(function, cache, row).regions
-    assert not any(
-        "1000x8" in region.mlir.partition("->")[2].partition("\n")[0] for region in regions
-    )
+    for region in td.torch.explain(function, cache, row, fallback=False).regions:
+        buffers = td.opt(region.mlir, "td-optimize,td-to-gpu")
+        assert not re.search(r"gpu\.alloc.*<(1000x8|8x1000|8000)x", buffers)
 
 
 @pytest.mark.parametrize("function", ROW_WRITES)
-def test_other_rows_are_not_written_under_dynamo(function):
+def test_other_rows_are_not_written_under_dynamo(function, ran):
     cache, row = torch.rand(1000, 8), torch.rand(8)
     ours = compiled(function)
     ours(cache, row)
@@ -156,7 +157,7 @@ def test_other_rows_are_not_written_under_dynamo(function):
         ours(cache, row)
     copies = [x.input_shapes[0] for x in profile.events() if x.name == "aten::copy_"]
     assert not any(shape in ([1000, 8], [8, 1000], [8000]) for shape in copies)
-    assert any(x.name in ("aten::copy_", "aten::index_put_") for x in profile.events())
+    assert ran or copies
 
 
 def test_temporaries_are_updated_in_place():
@@ -199,3 +200,74 @@ def test_a_result_on_the_way_to_an_inputs_new_value(step):
         return between
 
     check(function, torch.arange(8.0), fallback=True)
+
+
+def write_keys_and_values(pages, new, slots):
+    pages[0, slots // 4, slots % 4] = new[:, 0] * 0.5
+    return new.sum(1)
+
+
+def add_rows(pages, new, slots):
+    pages.view(-1, 40).index_add_(0, slots, new[:, 1].relu())
+
+
+def penalize(pages, new, slots):
+    rows, tokens = pages.view(-1, 40)[: len(slots)], slots[:, None] * slots // 10
+    rows.scatter_(1, tokens, rows.gather(1, tokens) * 2)
+
+
+def normalize_both(pages, new, slots):
+    new.add_(1)
+    pages.sub_(pages.amax(-1, keepdim=True))
+
+
+def make_pages():
+    return torch.randn(2, 5, 4, 40), torch.randn(7, 2, 40), torch.randperm(20)[:7]
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("function", [write_keys_and_values, add_rows, penalize, normalize_both])
+def test_a_region_writes_in_place(function, dynamic, target, ran):
+    check(function, *make_pages(), target=target, dynamic=dynamic)
+    assert ran[-1].updated
+    lowered = td.opt(ran[-1].source.text, "td-optimize,td-to-gpu")
+    assert len(re.findall(r"gpu\.alloc.*f32", lowered)) == int(function is write_keys_and_values)
+
+
+def test_a_write_advances_the_version():
+    pages, new, slots = make_pages()
+    weight = torch.ones((), requires_grad=True)
+    loss = (pages * weight).sum()
+    td.torch.export(add_rows, (pages, new, slots))(pages, new, slots)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("target", ["cpu", "gpu-sim"])
+def test_a_bad_index_leaves_the_other_rows(target):
+    pages, new, _ = make_pages()
+    slots, before = torch.tensor([3, 99, 5, -7, 6, 8, 9]), pages.clone()
+    with pytest.raises(IndexError):
+        compiled(add_rows, target)(pages, new, slots)
+    changed = (pages != before).view(-1, 40).any(1).nonzero().flatten()
+    assert set(changed.tolist()) <= {3, 5, 6, 8, 9}
+    twice = before.view(-1, 40)[3] + 2 * new[0, 1].relu()
+    assert not torch.allclose(pages.view(-1, 40)[3], twice)
+
+
+def test_a_source_within_the_destination():
+    def function(rows, source):
+        rows[torch.tensor([1, 2])] = source * 2
+
+    exported = td.torch.export(function, (torch.zeros(4, 3), torch.zeros(2, 3)))
+    ours, expected = torch.arange(12.0).view(4, 3), torch.arange(12.0).view(4, 3)
+    exported(ours, ours[:2])
+    function(expected, expected[:2])
+    assert torch.equal(ours, expected)
+
+
+def test_a_scatter_into_overlapping_windows():
+    def function(x, row):
+        return x.unfold(0, 2, 1).select_scatter(row, 0, 1).flip(0)
+
+    check(function, torch.arange(5.0), torch.tensor([8.0, 9.0]), fallback=True, singleton=True)

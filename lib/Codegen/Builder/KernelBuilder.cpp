@@ -49,12 +49,14 @@ Ptr KernelBuilder::getPointer(const Buffer &buffer) {
   return toPointer(get(buffer.getAddress()));
 }
 
-void KernelBuilder::emitEmptyAssembly(ValueRange operands,
-                                      StringRef constraints) {
-  LLVM::InlineAsmOp::create(*this, Type(), operands, "", constraints,
-                            /*has_side_effects=*/true,
-                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                            LLVM::AsmDialectAttr(), ArrayAttr());
+Value KernelBuilder::emitEmptyAssembly(ValueRange operands,
+                                       StringRef constraints, Type result) {
+  return LLVM::InlineAsmOp::create(*this, result, operands, "", constraints,
+                                   /*has_side_effects=*/true,
+                                   /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None,
+                                   LLVM::AsmDialectAttr(), ArrayAttr())
+      .getRes();
 }
 
 void KernelBuilder::keepApart(function_ref<void()> accesses) {

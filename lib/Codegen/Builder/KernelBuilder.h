@@ -86,7 +86,8 @@ public:
 
 protected:
   /// An instruction that LLVM cannot see through, and that is none in the end.
-  void emitEmptyAssembly(ValueRange operands, StringRef constraints);
+  Value emitEmptyAssembly(ValueRange operands, StringRef constraints,
+                          Type result = {});
   /// Returns a value that is available throughout the kernel.
   virtual Value addParameter(Value hostValue) = 0;
 

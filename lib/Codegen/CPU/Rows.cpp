@@ -22,8 +22,10 @@ using namespace mlir::td;
 using namespace mlir::td::cpu;
 
 static constexpr int64_t kLanes = Sweep::kLanes;
-/// The most rows of a tile, and the most that a value of one of them takes.
-static constexpr int64_t kMaxWidth = 256, kSlotBytes = 16;
+/// The most rows of a tile.
+static constexpr int64_t kMaxWidth = 1024;
+/// Across a tile that is not resident, the loads run so many points ahead.
+static constexpr int64_t kPointsAhead = 4;
 static constexpr size_t kMaxKept = 2;
 
 static Expr roundUpToLanes(Expr count) {
@@ -53,11 +55,16 @@ struct RowsPlan {
     if (isResident)
       return;
     Expr elements = length * minimum(width, nest.extents[nest.getRowLoop()]);
+    // Each part gathers the totals of all, which must be little of its work.
+    constexpr int64_t kLeastPartLength = 512;
+    Expr most = minimum(
+        divide(elements, settings["part_elements"]),
+        divide(length, std::min(kLeastPartLength, settings["part_elements"])));
     parts = choose(
         isLess(tiles, settings["items"] / 4),
-        maximum(minimum(divide(settings["items"], maximum(tiles, Expr(1))),
-                        divide(elements, settings["part_elements"])),
-                Expr(1)),
+        maximum(
+            minimum(divide(settings["items"], maximum(tiles, Expr(1))), most),
+            Expr(1)),
         Expr(1));
   }
 
@@ -77,22 +84,32 @@ struct RowsPlan {
 
     // A wide tile has long runs in what lies across it.
     bool isWide = isAcross || !turned.empty();
-    int64_t least = isWide ? kLanes : 1;
+    int64_t unit = isWide ? kLanes : 1;
+    mostWidth = isAcross ? kMaxWidth : kMaxWidth / 4;
     Expr padded = roundUpToLanes(maximum(length, Expr(1)));
-    fits = isAtMost(padded * least, capacity);
-    Expr wanted = divide(isWide ? capacity / 2 : capacity / 16, padded * least);
-    width = minimum(maximum(wanted, Expr(1)), Expr(kMaxWidth / least)) * least;
+    fits = isAtMost(padded * unit, capacity);
+    Expr wanted = divide(isAcross ? capacity
+                         : isWide ? capacity / 2
+                                  : capacity / 16,
+                         padded * unit);
+    width = minimum(maximum(wanted, Expr(1)), Expr(mostWidth / unit)) * unit;
+    // Short runs, each in a page of its own, are slower than computing twice.
+    if (isAcross && turned.empty())
+      pays = isAtMost(
+          minimum(nest.extents[nest.getRowLoop()], Expr(kMaxWidth / 8)), width);
     rowPitch = isAcross ? 1 : padded;
     pointPitch = isAcross ? width : 1;
   }
 
-  /// Of the stages with a sweep, and of a last one without.
-  int64_t getPasses() const { return std::ssize(stages); }
+  int64_t getSweeps() const {
+    return llvm::count_if(stages, std::mem_fn(&RowStage::hasSweep));
+  }
 
   const RowNest &nest;
   Schedule settings;
   SmallVector<RowStage, 0> stages;
   bool isResident, isAcross = false;
+  int64_t mostWidth = kMaxWidth;
   Expr length = nest.getReducedCount(), width = 1, parts = 1, tiles = 1;
   /// The parallel loops, with the last one counted in tiles.
   Exprs space = nest.getParallelExtents();
@@ -101,7 +118,7 @@ struct RowsPlan {
   SmallVector<Value> blocks, turned;
   /// Of each block, in elements.
   int64_t capacity = 0;
-  Expr rowPitch = 0, pointPitch = 0, fits = 1;
+  Expr rowPitch = 0, pointPitch = 0, fits = 1, pays = 1;
 };
 
 /// One part of one tile.
@@ -121,10 +138,10 @@ public:
                                            getElementBytes(value.getType()));
     for (const RowStage &stage : plan.stages) {
       for (Value value : stage.head.values)
-        slots[value] = task.allocateScratch(kMaxWidth * kSlotBytes);
+        slots[value] = allocateForRows(value.getType());
       for (const RowTotal &total : stage.totals) {
-        slots[total.result] = task.allocateScratch(kMaxWidth * kSlotBytes);
-        running[total.result] = task.allocateScratch(kMaxWidth * kSlotBytes);
+        slots[total.result] = allocateForRows(total.result.getType());
+        running[total.result] = allocateForRows(total.getTotalType());
       }
     }
   }
@@ -143,7 +160,10 @@ public:
     for (auto [number, stage] : llvm::enumerate(plan.stages)) {
       auto index = static_cast<int64_t>(number);
       Val isNow = plan.parts == 1 ? isWhole : isWhole | pass.equals(index);
-      task.when(plan.parts == 1 ? isWhole : isWhole | (pass > index - 1), [&] {
+      // A last pass without a sweep has work for one part.
+      Val needsHead =
+          (pass > index - 1) & (part.equals(0) | (pass < plan.getSweeps()));
+      task.when(plan.parts == 1 ? isWhole : isWhole | needsHead, [&] {
         task.when(isWhole.equals(0), [&] {
           gather(earlier, partials, firstTotal - std::ssize(earlier));
         });
@@ -152,7 +172,7 @@ public:
       if (!stage.hasSweep())
         continue;
       task.when(isNow, [&] {
-        runSweep(stage, plan.isResident && &stage == costliest);
+        runSweep(stage, plan.isResident ? &stage == costliest : plan.isAcross);
         task.when(isWhole.equals(0),
                   [&] { publish(stage.totals, partials, firstTotal); });
       });
@@ -162,6 +182,12 @@ public:
   }
 
 private:
+  Ptr allocateForRows(Type type) const {
+    return task.allocateScratch(
+        plan.width.getConstant().value_or(plan.mostWidth) *
+        getElementBytes(type));
+  }
+
   void forEachRow(function_ref<void(Val)> body) const {
     if (plan.width == 1)
       return body(task.i64(0));
@@ -297,12 +323,16 @@ private:
       sweep.outputs.emplace_back(getPlace(nest.outputs[output], at)).bypasses =
           bypasses;
     // While the arithmetic runs, memory can deliver the next tile.
+    Vals ahead = at;
+    if (plan.isResident)
+      ahead = locate(row + task.get(plan.width), point);
+    else
+      ahead.back() = ahead.back() + kPointsAhead;
     if (prefetches)
       for (auto [value, input] : llvm::zip_equal(nest.values, nest.inputs))
         if (!blocks.contains(value) &&
             (plan.isAcross ? nest.liesAcross(input) : nest.liesAlong(input)))
-          sweep.prefetched.push_back(
-              getPlace(input, locate(row + task.get(plan.width), point)));
+          sweep.prefetched.push_back(getPlace(input, ahead));
     return sweep;
   }
 
@@ -411,14 +441,14 @@ static void emitRows(CpuHostBuilder &host, const RowsPlan &plan) {
       RowTile(plan, task, item, bypasses).emit(task.capture(pass), partials);
     });
     task.run(items, divide(plan.length, plan.parts) * plan.width *
-                        plan.nest.getMaxBytes());
+                        plan.nest.getMaxBytes() * plan.getSweeps());
   };
   if (plan.parts == 1)
     runPass(host.i64(0));
   else
     host.loop(host.i64(0),
-              host.get(choose(isWhole, Expr(1), Expr(plan.getPasses()))), 1,
-              runPass);
+              host.get(choose(isWhole, Expr(1), Expr(std::ssize(plan.stages)))),
+              1, runPass);
   memref::DeallocOp::create(host, partials);
 }
 
@@ -426,7 +456,7 @@ void cpu::scheduleRows(CpuHostBuilder &host, const RowNest &nest) {
   RowsPlan resident(host, nest, /*isResident=*/true),
       inPasses(host, nest, /*isResident=*/false);
   host.emitChosen(
-      nest.op,
-      {{resident.settings, resident.fits, 1, [&] { emitRows(host, resident); }},
-       {inPasses.settings, 1, 2, [&] { emitRows(host, inPasses); }}});
+      nest.op, {{resident.settings, resident.fits, 1,
+                 [&] { emitRows(host, resident); }, resident.pays},
+                {inPasses.settings, 1, 2, [&] { emitRows(host, inPasses); }}});
 }

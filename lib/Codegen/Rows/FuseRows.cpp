@@ -176,8 +176,8 @@ private:
       for (const Operand &output : link.nest.outputs)
         for (Operation *user : getAccesses(output.getRoot()))
           if (!chain.contains(user) &&
-              !last->isBeforeInBlock(
-                  last->getBlock()->findAncestorOpInBlock(*user)))
+              last->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
+                  last))
             return false;
 
     SmallVector<Value> read;
@@ -250,17 +250,19 @@ private:
   void replace(const RowChain &chain, HostBuilder &host) {
     Operation *first = tdk::getLaunch(chain.links.front().op),
               *last = tdk::getLaunch(chain.links.back().op);
-    host.setInsertionPointAfter(last);
+    // The rest of a group may need its results, and it needs none of theirs.
+    host.setInsertionPoint(last);
     Operation *fused = createFusedOp(chain, host);
     if (!fused)
       return;
+    Operation *start = first == last ? fused : first;
     llvm::SetVector<Value> read, written;
     for (const Link &link : chain.links) {
       read.insert_range(getRoots(LoopOp(link.op).getReads()));
       written.insert_range(getRoots(LoopOp(link.op).getWrites()));
     }
     for (Operation &op : llvm::make_early_inc_range(
-             llvm::make_range(first->getIterator(), last->getIterator()))) {
+             llvm::make_range(start->getIterator(), fused->getIterator()))) {
       auto mayBeFreed = [&](Value root) {
         return !areApart(root, getRootBuffer(op.getOperand(0)));
       };

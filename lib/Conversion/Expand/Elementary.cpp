@@ -103,17 +103,14 @@ static Real sumSeries(Real x, int degree,
 
 static double overFactorial(int n) { return 1 / std::tgamma(n + 1); }
 
-/// For an f32: `exp(x)` is `exp(r) * 2^n`, with `r` within half of `ln 2`.
-static std::pair<Real, Val> splitExp(Real x) {
-  Real rounded = x * std::numbers::log2e + kRounder32, n = rounded - kRounder32;
+/// For an f32: `exp(x)` is `exp(r) * 2^n`, with `r` within half of `ln 2`. The
+/// lowest bits of the second result hold `n + bias`.
+static std::pair<Real, Val> splitExp(Real x, int64_t bias) {
+  double rounder = kRounder32 + static_cast<double>(bias);
+  Real rounded = x * std::numbers::log2e + rounder, n = rounded - rounder;
   Real r = n * -kRoughLn2 + x;
   r = n * (kRoughLn2 - std::numbers::ln2) + r;
-  Real factor = sumSeries(r, 7, overFactorial);
-  return {factor, rounded.getBits() - std::bit_cast<int32_t>(kRounder32)};
-}
-
-static Real scale(Real x, Val exponent) {
-  return x * x.withBits((exponent + kBias32) << kFractionBits32);
+  return {sumSeries(r, 7, overFactorial), rounded.getBits()};
 }
 
 static Val shiftSigned(CodeBuilder &code, Val bits, int64_t count) {
@@ -122,11 +119,15 @@ static Val shiftSigned(CodeBuilder &code, Val bits, int64_t count) {
 
 static Real emitExp(Real x) {
   // Beyond these bounds the result is 0 or infinite.
-  auto [factor, exponent] = splitExp(x.clamp(-105, 89));
+  constexpr double kLeast = -104, kMost = 89;
+  auto [factor, exponents] = splitExp(x.clamp(kLeast, kMost), 2 * kBias32);
   // In two steps, each power of 2 is a normal number.
-  Val half = shiftSigned(*x.code, exponent, 1);
-  factor = scale(factor, half);
-  return scale(factor, exponent - half);
+  Val first = (exponents << (kFractionBits32 - 1)) & -(1 << kFractionBits32);
+  Val second = (exponents << kFractionBits32) - first;
+  // A product that underflows takes a CPU a hundred cycles, and a masked
+  // softmax is full of them.
+  return factor * x.withBits(first).unless(x.is(Relation::OLT, kLeast), 0) *
+         x.withBits(second);
 }
 
 /// Of `x^(2k + 1)` in the series of `tanh`, whose derivative is `1 - tanh^2`.
@@ -145,8 +146,8 @@ static Real emitTanh(Real x) {
 
   // The result is 1 from 9.1 on.
   size = size.unless(size.is(Relation::OGT, 10), 10);
-  auto [factor, exponent] = splitExp(size + size);
-  Real sum = scale(factor, exponent) + 1;
+  auto [factor, exponent] = splitExp(size + size, kBias32);
+  Real sum = factor * x.withBits(exponent << kFractionBits32) + 1;
   Real far = x.like(-2) / sum + 1;
   // Below a result of one half, the difference would lose digits.
   return far.unless(size.is(Relation::OLT, 0.55), near).withSignOf(x);

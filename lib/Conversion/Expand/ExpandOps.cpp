@@ -28,6 +28,16 @@ static Value expandExtremum(CodeBuilder &code, Value a, Value b,
       return LLVM::MaximumOp::create(code, a, b);
     return LLVM::MinimumOp::create(code, a, b);
   }
+  // Against a constant it is one comparison, which a CPU has an instruction
+  // for.
+  if (APFloat bound(0.0);
+      matchPattern(b, m_ConstantFloat(&bound)) && !bound.isNaN()) {
+    bool takesTies = bound.isZero() && bound.isNegative() != isMaximum;
+    CmpFPredicate loses =
+        isMaximum ? (takesTies ? CmpFPredicate::OLE : CmpFPredicate::OLT)
+                  : (takesTies ? CmpFPredicate::OGE : CmpFPredicate::OGT);
+    return arith::SelectOp::create(code, compare(code, loses, a, b), b, a);
+  }
   Val x = toRaw(code, a), y = toRaw(code, b);
   Val wins =
       compare(code, isMaximum ? CmpFPredicate::OGT : CmpFPredicate::OLT, a, b) |

@@ -5,6 +5,7 @@
 #include "Codegen/Linalg/Linalg.h"
 #include "Conversion/TDToLinalg/OpLowering.h"
 #include "Dialect/IR/SignatureAttrs.h"
+#include "Dialect/Transforms/UpstreamRewrites.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Kernel/Attributes.h"
@@ -126,6 +127,7 @@ public:
   LogicalResult run(const ConvertTDToLinalgPassOptions &options) {
     if (failed(verifyConstants(module)))
       return failure();
+    decomposeSoftmax(module);
     fillStartsOfReductions(module);
     SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();

@@ -36,6 +36,13 @@ static double estimateBytes(Value tensor) {
   return count;
 }
 
+/// Only in a group is it unrolled, and so runs in vectors.
+static bool isShortReduction(Operation *op) {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  return structured && structured.getNumReductionLoops() != 0 &&
+         !isLongReduction(op);
+}
+
 static remark::RemarkOpts named(StringRef name) {
   return remark::RemarkOpts::name(name).category("td-fuse");
 }
@@ -97,7 +104,9 @@ public:
       auto sole =
           group.ops.size() == 1 ? dyn_cast<FusibleOp>(group.ops[0]) : nullptr;
       bool hasParts = sole && sole.hasParts();
-      if (group.ops.size() < (settings.singleton || hasParts ? 1U : 2U))
+      bool isWorthIt = settings.singleton || hasParts ||
+                       llvm::any_of(group.ops, isShortReduction);
+      if (group.ops.size() < (isWorthIt ? 1U : 2U))
         continue;
       std::ranges::sort(group.ops, {},
                         [&](Operation *op) { return positions[op]; });

@@ -34,6 +34,7 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
   void runOnOperation() override {
     Operation *root = getOperation();
     inlineFusions(root);
+    decomposeSoftmax(root);
     GreedyRewriteConfig config;
     config.enableFolding(false)
         .setUseTopDownTraversal()

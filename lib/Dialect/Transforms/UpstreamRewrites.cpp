@@ -4,6 +4,7 @@
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -26,6 +27,23 @@ void td::pinFreshResults(Operation *root) {
         continue;
       auto pin = CloneOp::create(builder, op->getLoc(), result);
       result.replaceAllUsesExcept(pin, pin);
+    }
+  });
+}
+
+void td::decomposeSoftmax(Operation *root) {
+  root->walk([](linalg::SoftmaxOp op) {
+    OpBuilder builder(op);
+    if (!op.hasPureTensorSemantics() ||
+        !isa<FloatType>(op.getInputOperandType().getElementType()) ||
+        op.getInputOperandType().getElementType() !=
+            op.getOutputOperandType().getElementType())
+      return;
+    if (FailureOr<SmallVector<Value>> results = op.decomposeOperation(builder);
+        succeeded(results)) {
+      op->replaceAllUsesWith(
+          *results); // NOLINT(*-optional-access): it is checked.
+      op.erase();
     }
   });
 }

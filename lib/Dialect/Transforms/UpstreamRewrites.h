@@ -16,6 +16,9 @@ namespace mlir::td {
 /// clone again if the op is still there.
 void pinFreshResults(Operation *root);
 
+/// Writes each `linalg.softmax` on tensors as its reductions and maps.
+void decomposeSoftmax(Operation *root);
+
 /// Restates the ops that upstream's folds and canonicalizations get wrong.
 void avoidWrongRewrites(Operation *root);
 

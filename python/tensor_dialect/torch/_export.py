@@ -64,6 +64,8 @@ class Program:
             self.hazard = HazardError(hazard.reason)
         except Exception as error:
             is_tracers = type(error).__module__.startswith("torch")
+            # An operator turns the tracer's failure into Python's own error.
+            is_tracers |= isinstance(error, TypeError) and "'FakeTensor' and 'Sym" in str(error)
             if not is_tracers and not isinstance(error, NotImplementedError):
                 raise
             raise CompileError(f"cannot trace the function: {error}") from error

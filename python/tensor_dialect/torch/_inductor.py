@@ -75,7 +75,7 @@ torch.library.register_fake("tensor_dialect::region", trace_region, lib=LIBRARY)
 def add_region(
     graph: Graph, plan: Plan, call: RegionCall, function: Callable[..., Any], arguments: list[Node]
 ) -> list[Node]:
-    values = pytree.tree_leaves([get_value(node) for node in call.outputs])
+    values = call.flatten(get_value)
     with find_fake_mode(plan.graph):
         fakes = [
             x if isinstance(x, torch.Tensor) else torch.empty((x, 0), device=call.region.device)

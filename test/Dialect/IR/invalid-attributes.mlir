@@ -72,3 +72,21 @@ func.func private @f(tensor<2x3xf32>) -> (tensor<2x3xf32> {td.aliases = 1})
 // aliases.C2
 // expected-error @+1 {{whose storage a 'tensor<2x3xf32>' cannot share}}
 func.func private @f(tensor<6xi8>) -> (tensor<2x3xf32> {td.aliases = 0})
+
+// -----
+
+// updates.C1
+// expected-error @+1 {{which cannot hold a 'tensor<3x2xf32>'}}
+func.func private @f(tensor<2x3xf32>) -> (tensor<3x2xf32> {td.updates = 0})
+
+// -----
+
+// updates.C2
+// expected-error @+1 {{names the same argument as result 0}}
+func.func private @f(tensor<2xf32>) -> (tensor<2xf32> {td.updates = 0}, tensor<2xf32> {td.updates = 0})
+
+// -----
+
+// updates.C3
+// expected-error @+1 {{so it can have no td.layout}}
+func.func private @f(tensor<2xf32>) -> (tensor<2xf32> {td.updates = 0, td.layout = #td.layout<strides = [2]>})

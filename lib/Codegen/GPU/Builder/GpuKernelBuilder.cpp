@@ -233,6 +233,10 @@ void GpuKernelBuilder::pin(Val value) {
   emitEmptyAssembly(Value(value.to(32)), "r");
 }
 
+Val GpuKernelBuilder::hide(Val word) {
+  return wrap(emitEmptyAssembly(Value(word), "=r,0", word.getType()));
+}
+
 void GpuKernelBuilder::createLaunch(Value grid) {
   Value one = host.toIndex(host.i64(1));
   Value threads = host.toIndex(host.i64(blockSize));

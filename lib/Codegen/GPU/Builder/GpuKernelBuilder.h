@@ -62,6 +62,8 @@ public:
 
   /// Keeps LLVM from moving the loads that `value` needs down to its use.
   void pin(Val value);
+  /// The same `word` of 32 bits. What is computed from it stays in its loop.
+  Val hide(Val word);
 
   /// Ends the kernel, and launches it unless `blocks` is 0.
   void launch(Expr blocks);

@@ -59,6 +59,19 @@ public:
     Val inRow = k.divide(k.thread, plan.minor);
     level = inRow & (depth - 1);
     column = k.divide(inRow, plan.depth) * minor + (k.thread & (minor - 1));
+  }
+
+  void emit() {
+    if (plan.isResident)
+      return emitResident();
+    enterTile();
+    k.when(isCut & (pass > 0), [&] { waitForEarlierPasses(); });
+    emitFrom(0, 0);
+    k.when(isCut, [&] { resetTickets(); });
+  }
+
+private:
+  void enterTile() {
     IndexWidth width = IndexWidth::get(plan.rows);
     unsigned bits = isProved(width.suffices) ? width.bits : 64;
     Val index = tile.to(bits) * k.get(plan.width, bits) + column.to(bits);
@@ -69,16 +82,45 @@ public:
                         nest.getParallelExtents());
   }
 
-  void emit() {
-    if (plan.isResident)
-      for (int64_t slot : llvm::seq(plan.batch))
-        resident.push_back(locate(level.to(64) + k.get(plan.depth) * slot));
-    k.when(isCut & (pass > 0), [&] { waitForEarlierPasses(); });
-    emitFrom(0, 0);
-    k.when(isCut, [&] { resetTickets(); });
+  Val hide(Val vector) const {
+    if (vector.getBits() >= 32 || vector.getLanes() * vector.getBits() < 32)
+      return vector;
+    Vals words = toWords(k, vector);
+    for (Val &word : words)
+      word = k.hide(word);
+    return k.bitcast(k.pack(words), vector.getType());
   }
 
-private:
+  void emitResident() {
+    row.assign(nest.getParallelExtents().size(), k.i64(0));
+    for (int64_t slot : llvm::seq(plan.batch))
+      resident.push_back(locate(level.to(64) + k.get(plan.depth) * slot));
+    auto takeTile = [&](Val next) {
+      tile = next;
+      enterTile();
+      for (Item &item : resident)
+        llvm::copy(row, item.at.begin());
+      emitFrom(0, 0);
+    };
+    if (plan.turns == 1)
+      return takeTile(tile);
+    for (auto [value, input] : llvm::zip_equal(nest.values, nest.inputs))
+      if (plan.isShared(input))
+        for (Item &item : resident)
+          load(item, value);
+    Val first = tile * k.get(plan.turns, 32);
+    k.loop(first, (first + k.get(plan.turns, 32)).min(k.get(plan.tiles, 32)), 1,
+           [&](Val next) {
+             // Widened before the loop, they would take twice the registers.
+             for (Item &item : resident)
+               for (Val &shared : llvm::make_second_range(item.loaded))
+                 shared = hide(shared);
+             takeTile(next);
+             if (sharedBytes != 0)
+               k.barrier();
+           });
+  }
+
   /// `firstTotal` counts those of the stages before.
   void emitFrom(int64_t number, int64_t firstTotal) {
     const RowStage &stage = plan.stages[number];

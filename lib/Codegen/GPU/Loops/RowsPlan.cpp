@@ -31,7 +31,7 @@ RowsPlan::RowsPlan(GpuHostBuilder &host, const RowNest &nest, Kind kind)
              kind == Kind::Turning);
   if (isRefuted(isLegal))
     return;
-  planThreads();
+  planThreads(host.target);
   // All the schedules of a kernel share its registers, so it holds few. Where
   // only the call tells whether vectors are legal, they usually are.
   if (kind == Kind::ResidentElements)
@@ -93,7 +93,7 @@ void RowsPlan::planAccess(bool isWide, bool turns) {
   items = productOf(vectors);
 }
 
-void RowsPlan::planThreads() {
+void RowsPlan::planThreads(const GpuTarget &target) {
   int64_t large = std::max<int64_t>(
       llvm::count_if(nest.inputs,
                      [&](const Operand &x) { return nest.isLarge(x); }),
@@ -122,6 +122,16 @@ void RowsPlan::planThreads() {
         divideUp(items, depth).getConstant().value_or(loads), 1, most);
     isLegal =
         both(isLegal, both(isLess(0, items), isAtMost(items, depth * batch)));
+    // Enough blocks remain for the last ones to end together.
+    constexpr int64_t kMostTurns = 16, kLeastBlocks = 8;
+    // With a dynamic length, the loop would double the registers.
+    if (items.isConstant() && llvm::any_of(nest.inputs, [&](const Operand &x) {
+          return isShared(x);
+        }))
+      turns =
+          minimum(maximum(divide(tiles, target.multiprocessors * kLeastBlocks),
+                          Expr(1)),
+                  Expr(kMostTurns));
     return;
   }
   // Copies of a body with branches would only take registers.
@@ -139,6 +149,10 @@ void RowsPlan::planThreads() {
                  Expr(1));
 }
 
+bool RowsPlan::isShared(const Operand &input) const {
+  return input.isMemory && input.getInnerStride() != 0 && !nest.isLarge(input);
+}
+
 bool RowsPlan::hasWholeBatches() const {
   Expr round = parts * depth * batch;
   return items.isConstant() && round.isConstant() &&
@@ -149,7 +163,7 @@ Expr RowsPlan::getBlocks() const {
   // A last stage that has no sweep needs only one block for each tile.
   Expr cut =
       parts * (std::ssize(stages) - 1) + (stages.back().hasSweep() ? parts : 1);
-  return tiles * choose(isEqual(parts, 1), Expr(1), cut);
+  return divideUp(tiles, turns) * choose(isEqual(parts, 1), Expr(1), cut);
 }
 
 Expr RowsPlan::getPartialSlots() const {

@@ -11,8 +11,8 @@ namespace mlir::td::cuda {
 /// The least power of two that is at least `count`, or else `limit`.
 Expr roundUpToPowerOfTwo(Expr count, int64_t limit);
 
-/// The numbers of one of the row schedules. They do not follow the target, so
-/// that float sums have one order.
+/// The numbers of one of the row schedules. Those that divide a row do not
+/// follow the target, so that float sums have one order.
 struct RowsPlan {
   enum class Kind : uint8_t {
     Resident,
@@ -33,6 +33,8 @@ struct RowsPlan {
   bool isTurned(const Operand &output) const {
     return turnedLoop != 0 && output.getStrides()[turnedLoop] == 1;
   }
+  /// Whether it is memory along a row that is the same for all, as weights are.
+  bool isShared(const Operand &input) const;
   Expr getBlocks() const;
   /// Of 8 bytes, for the totals of the parts.
   Expr getPartialSlots() const;
@@ -57,10 +59,12 @@ struct RowsPlan {
   /// rows of a tile.
   Expr minor = 1, depth = 1, width = 1;
   Expr rows = nest.getParallelCount(), tiles = 1, parts = 1;
+  /// The tiles that a block takes in turn, with one load of what they share.
+  Expr turns = 1;
 
 private:
   void planAccess(bool isWide, bool turns);
-  void planThreads();
+  void planThreads(const GpuTarget &target);
 };
 
 } // namespace mlir::td::cuda

@@ -110,6 +110,16 @@ def shares_first_argument(node: Node) -> bool:
     return bool(node.args) and isinstance(node.args[0], Node) and (is_view(node) or mutates(node))
 
 
+def list_used_parts(node: Node, value: Any) -> list[Any]:
+    """The parts of the node's `value`, or that alone, with None for those that nobody takes."""
+    if not isinstance(value, (tuple, list)):
+        return [value]
+    if any(user.target is not operator.getitem for user in node.users):
+        return list(value)
+    used = {user.args[1] % len(value) for user in node.users}
+    return [part if number in used else None for number, part in enumerate(value)]
+
+
 def find_root(node: Node) -> Node:
     """The node that has allocated the storage of `node`."""
     while shares_first_argument(node):

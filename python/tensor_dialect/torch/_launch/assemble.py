@@ -9,7 +9,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from ..._errors import CompileError, ErrorCode
-from .._core.graph import get_value, reach, rewrite_negative_powers
+from .._core.graph import get_value, list_used_parts, reach, rewrite_negative_powers
 from .._partition.plan import Plan, RegionCall
 from .call import compile_call
 from .mispredictions import allow_second_run, check_assumptions
@@ -65,7 +65,7 @@ def build_graph(
         for node in step.outputs:
             value = get_value(node)
             copies[node] = (
-                [part if part is None else next(results) for part in value]
+                [x if x is None else next(results) for x in list_used_parts(node, value)]
                 if isinstance(value, (list, tuple))
                 else next(results)
             )

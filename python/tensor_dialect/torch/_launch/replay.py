@@ -7,7 +7,6 @@ from typing import Any
 import sympy
 import torch
 from torch.fx import Node
-from torch.utils import _pytree as pytree
 
 from ..._errors import Error, ErrorCode
 from ..._ir import to_int_if_constant
@@ -41,20 +40,11 @@ def answer(
     elif call.region.device.type == "cpu" or is_from_host:
         with suppress(Unknown), adopting(error), torch.no_grad(), torch._C._DisableAutocast():
             values = Replay(call, arguments).run()
-            if not is_bounded and all(map(was_traced, values, find_fakes(call))):
+            if not is_bounded and all(map(was_traced, values, call.flatten(get_value))):
                 return tuple(map(lay_out, values, call.results))
     failure = (RunIndexError if error.code == ErrorCode.INDEX else RunRuntimeError)(message)
     failure.code = error.code
     raise failure from None
-
-
-def find_fakes(call: RegionCall) -> list[Any]:
-    return flatten([get_value(node) for node in call.outputs])
-
-
-def flatten(values: list[Any]) -> list[Any]:
-    """A gradient that was not asked for is no result."""
-    return [value for value in pytree.tree_leaves(values) if value is not None]
 
 
 def was_traced(value: Any, fake: Any) -> bool:
@@ -103,7 +93,7 @@ class Replay:
                 raise Unknown
             args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), self.get)
             self.bind(node, node.target(*args, **kwargs))
-        return flatten([self.values[x] for x in self.call.outputs])
+        return self.call.flatten(self.values.__getitem__)
 
     def get(self, node: Node) -> Any:
         if node in self.values:

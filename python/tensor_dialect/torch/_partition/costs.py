@@ -22,6 +22,14 @@ POLYNOMIALS = {
 }
 DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
+# Each of these is several of our ops in one kernel, which beats PyTorch's from `MANY_ELEMENTS` on.
+ROW_OPS = {
+    *(aten._softmax, aten._safe_softmax, aten._log_softmax, aten.logsumexp),
+    *(aten._softmax_backward_data, aten._log_softmax_backward_data),
+    *(aten.native_layer_norm, aten.native_group_norm, aten._fused_rms_norm),
+    *(aten.var, aten.std, aten.var_mean, aten.std_mean, aten.argmax, aten.argmin),
+}
+MANY_ELEMENTS = 1 << 18
 # A call from Inductor's code costs as much as moving this many bytes.
 INDUCTOR_BYTES = 1 << 20
 
@@ -59,10 +67,15 @@ def moves(node: Node) -> bool:
     return node.target is not aten.copy_.default and CONVERTERS[find_functional_op(node)].moves
 
 
+def has_large_rows(node: Node) -> bool:
+    return get_packet(node) in ROW_OPS and count_elements(node.args[0]) >= MANY_ELEMENTS
+
+
 def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:
     """Why connected nodes are not worth a call."""
     if not is_for_inductor:
-        return None if len(nodes) > 1 or moves(nodes[0]) else "it has nothing to fuse with"
+        is_worth_it = len(nodes) > 1 or moves(nodes[0]) or has_large_rows(nodes[0])
+        return None if is_worth_it else "it has nothing to fuse with"
     moved = [
         x for x in nodes if moves(x) and get_packet(x) is not torch.ops.prims.convert_element_type
     ]

@@ -1,5 +1,6 @@
 """From a graph of ATen ops to regions of MLIR, and the nodes that PyTorch runs between them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from .._core.graph import (
     has_effects,
     is_metadata_op,
     is_view,
+    list_used_parts,
     mutates,
     reach,
     remove_dead_nodes,
@@ -49,13 +51,18 @@ class Fallback:
 
 @dataclass(eq=False)
 class RegionCall:
-    """A region as a function. An output that is a tuple takes a result for each of its parts."""
+    """A region as a function. An output that is a tuple takes a result for each used part."""
 
     region: Region
     source: FunctionSource
     inputs: list[Node]
     outputs: list[Node]
     results: list[Result]
+
+    def flatten(self, get: Callable[[Node], Any]) -> list[Any]:
+        """A value for each result, from those that `get` gives for the outputs."""
+        parts = (x for node in self.outputs for x in list_used_parts(node, get(node)))
+        return [part for part in parts if part is not None]
 
     @property
     def updated(self) -> list[int]:
@@ -266,10 +273,8 @@ class Plan:
             if node.target is aten.sym_size.int:
                 writer.add_size_output(node)
                 continue
-            values, fakes = writer.values[node], get_value(node)
-            for value, fake in (
-                zip(values, fakes, strict=True) if isinstance(values, list) else [(values, fakes)]
-            ):
+            parts = (list_used_parts(node, x) for x in (writer.values[node], get_value(node)))
+            for value, fake in zip(*parts, strict=True):
                 if fake is None:
                     continue
                 writer.add_output(

@@ -7,8 +7,9 @@ import torch
 from torch.utils._sympy.functions import FloorDiv, Max, Min, PythonMod
 
 from ..._ir import Shape, Size, Tensor, Unsupported, replace_dim, to_int_if_constant
+from .._capture.overlap import overlaps_itself
 from .._core.registry import converter
-from .._core.sizes import product
+from .._core.sizes import find_dense_order, product
 from .._lowering.builder import Builder
 from .views import select, slice_, wrap_position
 
@@ -129,6 +130,12 @@ def require_shape(b: Builder, source: Tensor, shape: Shape) -> None:
         b.require_equal(own, size, need)
 
 
+def refuse_overlap(b: Builder) -> None:
+    """Eager's copy keeps the strides of overlapping windows, so a write shows in several."""
+    if find_dense_order(b.result) is None and overlaps_itself(b.result):
+        raise Unsupported("the elements of its result overlap")
+
+
 @converter(aten.slice_scatter, moves=True)
 def slice_scatter(
     b: Builder,
@@ -139,6 +146,7 @@ def slice_scatter(
     stop: Size = None,
     step: Size = 1,
 ) -> Tensor:
+    refuse_overlap(b)
     dim, part = x.wrap(dim), b.cast(part, x.dtype)
     size, length = x.shape[dim], part.shape[dim]
     require_shape(b, part, slice_(b, x, dim, start, stop, step).shape)
@@ -156,6 +164,7 @@ def slice_scatter(
 
 @converter(aten.select_scatter, moves=True)
 def select_scatter(b: Builder, x: Tensor, row: Tensor, dim: int, position: Size) -> Tensor:
+    refuse_overlap(b)
     dim = x.wrap(dim)
     require_shape(b, row, select(b, x, dim, position).shape)
     row = b.reshape(b.cast(row, x.dtype), replace_dim(x.shape, dim, 1))

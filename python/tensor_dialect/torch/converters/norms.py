@@ -1,16 +1,19 @@
 """Layer, RMS, group and batch norms, and their gradients."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils._sympy.functions import FloorDiv
 
-from ..._ir import Scalar, Shape, Size, Tensor, Unsupported
+from ..._ir import Scalar, Shape, Size, Tensor, Unsupported, to_int_if_constant
 from .._core.registry import converter
+from .._core.sizes import find_dense_order
 from .._lowering.builder import Builder
 from .copies import require_shape
-from .statistics import check_float, count, find_moments, mean_rows, sum_rows
+from .statistics import check_float, count, reduce_rows, sum_rows
 
 aten = torch.ops.aten
 Parameter = Tensor | None
@@ -29,6 +32,8 @@ class Norm:
     mean: Tensor | None = None
     # The reciprocal of the deviation.
     scale: Tensor | None = None
+    # Those of `dims` that are summed first, by themselves.
+    early_dims: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         self.wide = check_float(self.x)
@@ -50,22 +55,37 @@ class Norm:
 
         return self.b.map(compute, squares)
 
+    def sum(self, term: Callable[..., Scalar], *inputs: Any) -> Tensor:
+        if not self.early_dims:
+            return sum_rows(self.b, self.dims, term, *inputs)
+        early = sum_rows(self.b, self.early_dims, term, *inputs)
+        # What follows from it is then stored for each channel, and read in whole vectors.
+        return self.b.expand(reduce_rows(self.b, early, self.dims, 0, operator.add), early.shape)
+
+    def average(self, term: Callable[..., Scalar], *inputs: Any) -> Tensor:
+        length = count(self.x, self.dims)
+        return self.b.map(lambda x: x / self.b.coerce(length, x.dtype), self.sum(term, *inputs))
+
     def measure(self, eps: Any, centers: bool = True) -> None:
-        b, x, wide = self.b, self.x, self.wide
+        def square(element: Scalar, mean: Scalar | None) -> Scalar:
+            distance = self.center(element, mean)
+            return distance * distance
+
         if centers:
-            self.mean, squares = find_moments(b, x, self.dims, wide)
-        else:
-            squares = sum_rows(b, self.dims, lambda v: v.to(wide) * v, x)
-        self.scale = self.invert(squares, count(x, self.dims), eps)
+            self.mean = self.average(lambda element: element.to(self.wide), self.x)
+        squares = self.sum(square, self.x, self.mean)
+        self.scale = self.invert(squares, count(self.x, self.dims), eps)
 
     def restore(self, mean: Parameter, scale: Tensor) -> None:
         """Takes the statistics that the forward pass has saved."""
         shape = [1 if dim in self.dims else size for dim, size in enumerate(self.x.shape)]
         self.mean, self.scale = mean and self.b.reshape(mean, shape), self.b.reshape(scale, shape)
 
+    def center(self, element: Scalar, mean: Scalar | None) -> Scalar:
+        return element.to(self.wide) if mean is None else element.to(self.wide) - mean
+
     def standardize(self, element: Scalar, mean: Scalar | None, scale: Scalar) -> Scalar:
-        element = element.to(self.wide)
-        return (element if mean is None else element - mean) * scale
+        return self.center(element, mean) * scale
 
     def weigh(self, element: Scalar, weight: Scalar | None) -> Scalar:
         return element.to(self.wide) if weight is None else element.to(self.wide) * weight
@@ -86,8 +106,8 @@ class Norm:
             return (rest - self.standardize(*point) * slope) * point[-1]
 
         b, inputs = self.b, (gradient, weight, self.x, self.mean, self.scale)
-        slope = mean_rows(b, self.dims, correlate, *inputs)
-        offset = self.mean and mean_rows(b, self.dims, self.weigh, gradient, weight)
+        slope = self.average(correlate, *inputs)
+        offset = self.mean and self.average(self.weigh, gradient, weight)
         return b.map(compute, slope, offset, *inputs)
 
     def find_gradients(
@@ -140,10 +160,15 @@ def over_groups(b: Builder, x: Tensor, channels: Size, groups: int) -> Norm:
     if x.rank < 2 or not isinstance(groups, int) or groups < 1:
         raise Unsupported("its input has no channels, or its groups are not a constant")
     b.require_equal(channels, x.shape[1], "as many channels as it was told")
-    members = x.shape[1] // groups
+    members = to_int_if_constant(FloorDiv(x.shape[1], groups))
     b.require_equal(members * groups, x.shape[1], "groups that divide the channels")
     x = b.reshape(x, (x.shape[0], groups, members, *x.shape[2:]))
-    return Norm(b, x, range(2, x.rank), (groups, members) + (1,) * (x.rank - 3))
+    norm = Norm(b, x, range(2, x.rank), (groups, members) + (1,) * (x.rank - 3))
+    # With the channels last, a group's runs are too short for vectors, and all channels are not.
+    y = b.result[0]
+    if y is not None and y.ndim > 2 and (find_dense_order(y) or [0])[-1] == 1:
+        norm.early_dims = range(3, x.rank)
+    return norm
 
 
 def over_channels(b: Builder, x: Tensor) -> Norm:
@@ -194,7 +219,7 @@ def group_norm(b: Builder, x: Tensor, weight: Parameter, bias: Parameter, *rest:
     norm = over_groups(b, x, channels, groups)
     norm.measure(eps)
     y = norm.apply(*norm.read_parameters(x.shape[1:2], weight, bias))
-    return give(b, [y, norm.mean, norm.scale])
+    return give(b, [y, *(saved and b.narrow(saved, 2, 0, 1) for saved in (norm.mean, norm.scale))])
 
 
 @converter(aten.native_group_norm_backward)

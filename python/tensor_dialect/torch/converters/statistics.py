@@ -44,35 +44,24 @@ def sum_rows(b: Builder, dims: Sequence[int], term: Callable[..., Scalar], *inpu
     return reduce_rows(b, b.map(term, *inputs), dims, 0, operator.add)
 
 
-def mean_rows(b: Builder, dims: Sequence[int], term: Callable[..., Scalar], *inputs: Any) -> Tensor:
-    length = count(inputs[0], dims)
-    return b.map(lambda sum: sum / b.coerce(length, sum.dtype), sum_rows(b, dims, term, *inputs))
-
-
-def find_moments(
-    b: Builder, x: Tensor, dims: Sequence[int], dtype: torch.dtype
-) -> tuple[Tensor, Tensor]:
-    """The mean, and the sum of the squared distances from it. In two sweeps, nothing cancels."""
-
-    def square_distance(element: Scalar, mean: Scalar) -> Scalar:
-        distance = element.to(dtype) - mean
-        return distance * distance
-
-    mean = mean_rows(b, dims, lambda element: element.to(dtype), x)
-    return mean, sum_rows(b, dims, square_distance, x, mean)
-
-
 def find_spread(b: Builder, x: Tensor, dims: Dims, correction: Any, is_root: bool) -> list[Tensor]:
     """The variance, or its root, and the mean. As in eager, an f32 is computed in f64."""
     dtype = torch.float64 if check_float(x) == x.dtype else torch.float32
     reduced = find_dims(x, dims)
-    mean, squares = find_moments(b, x, reduced, dtype)
+    sums = sum_rows(b, reduced, lambda element: element.to(dtype), x)
+    mean = b.map(lambda total: total / b.coerce(count(x, reduced), dtype), sums)
+
+    # In two sweeps, nothing cancels.
+    def square_distance(element: Scalar, center: Scalar) -> Scalar:
+        distance = element.to(dtype) - center
+        return distance * distance
 
     def finish(total: Scalar) -> Scalar:
         lost = b.coerce(1 if correction is None else correction, dtype)
         variance = total / (b.coerce(count(x, reduced), dtype) - lost).maximum(0)
         return (variance.apply("math.sqrt") if is_root else variance).to(x.dtype)
 
+    squares = sum_rows(b, reduced, square_distance, x, mean)
     return [b.map(finish, squares), b.cast(mean, x.dtype)]
 
 
