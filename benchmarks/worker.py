@@ -30,13 +30,28 @@ WARM_UP_WORK = Workload("", lambda x: x.flip(0) + 1, lambda _: (torch.ones(99),)
 def check(contender: str, results: Tensors, expected: Tensors) -> None:
     for result, wanted in zip(results, expected, strict=True):
         result = td.torch.trim(result) if contender == "replay" else torch.from_dlpack(result)
+        assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape)
+        is_narrow = result.is_floating_point() and result.itemsize < 4
+        if result.is_floating_point() and result.itemsize == 1:
+            result, wanted = result.half(), wanted.half()
         if torch.equal(result, wanted):
             continue
-        # These two round a chain of ops only once, and ours differs in exp alone.
+        # These two round a chain of ops only once, which moves an 8-bit float by up to an eighth.
         if contender in ("inductor", "xla"):
-            torch.testing.assert_close(result.float(), wanted.float(), rtol=0.05, atol=0.1)
+            torch.testing.assert_close(result.float(), wanted.float(), rtol=0.13, atol=0.1)
         else:
-            torch.testing.assert_close(result, wanted, rtol=1e-5, atol=1e-3)
+            # Ours differs in `math` functions and in the order of sums, by a rounding or two.
+            rtol = 2 * torch.finfo(result.dtype).eps if is_narrow else 1e-5
+            torch.testing.assert_close(result, wanted, rtol=rtol, atol=1e-3)
+
+
+def find_effects(work: Workload, function: Any, inputs: Tensors) -> Tensors:
+    """The results of a call; for an update, a copy of the first argument after it."""
+    if work.group != "update":
+        return as_tuple(function(*inputs))
+    target = inputs[0].clone()
+    function(target, *inputs[1:])
+    return (target,)
 
 
 class Worker:
@@ -98,7 +113,8 @@ class Worker:
 
     def time_walls(self, name: str, work: Workload, contenders: list[str]) -> dict[str, Any]:
         inputs = self.make_inputs(work)
-        expected = as_tuple(work.fn(*inputs[0]))
+        expected = find_effects(work, work.fn, inputs[0])
+        updates = work.group == "update"
         floor = work.min_bytes(inputs[0], expected) / self.order.bandwidth
         row = Row(name, work.group, floor, nbytes(*inputs[0]))
         functions: dict[str, Any] = {}
@@ -108,8 +124,10 @@ class Worker:
                 function: Any = CONTENDERS[contender](work, inputs[0], self.order.target)
                 if not function:
                     continue
-                results = as_tuple(function(*inputs[0]))
+                results = find_effects(work, function, inputs[0])
                 first_call = time.perf_counter() - start
+                # The calls before have changed an update's argument.
+                expected = find_effects(work, work.fn, inputs[0]) if updates else expected
                 check(contender, results, expected)
                 del results
                 # A fault that shows only while they take turns would lose the whole row.

@@ -1,13 +1,11 @@
 """What the GPU kernels of the workloads cost, as `tensor-run --profile` counts it."""
 
 import functools
-import tempfile
-from pathlib import Path
 
-import harness
 import machine
 import numpy as np
 import pytest
+from profiles import ENOUGH_IN_FLIGHT, in_flight, profile_source, total
 
 pytestmark = machine.needs_target("gpu-sim")
 
@@ -63,44 +61,12 @@ SELECTIONS = {
     ],
 }
 
-# What an H100 needs to reach its bandwidth.
-ENOUGH_IN_FLIGHT = 16 << 10
-
-
-def profile_source(source, inputs, *options):
-    """A row for each launch. With one multiprocessor, blocks take as many chunks as in a large
-    run."""
-    machine.ptxas()
-    count = source.read_text().rpartition("return")[2].count("%")
-    with tempfile.TemporaryDirectory() as directory:
-        printed = harness.succeed(
-            harness.BIN / "tensor-run",
-            source,
-            "--profile",
-            "--multiprocessors=1",
-            *options,
-            *harness.save_inputs(inputs, Path(directory)),
-            *(f"--output={directory}/{n}.npy" for n in range(count)),
-        )
-    titles, *rows = map(str.split, printed.splitlines())
-    assert rows
-    return [dict(zip(titles, row, strict=True)) for row in rows]
-
 
 @functools.cache
 def profile(name, *options):
     inputs = [np.zeros(*pair) for pair in MOVES[name]] if name in MOVES else SELECTIONS[name]()
     stem = "nonzero_mask" if name in ("nonzero_sparse", "nonzero_dense") else name
     return profile_source(machine.project_file(f"examples/workloads/{stem}.mlir"), inputs, *options)
-
-
-def total(launches, column):
-    return sum(int(launch[column]) for launch in launches)
-
-
-def in_flight(launch):
-    machine.require(launch["in-flight"] != "-", "nvdisasm")
-    return int(launch["in-flight"])
 
 
 @pytest.mark.parametrize("name", MOVES)

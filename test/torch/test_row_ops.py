@@ -167,3 +167,25 @@ def test_the_fused_rms_norm_of_cuda():
     ours = td.torch.export(function, (x, weight, gradient), fallback=False)(x, weight, gradient)
     y = F.rms_norm(x.requires_grad_(), [40], weight.requires_grad_(), 1e-5)
     torch.testing.assert_close(ours, (y, *torch.autograd.grad(y, (x, weight), gradient)))
+
+
+def test_a_variant_for_sizes_keeps_its_rows_in_one_pass():
+    x = torch.randn(64, 2048)
+    text = td.torch.export(lambda x: x.softmax(-1), (x,), dynamic=True).mlir
+    function = td.compile(text, specialize_after=1)
+    for _ in range(3):
+        torch.testing.assert_close(function(x), x.softmax(-1))
+    assert function.statistics.variants == 2
+    assert function.statistics.peak_bytes < 1.5 * x.nbytes
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_linalg_softmax(dim, target):
+    text = f"""func.func @main(%x: tensor<40x70xf32>) -> tensor<40x70xf32> {{
+      %room = tensor.empty() : tensor<40x70xf32>
+      %y = linalg.softmax dimension({dim}) ins(%x : tensor<40x70xf32>)
+          outs(%room : tensor<40x70xf32>) -> tensor<40x70xf32>
+      return %y : tensor<40x70xf32>
+    }}"""
+    x = torch.randn(40, 70) * 30
+    torch.testing.assert_close(td.compile(text, target)(x), x.softmax(dim))

@@ -271,3 +271,27 @@ def test_a_scatter_into_overlapping_windows():
         return x.unfold(0, 2, 1).select_scatter(row, 0, 1).flip(0)
 
     check(function, torch.arange(5.0), torch.tensor([8.0, 9.0]), fallback=True, singleton=True)
+
+
+def put_heads(cache, values, slots):
+    cache[slots] = values * 2
+
+
+# The last is larger than any cache that the kernels count on.
+@pytest.mark.parametrize("shape", [(9, 3, 5), (9, 7, 100), (9, 2, 300), (4200, 8, 128)])
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "misaligned"])
+def test_the_last_of_equal_indices_wins_in_stacked_rows(shape, dynamic, start):
+    values, slots = torch.randn(shape), torch.randint(11, shape[:1])
+    cache = torch.zeros(11 * values[0].numel() + start)[start:].view(11, *shape[1:])
+    expected = cache.clone()
+    for slot, value in zip(slots, values, strict=True):
+        expected[slot] = value * 2
+    compiled(put_heads, "cpu", dynamic)(cache, values, slots)
+    assert torch.equal(cache, expected)
+
+
+def test_the_text_of_an_update_takes_the_functions_arguments():
+    cache, values, slots = torch.zeros(5, 4), torch.ones(2, 4), torch.tensor([3, 0])
+    td.compile(td.torch.export(put_heads, (cache, values, slots)).mlir)(cache, values, slots)
+    assert cache[:, 0].tolist() == [2, 0, 0, 2, 0]

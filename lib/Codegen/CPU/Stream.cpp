@@ -181,9 +181,23 @@ Candidate cpu::getStridedStream(CpuHostBuilder &host, const Computation &map) {
           getAccessCost(map.nest, 1 + kLineCost, 1), emit};
 }
 
-/// An item is one piece of all the rows that may fall on each other.
+/// The hardware does not foresee the step from one piece to the next.
+static void prefetchLaterRow(TaskBuilder &task, const LoopNest &nest,
+                             ArrayRef<Val> offsets, Val count) {
+  constexpr int64_t kRowsAhead = 4;
+  for (auto [input, offset] : llvm::zip_equal(nest.inputs, offsets)) {
+    if (!input.isMemory || input.getInnerStride() != 1)
+      continue;
+    Val later = offset + task.get(input.getStrides().end()[-2] * kRowsAhead);
+    task.loop(task.i64(0), count, kVectorBytes / input.getBytes(),
+              [&](Val at) { input.getPointer(task, later + at).prefetch(); });
+  }
+}
+
+/// An item is one piece of all the rows that may fall on each other. If rows
+/// are stacked, as the heads of a token are, short ones share a piece.
 static void emitScatteredRows(CpuHostBuilder &host, LoopNest nest, Payload body,
-                              int64_t pieceBytes) {
+                              int64_t pieceBytes, bool areStacked) {
   Exprs space = nest.getParallelExtents(), rows = nest.getReducedExtents();
   auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(nest.extents)));
   std::rotate(&order[space.size() - 1], &order[space.size() - 1] + 1,
@@ -191,28 +205,49 @@ static void emitScatteredRows(CpuHostBuilder &host, LoopNest nest, Payload body,
   nest.reorder(order);
   body.setSteps(nest.getInnerSteps(), host);
   int64_t pieceLength = pieceBytes / nest.getMaxBytes();
-  space.back() = divideUp(space.back(), pieceLength);
+  Expr length = nest.extents.back(), stack = 1, height = 1;
+  space.back() = divideUp(length, pieceLength);
+  if (areStacked) {
+    stack = divideUp(Expr(pieceLength), maximum(length, Expr(1)));
+    height = space.end()[-2];
+    space.end()[-2] = divideUp(height, stack);
+  }
 
   TaskBuilder task(host, "scatter");
+  int64_t bytes = 0;
+  for (const Operand &input : nest.inputs)
+    if (input.isMemory && input.getInnerStride() != 0)
+      bytes = std::max(bytes, input.getBytes());
+  task.bypassesCache =
+      isLess(host.target.farCacheBytes, nest.getCount() * bytes);
   task.loop(task.begin, task.end, 1, [&](Val item) {
     Vals outer = task.delinearize(item, space);
     Val column = outer.pop_back_val() * pieceLength;
-    Val count = (task.get(nest.extents.back()) - column).min(pieceLength);
+    Val count = (task.get(length) - column).min(pieceLength);
+    Val first = areStacked ? outer.back() * task.get(stack) : task.i64(0);
+    Val last = (first + task.get(stack)).min(task.get(height));
     task.loop(task.i64(0), task.get(productOf(rows)), 1, [&](Val row) {
-      Vals at = outer, offsets;
-      at.append(task.delinearize(row, rows));
-      at.push_back(column);
-      for (const Operand &input : nest.inputs)
-        offsets.push_back(input.getOffset(task, at));
-      if (isProved(hasConsecutiveRows(nest, body)))
-        emitRow(task, nest, body, offsets, count);
-      else
-        emitStridedRow(task, nest, body, offsets, count);
+      Vals places = task.delinearize(row, rows);
+      task.loop(first, last, 1, [&](Val layer) {
+        Vals at = outer, offsets;
+        if (areStacked)
+          at.back() = layer;
+        at.append(places);
+        at.push_back(column);
+        for (const Operand &input : nest.inputs)
+          offsets.push_back(input.getOffset(task, at));
+        if (!rows.empty())
+          prefetchLaterRow(task, nest, offsets, count);
+        if (isProved(hasConsecutiveRows(nest, body)))
+          emitRow(task, nest, body, offsets, count);
+        else
+          emitStridedRow(task, nest, body, offsets, count);
+      });
     });
   });
-  task.run(productOf(space),
-           productOf(rows) * minimum(nest.extents.back(), Expr(pieceLength)) *
-               nest.getMaxBytes());
+  task.run(productOf(space), productOf(rows) * minimum(stack, height) *
+                                 minimum(length, Expr(pieceLength)) *
+                                 nest.getMaxBytes());
 }
 
 Candidate cpu::getScatteredRows(CpuHostBuilder &host,
@@ -222,9 +257,11 @@ Candidate cpu::getScatteredRows(CpuHostBuilder &host,
   const LoopNest &nest = scatter.nest;
   bool hasRows = nest.numReductions < nest.rank() && op.getNumLoops() != 0 &&
                  op.isParallel(op.getNumLoops() - 1);
+  bool areStacked = hasRows && nest.numReductions + 1 < nest.rank() &&
+                    op.isParallel(op.getNumLoops() - 2);
   return {schedule, hasRows, kCostElements * nest.getMaxBytes() / kVectorBytes,
           [=, &host, &scatter] {
             emitScatteredRows(host, scatter.nest, scatter.body,
-                              schedule["piece_bytes"]);
+                              schedule["piece_bytes"], areStacked);
           }};
 }

@@ -68,16 +68,26 @@ void TaskBuilder::run(Expr items, Expr itemBytes) {
     host.call(Export::CheckFaults, {});
 }
 
-void TaskBuilder::storeConsecutive(Ptr first, Val values, const Buffer &,
-                                   Value mask) {
+static void storeLanes(TaskBuilder &task, Ptr first, Val values, Value mask) {
   if (mask)
-    LLVM::MaskedStoreOp::create(*this, Value(values), Value(first), mask, 1);
+    LLVM::MaskedStoreOp::create(task, Value(values), Value(first), mask, 1);
   else
     first.store(values, 1);
 }
 
+void TaskBuilder::storeConsecutive(Ptr first, Val values, const Buffer &buffer,
+                                   Value mask) {
+  if (mask || bypassesCache == 0 ||
+      values.getLanes() * buffer.elementBytes % kVectorBytes != 0)
+    return storeLanes(*this, first, values, mask);
+  when(
+      test(bypassesCache) & ((first.getAddress() & (kVectorBytes - 1)) < 1),
+      [&] { first.store(values, kVectorBytes, /*bypassCache=*/true); },
+      [&] { first.store(values, 1); });
+}
+
 /// The schedules give each place to one thread.
-void TaskBuilder::accumulate(Ptr place, Value value, const Buffer &buffer,
+void TaskBuilder::accumulate(Ptr place, Value value, const Buffer &,
                              Value mask) {
   Type element = getElementTypeOrSelf(value);
   Value old = fromRaw(
@@ -85,7 +95,7 @@ void TaskBuilder::accumulate(Ptr place, Value value, const Buffer &buffer,
   Value sum = isa<FloatType>(element)
                   ? Value(arith::AddFOp::create(*this, old, value))
                   : arith::AddIOp::create(*this, old, value);
-  storeConsecutive(place, toRaw(*this, sum), buffer, mask);
+  storeLanes(*this, place, toRaw(*this, sum), mask);
 }
 
 bool TaskBuilder::hasShortStride(const Operand &input) {

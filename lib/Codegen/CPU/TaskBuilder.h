@@ -71,6 +71,8 @@ public:
 
   const CpuTarget &target;
   Val begin, end;
+  /// When `storeConsecutive` writes whole lines around the caches.
+  Expr bypassesCache = 0;
 
 private:
   Value addParameter(Value hostValue) override;

@@ -73,7 +73,7 @@ static constexpr Parameters<1> kCpuRows = {
 static constexpr Parameters<2> kCpuLongRows = {
     {{"items", 64, 1, 1024}, {"part_elements", 1 << 16, 1, 1 << 24}}};
 static constexpr Parameters<1> kCpuScatter = {
-    {{"piece_bytes", 2048, 64, 1 << 20}}};
+    {{"piece_bytes", 1024, 64, 1 << 20}}};
 /// So many results are built on the stack at a time, if each has at most
 /// `row_bytes`.
 static constexpr Parameters<2> kCpuSelect = {

@@ -139,6 +139,29 @@ struct GuardedPattern : RewritePattern {
 };
 } // namespace
 
+/// Upstream leaves a splat dynamic when its sizes have become constants, and
+/// the cast then hides the value that a reduction starts with.
+static LogicalResult foldCastOfSplat(tensor::CastOp cast,
+                                     PatternRewriter &rewriter) {
+  auto splat = cast.getSource().getDefiningOp<tensor::SplatOp>();
+  auto type = dyn_cast<RankedTensorType>(cast.getType());
+  if (!splat || !type)
+    return failure();
+  SmallVector<Value> open;
+  for (auto [size, wanted] :
+       llvm::zip_equal(getMixedValues(splat.getType().getShape(),
+                                      splat.getDynamicSizes(), rewriter),
+                       type.getShape())) {
+    if (ShapedType::isDynamic(wanted) && isa<Value>(size))
+      open.push_back(llvm::cast<Value>(size));
+    else if (getConstantIntValue(size) != wanted)
+      return failure();
+  }
+  rewriter.replaceOpWithNewOp<tensor::SplatOp>(cast, type, splat.getInput(),
+                                               open);
+  return success();
+}
+
 void td::populateUpstreamPatterns(RewritePatternSet &patterns) {
   MLIRContext *context = patterns.getContext();
   for (Dialect *dialect : context->getLoadedDialects())
@@ -155,4 +178,5 @@ void td::populateUpstreamPatterns(RewritePatternSet &patterns) {
         root && root->hasTrait<OpTrait::Elementwise>())
       pattern = std::make_unique<GuardedPattern>(std::move(pattern), *root);
   patterns.add<GuardedFold>(context);
+  patterns.add(foldCastOfSplat);
 }

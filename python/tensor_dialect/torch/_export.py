@@ -271,7 +271,7 @@ class Exported:
     @property
     def mlir(self) -> str:
         """The first trace. If it has no fallback, `@main` takes its tensors and then the module's,
-        and gives its results. Otherwise each region is a function."""
+        and gives its results, and then its updates. Otherwise each region is a function."""
         if self._first is None:
             examples = pytree.tree_map_only(Example, Example.make, self._examples)
             self._first = self._find(self._bind(), *pytree.tree_flatten(examples))
@@ -335,21 +335,28 @@ def write_whole(plan: Plan) -> str:
     partition = plan.partition
     nodes = [x for x in plan.graph.nodes if x.op not in ("placeholder", "output")]
     inputs, outputs = plan.graph.find_nodes(op="placeholder"), plan.graph.output_node().args[0]
+    writes = list(filter(mutates, nodes))
+    # Several regions would order the writes, the reads after them, and the views that they take.
+    if writes and (len(plan.calls) > 1 or any(x.args[0] not in inputs for x in writes)):
+        raise Unsupported("its writes are not those of one function")
     converted = [
         x
         for x in nodes
         if not isinstance(get_value(x), (int, torch.SymInt)) or not is_metadata_op(x)
     ]
-    if not all(x in partition.supported and not mutates(x) for x in nodes) or not all(
+    if not all(x in partition.supported for x in nodes) or not all(
         isinstance(x, Node) for x in outputs
     ):
         raise Unsupported("PyTorch runs a part")
     writer = RegionWriter(plan.shape_env, {})
     writer.add_inputs(inputs)
     for node in converted:
-        writer.convert(node)
+        if not mutates(node):
+            writer.convert(node)
     for node in outputs:
         writer.add_output(writer.get(node), get_value(node))
+    for node in writes:
+        writer.add_update(node)
     return writer.finish().text
 
 

@@ -48,3 +48,15 @@ func.func @static_sizes_fold(%x: !x) -> !x {
   %0 = arith.subi %x, %x : !x
   return %0 : !x
 }
+
+// A reduction must see the value that it starts with.
+// CHECK-LABEL: @a_splat_learns_its_sizes
+// CHECK: tensor.splat %{{.*}} : tensor<4x?xf32>
+// CHECK-NOT: tensor.cast
+// CHECK: return
+func.func @a_splat_learns_its_sizes(%x: f32, %n: index) -> tensor<4x?xf32> {
+  %c4 = arith.constant 4 : index
+  %0 = tensor.splat %x[%c4, %n] : tensor<?x?xf32>
+  %1 = tensor.cast %0 : tensor<?x?xf32> to tensor<4x?xf32>
+  return %1 : tensor<4x?xf32>
+}

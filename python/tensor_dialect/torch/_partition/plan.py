@@ -85,7 +85,10 @@ class Plan:
         self.copies_removed: int = module.meta.get("copies_removed", 0)
         for node in self.graph.nodes:
             if node.target in (aten.view.default, aten._unsafe_view.default):
-                learn_from_view(get_value(node.args[0]).shape, list(map(get_value, node.args[1])))
+                # The result's other sizes may be quotients of quotients; the given ones are plain.
+                pairs = zip(node.args[1], get_value(node).shape, strict=True)
+                sizes = [found if given == -1 else get_value(given) for given, found in pairs]
+                learn_from_view(get_value(node.args[0]).shape, sizes)
         self.simplify(is_inference)
         self.sources = find_sources(self.graph)
         # A wrong assumption must be found before any write, whoever checks it.
