@@ -51,12 +51,18 @@ func.func @static_sizes_fold(%x: !x) -> !x {
 
 // A reduction must see the value that it starts with.
 // CHECK-LABEL: @a_splat_learns_its_sizes
-// CHECK: tensor.splat %{{.*}} : tensor<4x?xf32>
-// CHECK-NOT: tensor.cast
-// CHECK: return
-func.func @a_splat_learns_its_sizes(%x: f32, %n: index) -> tensor<4x?xf32> {
+// CHECK: %[[START:.*]] = tensor.splat %{{.*}} : tensor<4xf32>
+// CHECK: outs(%[[START]] :
+func.func @a_splat_learns_its_sizes(%x: tensor<4x9xf32>, %start: f32) -> tensor<?xf32> {
   %c4 = arith.constant 4 : index
-  %0 = tensor.splat %x[%c4, %n] : tensor<?x?xf32>
-  %1 = tensor.cast %0 : tensor<?x?xf32> to tensor<4x?xf32>
-  return %1 : tensor<4x?xf32>
+  %0 = tensor.splat %start[%c4] : tensor<?xf32>
+  %1 = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<4x9xf32>) outs(%0 : tensor<?xf32>) {
+  ^bb0(%term: f32, %sum: f32):
+    %2 = arith.addf %term, %sum : f32
+    linalg.yield %2 : f32
+  } -> tensor<?xf32>
+  return %1 : tensor<?xf32>
 }
