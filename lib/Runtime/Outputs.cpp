@@ -224,7 +224,8 @@ Status Outputs::deliver(Device &mover, size_t index, TdTensor &result) {
   Layout layout = getLayout(result), wanted = getLayout(output);
   if (result.argument >= 0 ||
       (!isEmpty(result) && !Guard::profile(result).order))
-    return refuseOutput(index, "cannot be used: that result is a view");
+    return refuseOutput(
+        index, "cannot be used: that result is a view, or updates an argument");
   if (guards[index].isDataDependent
           ? layout.numElements() > wanted.numElements()
           : layout.sizes != wanted.sizes)

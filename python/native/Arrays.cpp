@@ -182,11 +182,13 @@ nb::object importArray(nb::handle array, TdDType wanted, bool mustBeWritable,
   if (!mustBeWritable)
     return capsule;
   if (isReadOnly(capsule ? nb::handle(capsule) : array))
-    raiseError("ArgumentError", "an array for a result is read-only");
+    raiseError("ArgumentError",
+               "an array for a result or an update is read-only");
   if (auto *managed = capsule ? findVersioned(capsule) : nullptr;
       managed && (managed->flags & DLManagedTensorVersioned::kIsCopied) != 0)
-    raiseError("ArgumentError",
-               "an array for a result gave DLPack a copy of itself");
+    raiseError(
+        "ArgumentError",
+        "an array for a result or an update gave DLPack a copy of itself");
   return capsule;
 }
 

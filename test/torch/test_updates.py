@@ -221,17 +221,30 @@ def normalize_both(pages, new, slots):
     pages.sub_(pages.amax(-1, keepdim=True))
 
 
+def write_flat_halves(pages, new, slots):
+    keys, values = pages.unbind(0)
+    keys.view(-1, 40)[slots] = new[:, 0]
+    values.flatten(0, 1).index_copy_(0, slots, new[:, 1] * 2)
+
+
 def make_pages():
     return torch.randn(2, 5, 4, 40), torch.randn(7, 2, 40), torch.randperm(20)[:7]
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
-@pytest.mark.parametrize("function", [write_keys_and_values, add_rows, penalize, normalize_both])
+@pytest.mark.parametrize(
+    "function", [write_keys_and_values, write_flat_halves, add_rows, penalize, normalize_both]
+)
 def test_a_region_writes_in_place(function, dynamic, target, ran):
     check(function, *make_pages(), target=target, dynamic=dynamic)
     assert ran[-1].updated
     lowered = td.opt(ran[-1].source.text, "td-optimize,td-to-gpu")
     assert len(re.findall(r"gpu\.alloc.*f32", lowered)) == int(function is write_keys_and_values)
+
+
+def test_a_write_to_a_reshaped_part_copies_nothing(ran):
+    check(write_flat_halves, *make_pages(), target="cpu")
+    assert ran and all(call.updated and "td.clone" not in call.source.text for call in ran)
 
 
 def test_a_write_advances_the_version():

@@ -336,6 +336,8 @@ def write_whole(plan: Plan) -> str:
     nodes = [x for x in plan.graph.nodes if x.op not in ("placeholder", "output")]
     inputs, outputs = plan.graph.find_nodes(op="placeholder"), plan.graph.output_node().args[0]
     writes = list(filter(mutates, nodes))
+    if writes and all(x is None for x in outputs):
+        outputs = []
     # Several regions would order the writes, the reads after them, and the views that they take.
     if writes and (len(plan.calls) > 1 or any(x.args[0] not in inputs for x in writes)):
         raise Unsupported("its writes are not those of one function")

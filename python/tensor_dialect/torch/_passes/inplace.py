@@ -110,8 +110,22 @@ class InPlaceRewriter:
             return False
         return isinstance(value.args[0], Node) and is_same_view(value.args[0], target)
 
+    def find_reshaped_update(self, value: Node, target: Node) -> Node | None:
+        """The update in `view(update(view(target)))`, as `x[0].view(-1)[i] = y` is traced."""
+        if value.target is not aten.view.default or len(value.users) != 1:
+            return None
+        update = value.args[0]
+        old = update.args[0] if update.args and len(update.users) == 1 else None
+        if not isinstance(old, Node) or old.target is not aten.view.default:
+            return None
+        is_whole = read_shape(get_value(value).shape) == read_shape(get_value(target).shape)
+        is_of_target = is_whole and is_same_view(old.args[0], target)
+        return update if is_of_target and self.starts_from(update, old) else None
+
     def write(self, target: Node, value: Node, user: Node) -> None:
         """Makes `target` hold `value`, touching as little of it as can be."""
+        if reshaped := self.find_reshaped_update(value, target):
+            return self.write(reshaped.args[0], reshaped, value)
         is_update = (value is user or len(value.users) == 1) and self.starts_from(value, target)
         if is_update and value.target in VIEWS:
             view = add_node(
