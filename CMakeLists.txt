@@ -4,6 +4,7 @@ project(TensorDialect VERSION 0.2.0 LANGUAGES C CXX)
 option(TD_BUILD_TESTS "Build the unit tests and configure lit" ${PROJECT_IS_TOP_LEVEL})
 option(TD_BUILD_PYTHON "Build the Python extension" OFF)
 option(TD_LINK_STATIC "Link LLVM and MLIR statically, for tools that run without them" OFF)
+option(TD_UNITY_BUILD "Compile the files of each folder as one" ON)
 option(TD_SANITIZE "Instrument for AddressSanitizer, UBSan and libFuzzer; it needs Clang" OFF)
 set(TD_LIBRARIES_FROM "" CACHE PATH "Build only the Python extension, for the libraries in this folder")
 

@@ -25,6 +25,7 @@ nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
 target_link_libraries(_native PRIVATE TensorDialect Python::NumPy ${CMAKE_DL_LIBS})
 target_compile_definitions(_native PRIVATE TD_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(_native PROPERTIES UNITY_BUILD ${TD_UNITY_BUILD})
 add_dependencies(_native ${libraries})
 
 install(TARGETS _native ${destination})

@@ -11,3 +11,5 @@ td_add_library(TDExecution
   Source.cpp
   Specializer.cpp
   LINK TDPipelines TDRuntime)
+# td-thread-tests links its own copies of these in their place.
+set_source_files_properties(Isolation.cpp Specializer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

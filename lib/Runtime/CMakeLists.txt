@@ -27,3 +27,4 @@ target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})
 target_compile_features(TDRuntime PUBLIC cxx_std_20)
 target_link_libraries(TDRuntime PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE $<BUILD_INTERFACE:TDOptions>)
+td_unite_folders(TDRuntime)

@@ -55,7 +55,7 @@ WITHOUT_SAMPLES = {
 CONVERTED = {op.overloadpacket.__name__ for op in CONVERTERS}
 NAMES = {REACHED_AS.get(name, name) for name in CONVERTED - WITHOUT_SAMPLES}
 NAMES |= {"contiguous", "flatten", "narrow", "chunk", "repeat_interleave", "take_along_dim"}
-OTHER_OPS = re.compile("circular|complex|decimals|replicate_negative")
+OTHER_OPS = re.compile("circular|complex|decimals|replicate_negative|without_cudnn")
 INFOS = [
     info for info in op_db if info.name in NAMES and not OTHER_OPS.match(info.variant_test_name)
 ]

@@ -17,7 +17,7 @@ aten = torch.ops.aten
 
 def mixed(x, w):
     y = (x.t().contiguous() + 1) @ w
-    return torch.cat([y, y.flip(0)]).softmax(1).repeat(1, 2)
+    return torch.cat([y, y.flip(0)]).logcumsumexp(1).repeat(1, 2)
 
 
 def test_it_needs_no_import_and_changes_no_setting(tmp_path):

@@ -18,7 +18,9 @@ def explain_on_cuda(function, *arguments, **options):
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_each_workload_is_one_region(name):
-    found = explain_on_cuda(WORKLOADS[name].fn, *WORKLOADS[name].make(False))
+    workload = WORKLOADS[name]
+    # One norm alone is worth a call only if it is large.
+    found = explain_on_cuda(workload.fn, *workload.make(workload.group == "row"))
     assert (len(found.regions), found.fallbacks) == (1, [])
 
 

@@ -171,7 +171,7 @@ def test_the_fused_rms_norm_of_cuda():
 
 def test_a_variant_for_sizes_keeps_its_rows_in_one_pass():
     x = torch.randn(64, 2048)
-    text = td.torch.export(lambda x: x.softmax(-1), (x,), dynamic=True).mlir
+    text = td.torch.export(lambda x: x.softmax(-1), (x,), dynamic=True, singleton=True).mlir
     function = td.compile(text, specialize_after=1)
     for _ in range(3):
         torch.testing.assert_close(function(x), x.softmax(-1))

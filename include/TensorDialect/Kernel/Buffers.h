@@ -12,6 +12,8 @@ Value skipCasts(Value memref);
 /// The allocation, or the argument, that `memref` is a view of.
 Value getRootBuffer(Value memref);
 bool isUpdatedArgument(Value root);
+inline constexpr StringLiteral kMisfitUpdate =
+    "a result differs in size from the argument that it updates";
 /// Whether two roots are certain to share no memory. The arguments of a
 /// function may overlap, and a buffer that has come through control flow may be
 /// any.

@@ -21,7 +21,6 @@ using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
 
-static constexpr int64_t kLanes = Sweep::kLanes;
 /// The most rows of a tile.
 static constexpr int64_t kMaxWidth = 1024;
 /// Across a tile that is not resident, the loads run so many points ahead.
@@ -29,7 +28,7 @@ static constexpr int64_t kPointsAhead = 4;
 static constexpr size_t kMaxKept = 2;
 
 static Expr roundUpToLanes(Expr count) {
-  return divideUp(count, kLanes) * kLanes;
+  return divideUp(count, Sweep::kLanes) * Sweep::kLanes;
 }
 
 namespace {
@@ -79,12 +78,13 @@ struct RowsPlan {
     int64_t bytes = 0;
     for (Value value : blocks)
       bytes += getElementBytes(value.getType());
-    capacity = llvm::alignDown(
-        settings["stack_bytes"] / std::max(bytes, nest.getMaxBytes()), kLanes);
+    capacity = llvm::alignDown(settings["stack_bytes"] /
+                                   std::max(bytes, nest.getMaxBytes()),
+                               Sweep::kLanes);
 
     // A wide tile has long runs in what lies across it.
     bool isWide = isAcross || !turned.empty();
-    int64_t unit = isWide ? kLanes : 1;
+    int64_t unit = isWide ? Sweep::kLanes : 1;
     mostWidth = isAcross ? kMaxWidth : kMaxWidth / 4;
     Expr padded = roundUpToLanes(maximum(length, Expr(1)));
     fits = isAtMost(padded * unit, capacity);
@@ -361,7 +361,7 @@ private:
     forEachRow([&](Val row) {
       Vals totals;
       for (const RowTotal &total : stage.totals)
-        totals.push_back(total.getIdentity(task, kLanes));
+        totals.push_back(total.getIdentity(task, Sweep::kLanes));
       totals = forEachRun(
           totals, [&](const Vals &point, Val position, Val count, Vals before) {
             return getSweep(stage, row, point, position, prefetches)
@@ -377,9 +377,9 @@ private:
     SmallVector<Ptr> totals;
     for (const RowTotal &total : stage.totals) {
       totals.push_back(getRunning(total, task.i64(0)));
-      task.loop(task.i64(0), rows, kLanes, [&](Val row) {
+      task.loop(task.i64(0), rows, Sweep::kLanes, [&](Val row) {
         total.store(task, getRunning(total, row),
-                    total.getIdentity(task, kLanes));
+                    total.getIdentity(task, Sweep::kLanes));
       });
     }
     forEachRun({}, [&](const Vals &first, Val position, Val count, Vals none) {

@@ -7,8 +7,6 @@ using namespace mlir::td;
 using namespace mlir::td::cpu;
 using Place = Sweep::Place;
 
-static constexpr int64_t kLanes = Sweep::kLanes;
-
 Place Place::inScratch(Ptr scratch, int64_t bytes, int64_t stride, Val offset) {
   Operand operand{{{{Expr(1)}, {Expr(stride)}}, bytes}};
   operand.scratch = scratch;
@@ -22,7 +20,7 @@ static void store(TaskBuilder &task, const Place &place, Val at, Val values,
   if (output.getInnerStride() != 1)
     return task.storeStrided(output, offset, values);
   Ptr target = output.getPointer(task, offset);
-  if (mask || values.getLanes() != kLanes)
+  if (mask || values.getLanes() != Sweep::kLanes)
     return task.storeConsecutive(target, values, output.buffer, mask);
   auto aroundCaches = [&] {
     target.store(values, kSmallVectorBytes, /*bypassCache=*/true);
@@ -45,7 +43,7 @@ static Vals emitVector(const Sweep &sweep, Val at, int64_t lanes, Value mask) {
                          ? input.loadLanes(task, offset, lanes, 1, mask)
                          : task.loadStrided(input, offset, lanes));
   }
-  if (lanes == kLanes)
+  if (lanes == Sweep::kLanes)
     for (const Place &place : sweep.prefetched)
       place.operand
           .getPointer(task, place.operand.advance(task, place.offset, at))
@@ -79,27 +77,28 @@ static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
                      return x.operand.getInnerStride() == 1;
                    });
 
-  Val end = isVectorizable ? count & -kLanes : task.i64(0);
+  Val end = isVectorizable ? count & -Sweep::kLanes : task.i64(0);
   if (isVectorizable)
-    carried =
-        task.loop(task.i64(0), end, kLanes, carried, [&](Val at, Vals before) {
-          return add(at, emitVector(sweep, at, kLanes, {}), std::move(before));
+    carried = task.loop(
+        task.i64(0), end, Sweep::kLanes, carried, [&](Val at, Vals before) {
+          return add(at, emitVector(sweep, at, Sweep::kLanes, {}),
+                     std::move(before));
         });
   auto addFirstLanes = [&](Val at, Vals terms, Val mask, Vals before) {
     for (auto [total, term] : llvm::zip_equal(sweep.totals, terms))
-      term = mask.select(task.slice(term, 0, kLanes),
-                         total.getIdentity(task, kLanes));
+      term = mask.select(task.slice(term, 0, Sweep::kLanes),
+                         total.getIdentity(task, Sweep::kLanes));
     return add(at, terms, std::move(before));
   };
   if (!takesMask)
     return task.loop(end, count, 1, carried, [&](Val at, Vals before) {
       return addFirstLanes(at, emitVector(sweep, at, 1, {}),
-                           task.firstLanes(kLanes, task.i64(1)),
+                           task.firstLanes(Sweep::kLanes, task.i64(1)),
                            std::move(before));
     });
   auto finish = [&] {
-    Val mask = task.firstLanes(kLanes, count - end);
-    return addFirstLanes(end, emitVector(sweep, end, kLanes, mask), mask,
+    Val mask = task.firstLanes(Sweep::kLanes, count - end);
+    return addFirstLanes(end, emitVector(sweep, end, Sweep::kLanes, mask), mask,
                          carried);
   };
   return task.chooseAll(end < count, finish, [&] { return carried; });
@@ -118,7 +117,8 @@ void Sweep::addInMemory(Val count, ArrayRef<Ptr> places) {
   forEachVector(*this, count, {}, [&](Val at, const Vals &terms, Vals none) {
     for (auto [total, first, term] : llvm::zip_equal(totals, places, terms)) {
       Ptr place = first + at * total.getTotalBytes();
-      Val raw = place.load(task.getLanesType(kLanes, total.getTotalBytes()), 1);
+      Val raw = place.load(
+          task.getLanesType(Sweep::kLanes, total.getTotalBytes()), 1);
       Val before = task.wrap(fromRaw(task, raw, total.getTotalType()));
       total.store(task, place, total.combine(task, before, term));
     }
@@ -128,20 +128,20 @@ void Sweep::addInMemory(Val count, ArrayRef<Ptr> places) {
 
 void cpu::turnBlock(TaskBuilder &task, const TurnedBlock &block, Val count,
                     Val length, function_ref<Ptr(Val)> getRun, Val ahead) {
-  Type type = task.getLanesType(kLanes, block.bytes);
-  task.loop(task.i64(0), count, kLanes, [&](Val first) {
+  Type type = task.getLanesType(Sweep::kLanes, block.bytes);
+  task.loop(task.i64(0), count, Sweep::kLanes, [&](Val first) {
     SmallVector<Ptr> runs;
-    for (int64_t run : llvm::seq(kLanes))
+    for (int64_t run : llvm::seq(Sweep::kLanes))
       runs.push_back(getRun((first + run).min(count - 1)));
-    task.loop(task.i64(0), length, kLanes, [&](Val at) {
+    task.loop(task.i64(0), length, Sweep::kLanes, [&](Val at) {
       auto load = [&](Value mask) {
         return llvm::map_to_vector(runs, [&](Ptr run) {
           return (run + at * block.bytes).loadMasked(type, 1, mask);
         });
       };
       Vals square = task.chooseAll(
-          at + (kLanes - 1) < length, [&] { return load({}); },
-          [&] { return load(task.firstLanes(kLanes, length - at)); });
+          at + (Sweep::kLanes - 1) < length, [&] { return load({}); },
+          [&] { return load(task.firstLanes(Sweep::kLanes, length - at)); });
       for (Ptr run : runs)
         (run + (at * block.bytes + ahead)).prefetch();
       Ptr place = block.first + (at * block.pitch + first) * block.bytes;

@@ -80,10 +80,8 @@ public:
       return {};
     if (!isProved(sizesAgree)) {
       HostBuilder early(first, host.symbols);
-      tdk::CheckOp::create(
-          early, Value(early.test(sizesAgree)),
-          "a result differs in size from the argument that it updates",
-          ValueRange(), TD_ERROR_CHECK);
+      tdk::CheckOp::create(early, Value(early.test(sizesAgree)), kMisfitUpdate,
+                           ValueRange(), TD_ERROR_CHECK);
     }
 
     SmallVector<Operation *> needless = {copy};

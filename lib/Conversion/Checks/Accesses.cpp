@@ -6,6 +6,7 @@
 #include "Codegen/Loops/Payload.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Kernel/Attributes.h"
+#include "TensorDialect/Kernel/Buffers.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -67,8 +68,11 @@ void td::checkOperands(Site &&site) {
         requireSpan(site, layout, size, dim);
     }
   }
-  site.requireOnHost(agree, "the operands of this op differ in size", {},
-                     TD_ERROR_CHECK);
+  bool isWriteBack = isUpdatedArgument(getRootBuffer(op->getOperands().back()));
+  site.requireOnHost(agree,
+                     isWriteBack ? kMisfitUpdate
+                                 : "the operands of this op differ in size",
+                     {}, TD_ERROR_CHECK);
 }
 
 /// `index` as a layout over the kernel's loops, if it is linear in them and the

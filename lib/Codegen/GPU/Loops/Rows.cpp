@@ -23,7 +23,7 @@ using namespace mlir::td::cuda;
 
 /// Among the tickets: the blocks that have started, those that have ended, and
 /// for each tile, the parts that have published their totals.
-static constexpr int64_t kStarted = 0, kEnded = 1, kFirstTile = 2;
+static constexpr int64_t kBegun = 0, kEnded = 1, kFirstTile = 2;
 
 namespace {
 /// One vector of a row.
@@ -42,9 +42,8 @@ public:
     Val turn = k.choose(
         isCut,
         [&] {
-          return k.broadcast([&] {
-            return k.getTicket(k.i32(kStarted)).fetchAndAdd(k.i32(1));
-          });
+          return k.broadcast(
+              [&] { return k.getTicket(k.i32(kBegun)).fetchAndAdd(k.i32(1)); });
         },
         [&] { return k.block; });
     pass = part = k.i32(0);
@@ -397,7 +396,7 @@ private:
         k.getTicket(other + kFirstTile).store(k.i32(0));
       });
       k.when(k.thread.equals(0),
-             [&] { k.getTicket(k.i32(kStarted)).store(k.i32(0)); });
+             [&] { k.getTicket(k.i32(kBegun)).store(k.i32(0)); });
     });
   }
 
