@@ -117,7 +117,7 @@ def test_overlapping_write_of_millions(target, ran):
         x[2:] = x[:-2].clone()
 
     check(shift, arange(3_000_000, dtype=torch.int32), target=target)
-    assert [call.source.results[0].is_update for call in ran] == [False, True] * 2
+    assert [call.results[0].is_update for call in ran] == [False, True] * 2
 
 
 def test_sizes_that_come_as_numbers(target, ran):

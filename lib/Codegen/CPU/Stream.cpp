@@ -188,8 +188,9 @@ static void prefetchLaterRow(TaskBuilder &task, const LoopNest &nest,
   for (auto [input, offset] : llvm::zip_equal(nest.inputs, offsets)) {
     if (!input.isMemory || input.getInnerStride() != 1)
       continue;
-    Val later = offset + task.get(input.getStrides().end()[-2] * kRowsAhead);
-    task.loop(task.i64(0), count, kVectorBytes / input.getBytes(),
+    Val later = offset + task.get(input.getStrides().end()[-2] *
+                                  input.getBytes() * kRowsAhead);
+    task.loop(task.i64(0), count * input.getBytes(), kVectorBytes,
               [&](Val at) { input.getPointer(task, later + at).prefetch(); });
   }
 }
