@@ -244,7 +244,8 @@ def test_a_region_writes_in_place(function, dynamic, target, ran):
 
 def test_a_write_to_a_reshaped_part_copies_nothing(ran):
     check(write_flat_halves, *make_pages(), target="cpu")
-    assert ran and all(call.updated and "td.clone" not in call.source.text for call in ran)
+    assert ran
+    assert all(call.updated and "td.clone" not in call.source.text for call in ran)
 
 
 def test_a_write_advances_the_version():

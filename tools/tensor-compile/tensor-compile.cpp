@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace mlir::td;
 namespace cl = llvm::cl;
 
-static constexpr StringLiteral kOverview =
+static constexpr StringLiteral kCompileOverview =
     R"(Optimizes a module of td functions, and writes one stage of its lowering.
 
   tensor-compile f.mlir --chip sm_90 --emit=ptx -o f.ptx
@@ -24,19 +24,19 @@ No GPU is needed. --emit=cubin runs ptxas; --emit=shared runs cc too.
 )";
 
 namespace {
-enum class Target : uint8_t { Cuda, Cpu };
+enum class CodeTarget : uint8_t { Cuda, Cpu };
 enum class Format : uint8_t { Linalg, Gpu, Nvvm, Ptx, Cubin, Llvm, Shared };
 
-struct Options {
+struct CompileCommand {
   cl::opt<std::string> input{cl::Positional, cl::desc("<file.mlir>"),
                              cl::Required};
   cl::opt<std::string> output{"o", cl::desc("The output file; - prints it"),
                               cl::value_desc("file"), cl::init("-")};
-  cl::opt<Target> target{
+  cl::opt<CodeTarget> target{
       "target",
       cl::desc("What to compile for; by default, what --emit implies"),
-      cl::values(clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU"),
-                 clEnumValN(Target::Cpu, "cpu", "The host"))};
+      cl::values(clEnumValN(CodeTarget::Cuda, "cuda", "An NVIDIA GPU"),
+                 clEnumValN(CodeTarget::Cpu, "cpu", "The host"))};
   cl::opt<std::string> chip{"chip", cl::desc("The GPU (default: sm_80)"),
                             cl::value_desc("sm_NN"),
                             cl::init(CompileOptions().chip)};
@@ -63,7 +63,7 @@ struct Options {
 
   bool isForCpu() const {
     return target.getNumOccurrences() == 0 ? format == Format::Llvm
-                                           : target == Target::Cpu;
+                                           : target == CodeTarget::Cpu;
   }
   bool wantsKernelsOnly() const {
     return format == Format::Ptx || format == Format::Cubin;
@@ -71,7 +71,7 @@ struct Options {
 };
 } // namespace
 
-static FailureOr<Stage> getStage(const Options &options) {
+static FailureOr<Stage> getStage(const CompileCommand &options) {
   if (options.format == Format::Linalg)
     return Stage::Linalg;
   if (!options.isForCpu())
@@ -83,7 +83,8 @@ static FailureOr<Stage> getStage(const Options &options) {
 }
 
 /// A program of views alone has no kernel, and gives an empty PTX module.
-static LogicalResult lowerEmptyModule(ModuleOp module, const Options &options) {
+static LogicalResult lowerEmptyModule(ModuleOp module,
+                                      const CompileCommand &options) {
   module.getBody()->clear();
   module->setAttrs(ArrayRef<NamedAttribute>());
   module.getContext()->loadDialect<gpu::GPUDialect>();
@@ -93,7 +94,7 @@ static LogicalResult lowerEmptyModule(ModuleOp module, const Options &options) {
 }
 
 static FailureOr<std::string> getKernels(ModuleOp module,
-                                         const Options &options) {
+                                         const CompileCommand &options) {
   auto binaries = getPtx(module);
   if (succeeded(binaries) && binaries->empty() &&
       succeeded(lowerEmptyModule(module, options)))
@@ -113,7 +114,7 @@ static FailureOr<std::string> getKernels(ModuleOp module,
 }
 
 /// `libf.so` gets the header `f.h`, and the symbol `f_artifact`.
-static LogicalResult writeShared(ModuleOp module, const Options &options,
+static LogicalResult writeShared(ModuleOp module, const CompileCommand &options,
                                  CompileOptions how) {
   if (options.output == "-")
     return reportError(
@@ -154,7 +155,7 @@ static LogicalResult writeShared(ModuleOp module, const Options &options,
   return files.commit();
 }
 
-static LogicalResult run(const Options &options) {
+static LogicalResult run(const CompileCommand &options) {
   Program program;
   FailureOr<Stage> stage =
       options.format == Format::Shared ? Stage::CPU : getStage(options);
@@ -187,7 +188,7 @@ static LogicalResult run(const Options &options) {
 int mlir::td::tensorCompileMain(int argc, char **argv) {
   Process process(argc, argv);
   Process::dropForeignOptions();
-  Options options;
-  cl::ParseCommandLineOptions(argc, argv, kOverview);
+  CompileCommand options;
+  cl::ParseCommandLineOptions(argc, argv, kCompileOverview);
   return Process::finish(run(options));
 }

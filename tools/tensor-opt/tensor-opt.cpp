@@ -14,7 +14,7 @@
 using namespace mlir;
 using namespace mlir::td;
 
-static constexpr const char *kOverview =
+static constexpr const char *kOptOverview =
     R"(Runs passes on MLIR with the td dialect.
 
   --convert-to-td            raise the upstream ops that only move data
@@ -75,6 +75,6 @@ int mlir::td::tensorOptMain(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
   auto [input, output] =
-      registerAndParseCLIOptions(argc, argv, kOverview, registry);
+      registerAndParseCLIOptions(argc, argv, kOptOverview, registry);
   return Process::finish(runOpt(input, output, registry));
 }

@@ -25,7 +25,7 @@ public:
       add(step);
     SmallVector<Operand> outputs;
     SmallVector<Value> yielded;
-    for (auto [output, value] : written) {
+    for (const auto &[output, value] : written) {
       if (llvm::all_of(getAccesses(output.getRoot()),
                        [&](Operation *user) { return chain.contains(user); }))
         continue;
@@ -70,7 +70,7 @@ private:
               sum);
       return sum;
     }
-    for (auto [output, value] : written)
+    for (const auto &[output, value] : written)
       if (input.getDistanceFrom(output) == 0)
         return value;
     for (auto [known, argument] : llvm::zip(inputs, region.getArguments()))

@@ -18,7 +18,8 @@ def accumulates(node: Node) -> bool:
 def can_compile(node: Node) -> bool:
     if not (node.meta.get(WRITE) and mutates(node)) or node.users:
         return False
-    root, operands = find_root(node), []
+    root = find_root(node)
+    operands: list[Node] = []
     torch.fx.node.map_arg((node.args[1:], node.kwargs), operands.append)
     # Sums of narrow elements would be made in a copy of the whole input.
     is_narrow_sum = accumulates(node) and get_value(node).itemsize < 4

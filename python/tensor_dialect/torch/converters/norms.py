@@ -103,7 +103,8 @@ class Norm:
 
         def compute(slope: Scalar, offset: Any, g: Scalar, weight: Any, *point: Any) -> Scalar:
             rest = self.weigh(g, weight) if offset is None else self.weigh(g, weight) - offset
-            return (rest - self.standardize(*point) * slope) * point[-1]
+            scale: Scalar = point[-1]
+            return (rest - self.standardize(*point) * slope) * scale
 
         b, inputs = self.b, (gradient, weight, self.x, self.mean, self.scale)
         slope = self.average(correlate, *inputs)
@@ -192,7 +193,8 @@ def layer_norm_backward(b: Builder, gradient: Tensor, x: Tensor, *rest: Any) -> 
     shape, mean, scale, weight, _, mask = rest
     norm = over_last_dims(b, x, shape)
     norm.restore(mean, scale)
-    return norm.find_gradients(gradient, *norm.read_parameters(norm.parameter_shape, weight), mask)
+    (weight,) = norm.read_parameters(norm.parameter_shape, weight)
+    return norm.find_gradients(gradient, weight, mask)
 
 
 @converter(aten._fused_rms_norm)
@@ -210,7 +212,8 @@ def rms_norm_backward(b: Builder, gradient: Tensor, x: Tensor, *rest: Any) -> li
     shape, scale, weight, mask = rest
     norm = over_last_dims(b, x, shape)
     norm.restore(None, scale)
-    return norm.find_gradients(gradient, *norm.read_parameters(norm.parameter_shape, weight), mask)
+    (weight,) = norm.read_parameters(norm.parameter_shape, weight)
+    return norm.find_gradients(gradient, weight, mask)
 
 
 @converter(aten.native_group_norm)
@@ -227,7 +230,8 @@ def group_norm_backward(b: Builder, gradient: Tensor, x: Tensor, *rest: Any) -> 
     mean, scale, weight, _, channels, _, groups, mask = rest
     norm = over_groups(b, x, channels, groups)
     norm.restore(mean, scale)
-    return norm.find_gradients(gradient, *norm.read_parameters(x.shape[1:2], weight), mask)
+    (weight,) = norm.read_parameters(x.shape[1:2], weight)
+    return norm.find_gradients(gradient, weight, mask)
 
 
 def freeze(norm: Norm, mean: Parameter, variance: Parameter, eps: Any) -> None:
