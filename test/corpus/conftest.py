@@ -3,6 +3,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+from machine import pytest_collection_modifyitems as pytest_collection_modifyitems  # noqa: E402
 from program import Program  # noqa: E402
 
 

@@ -59,6 +59,7 @@ def test_static_size_over_many_blocks(p, check, size):
 
 
 @pytest.mark.parametrize("element", NUMPY_TYPES)
+@pytest.mark.sweep
 def test_every_element_type(check, element):
     p = Program()
     p.output(p.nonzero(p.random([129, 131], element, density=0.3)))
@@ -66,6 +67,7 @@ def test_every_element_type(check, element):
 
 
 @pytest.mark.parametrize("density", [0, 0.001, 0.5, 1])
+@pytest.mark.sweep
 def test_sizes_around_the_boundaries(check, density):
     p = Program(dynamic=True)
     for count in [1, 63, 65, 8191, 8192, 8193, 50_000]:
@@ -88,6 +90,7 @@ def test_more_chunks_than_one_block_scans(check):
 
 
 @pytest.mark.parametrize("density", [0, 0.04, 0.7])
+@pytest.mark.sweep
 def test_ops_on_a_count_from_the_data(p, check, density):
     p.dynamic = True
     rows = p.nonzero(p.random([4, 6], density=density))

@@ -10,6 +10,7 @@ both_ways = pytest.mark.parametrize("dynamic", [False, True])
 
 @both_ways
 @pytest.mark.parametrize("length", [0, 16_384, 16_385, 70_001])
+@pytest.mark.sweep
 def test_around_the_single_kernel(check, dynamic, length):
     p = Program(dynamic)
     mask = p.random([length], "i1", density=0.4)
@@ -31,6 +32,7 @@ def test_rows_of_each_width(check, dynamic):
 @pytest.mark.parametrize(
     ("shape", "mask"), [([6, 5], [5]), ([6, 40], [6, 1]), ([6, 1], [7]), ([4], []), ([], [])]
 )
+@pytest.mark.sweep
 def test_broadcast_mask(check, dynamic, shape, mask):
     p = Program(dynamic)
     p.output(p.masked_select(p.random(shape), p.random(mask, "i1", density=0.8)))
@@ -48,6 +50,7 @@ def test_broadcast_mask(check, dynamic, shape, mask):
         ([4, 0], [4, 1], [0]),
     ],
 )
+@pytest.mark.sweep
 def test_masked_scatter(check, dynamic, shape, mask, source):
     p = Program(dynamic)
     x, flags = p.random(shape, "f16"), p.random(mask, "i1", density=0.5)
@@ -58,6 +61,7 @@ def test_masked_scatter(check, dynamic, shape, mask, source):
 
 
 @pytest.mark.parametrize("count", [0, 1, 700])
+@pytest.mark.sweep
 def test_any_op_follows_a_selection(tmp_path, count):
     p = Program(dynamic=True)
     flags = np.zeros(2000, bool)

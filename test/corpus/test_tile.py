@@ -42,6 +42,7 @@ def test_repeat_from_another_size(p, check):
 
 
 @pytest.mark.parametrize("element", ONE_OF_EACH_WIDTH)
+@pytest.mark.sweep
 def test_rows_of_every_kind(p, check, element):
     x = p.random([37, 160], element)
     p.output(p.tile(x, [2, 2]))
@@ -54,6 +55,7 @@ def test_rows_of_every_kind(p, check, element):
 
 
 @pytest.mark.parametrize("count", [1, 15, 16, 17, 4095, 4096, 4097, 70_001])
+@pytest.mark.sweep
 def test_copy_ends_in_a_partial_vector(p, check, count):
     for element in ["i8", "f32"]:
         x = p.random([count], element)

@@ -6,6 +6,7 @@ from program import ONE_OF_EACH_WIDTH, Program
 
 
 @pytest.mark.parametrize("element", ONE_OF_EACH_WIDTH)
+@pytest.mark.sweep
 def test_whole_and_partial_tiles(p, check, element):
     for shape in [[256, 128], [144, 528], [67, 131], [3, 500], [500, 3]]:
         p.output(p.contiguous(p.permute(p.random(shape, element), [1, 0])))

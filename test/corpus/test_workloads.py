@@ -190,7 +190,8 @@ def test_results(name, target, tmp_path):
 def test_kernels(name, tmp_path):
     assert count(find_source(name)) == WORKLOADS[name][2]
     assert count(find_source(name), "--td-bound", "--td-fuse")[1] == 0
-    harness.assert_assembles(find_source(name), tmp_path, bounded=WORKLOADS[name][2][1] > 0)
+    bounded = WORKLOADS[name][2][1] > 0
+    harness.assert_assembles(find_source(name), tmp_path, bounded, on_each_chip=True)
 
 
 def channel_shuffle(p):
@@ -273,6 +274,7 @@ def offsets_of_a_histogram(p):
     ],
 )
 @pytest.mark.parametrize("dynamic", [False, "batch", True])
+@pytest.mark.sweep
 def test_other_programs(check, tmp_path, build, counts, dynamic):
     # Static types would state the count of a selection.
     p = Program(dynamic or ("batch" if build in (edges_of_a_graph, two_filters_joined) else False))

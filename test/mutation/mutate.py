@@ -19,7 +19,8 @@ FAILURE = re.compile(r"^(?:FAILED|FAIL: TensorDialect ::|\[  FAILED  \]) (\S+)",
 
 
 def corpus(name, *options):
-    return (sys.executable, "-m", "pytest", "-xq", f"test/corpus/test_{name}.py", *options)
+    pytest = ("env", "TD_SWEEPS=all", sys.executable, "-m", "pytest", "-xq")
+    return (*pytest, f"test/corpus/test_{name}.py", *options)
 
 
 @dataclass

@@ -77,6 +77,7 @@ def find_errors(ops, rows, columns):
 
 
 @pytest.mark.parametrize("t", TYPES, ids=lambda t: t.name)
+@pytest.mark.sweep
 def test_on_tensors(t, target):
     ops, rows = ops_of(t), make_rows(t)
     function = td.compile(write_program(t, ops, True), target, cache=False)

@@ -19,6 +19,7 @@ func.func @main(%x: !x) -> !r {{
 
 @needs_target("cpu")
 @pytest.mark.parametrize("bits", [8, 16, 32, 64])
+@pytest.mark.sweep
 def test_every_small_pixel_is_interleaved_and_taken_apart(bits):
     rng = np.random.default_rng(bits)
     for rows, width in itertools.product(range(2, 9), range(1, 9)):

@@ -106,15 +106,17 @@ def compile_ptx(source, chip, *flags):
     return succeed(BIN / "tensor-compile", source, "--emit=ptx", f"--chip={chip}", *flags)
 
 
-def assert_assembles(source, directory, bounded=False):
-    for chip in CHIPS:
-        modes = [[], ["--no-optimize"]] + [["--bounded"]] * (bounded and chip == CHIPS[-1])
-        for ptx in {compile_ptx(source, chip, *flags) for flags in modes}:
-            (directory / "kernels.ptx").write_text(ptx)
-            done = run(ptxas(), "-v", f"-arch={chip}", "kernels.ptx", cwd=directory)
-            assert done.returncode == 0, done.stderr
-            spills = re.findall(r"(\d+) bytes spill stores", done.stderr + done.stdout)
-            assert spills == ["0"] * ptx.count(".entry "), done.stderr
+def assert_assembles(source, directory, bounded=False, on_each_chip=False):
+    """Each form of the program has its own chip, unless all are asked for."""
+    forms = [("sm_90", []), ("sm_80", ["--no-optimize"])] + [("sm_90", ["--bounded"])] * bounded
+    if on_each_chip or machine.is_thorough():
+        forms += [("sm_80", []), ("sm_90", ["--no-optimize"])]
+    for chip, ptx in {(chip, compile_ptx(source, chip, *flags)) for chip, flags in forms}:
+        (directory / "kernels.ptx").write_text(ptx)
+        done = run(ptxas(), "-v", f"-arch={chip}", "kernels.ptx", cwd=directory)
+        assert done.returncode == 0, done.stderr
+        spills = re.findall(r"(\d+) bytes spill stores", done.stderr + done.stdout)
+        assert spills == ["0"] * ptx.count(".entry "), done.stderr
 
 
 def check(program, directory, assemble=True, nans_may_differ=False):

@@ -1,8 +1,10 @@
 """What the tests have here: the targets, the tools, and a checkout or only copies of the tests."""
 
+import collections
 import ctypes
 import functools
 import importlib.util
+import itertools
 import os
 import shlex
 import shutil
@@ -16,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 IS_CHECKOUT = (ROOT / "CMakeLists.txt").exists()
 TARGETS = ("cpu", "gpu-sim", "cuda")
 GPUS = ("gpu-sim", "cuda")
+IS_THINNED = pytest.StashKey()
 
 
 def find_commands():
@@ -100,6 +103,25 @@ def pytest_cmdline_main(config):
         [*cuda_wrapper(), sys.executable, "-m", "pytest", *arguments],
         env=os.environ | {"TD_CUDA_WRAPPER": ""},
     )
+
+
+def is_thorough():
+    """A copy of the tests is on a machine with time for all of them."""
+    return os.environ.get("TD_SWEEPS") == "all" or not IS_CHECKOUT
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps a third of the cases of each sweep, by a stride that varies with the case.
+    Several suites have this hook, and the first one does it for all."""
+    if is_thorough() or config.stash.get(IS_THINNED, False):
+        return
+    config.stash[IS_THINNED] = True
+    numbers, kept, dropped = collections.defaultdict(itertools.count), [], []
+    for item in items:
+        number = next(numbers[item.function]) if item.get_closest_marker("sweep") else 0
+        (dropped if (number + number // 3) % 3 else kept).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 def require(is_there, what):

@@ -1,6 +1,7 @@
 import machine
 import pytest
 from machine import pytest_cmdline_main as pytest_cmdline_main
+from machine import pytest_collection_modifyitems as pytest_collection_modifyitems
 
 pytest.register_assert_rewrite("oracle")
 

@@ -254,6 +254,7 @@ def test_two_tensors(name, dtype, target):
 @pytest.mark.parametrize("numbers", [INTEGERS, REALS, [False, True]], ids=["int", "float", "bool"])
 @choose(WITH_NUMBER)
 @pytest.mark.parametrize("target", machine.fast_targets())
+@pytest.mark.sweep
 def test_a_number_of_each_kind(name, dtype, numbers, target):
     function, x = WITH_NUMBER[name], lengthen(list_edges(name, dtype), target)
     held = tensor(numbers, dtype=torch.float64 if numbers is REALS else None, device=x.device)

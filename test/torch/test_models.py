@@ -11,6 +11,7 @@ pytestmark = pytest.mark.parametrize("target", machine.among("cpu", "cuda"))
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("name", models.SMALL)
+@pytest.mark.sweep
 def test_results_and_share(name, target):
     model, inputs = models.build(name, target)
     with torch.no_grad():

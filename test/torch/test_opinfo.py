@@ -16,7 +16,7 @@ machine.require_modules("expecttest")
 from opinfo import DTYPES, INFOS, NAMES, Case  # noqa: E402
 
 IS_FULL = os.environ.get("TD_OPINFO") == "all"
-SAMPLES = 4
+SAMPLES = 4 if machine.is_thorough() else 2
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 on_each_target = pytest.mark.parametrize(
@@ -64,7 +64,8 @@ def check_all(info, samples, check, target, record_property):
 @on_each_target
 def test_samples(info, target, record_property):
     device = device_of(target)
-    dtypes = filter(info.supported_dtypes(device).__contains__, DTYPES if IS_FULL else DTYPES[:5])
+    wanted = DTYPES if IS_FULL else DTYPES[: 5 if machine.is_thorough() else 3]
+    dtypes = filter(info.supported_dtypes(device).__contains__, wanted)
     # PyTorch cannot trace this.
     dtypes = (x for x in dtypes if not (info.name == "item" and x.is_complex))
     samples = [sample for dtype in dtypes for sample in choose_samples(info, dtype, device)]

@@ -11,6 +11,7 @@ INEXACT = {"score_threshold_decode", "add_rms_norm", "channels_last_norm", "mask
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.sweep
 def test_results(name, dynamic, target):
     workload = WORKLOADS[name]
     exact = name not in INEXACT
