@@ -3,6 +3,7 @@
 import math
 
 import machine
+import numpy as np
 import pytest
 import tensor_dialect as td
 import torch
@@ -189,3 +190,19 @@ def test_linalg_softmax(dim, target):
     }}"""
     x = torch.randn(40, 70) * 30
     torch.testing.assert_close(td.compile(text, target)(x), x.softmax(dim))
+
+
+def test_empty_rows_with_a_stride_of_zero_are_not_read(target):
+    text = """func.func @main(%x: tensor<?x2xf32> {td.layout = #td.layout<strides = [0, -4]>})
+        -> tensor<?x2xf32> {
+      %first = arith.constant 0 : index
+      %length = tensor.dim %x, %first : tensor<?x2xf32>
+      %room = tensor.empty(%length) : tensor<?x2xf32>
+      %y = linalg.softmax dimension(0) ins(%x : tensor<?x2xf32>)
+          outs(%room : tensor<?x2xf32>) -> tensor<?x2xf32>
+      return %y : tensor<?x2xf32>
+    }"""
+    function = td.compile(text, target, specialize_after=0)
+    for length in (0, 4):
+        x = np.broadcast_to(np.arange(8, dtype=np.float32)[::-4], (length, 2))
+        np.testing.assert_array_equal(function(x), np.full((length, 2), 0.25))

@@ -211,6 +211,19 @@ static bool fitsSchedules(const RowChain &chain, bool turnsOutputs) {
   return across.size() + turned.size() <= 1;
 }
 
+/// Whether an input is the same along a row only by a stride of 0 in its
+/// buffer, which has no element if the row has none.
+static bool readsThroughZeroStride(const LoopNest &nest) {
+  return llvm::any_of(nest.inputs, [&](const Operand &input) {
+    if (!input.isMemory ||
+        llvm::any_of(ArrayRef(input.getStrides()).take_back(nest.numReductions),
+                     [](Expr stride) { return stride != 0; }))
+      return false;
+    auto type = dyn_cast<MemRefType>(input.getRoot().getType());
+    return type && llvm::is_contained(type.getStridesAndOffset().first, 0);
+  });
+}
+
 static bool isValid(const RowChain &chain, bool turnsOutputs) {
   size_t totals = llvm::count_if(chain.links, [](const Link &link) {
     return isa<tdk::ReduceOp>(link.op);
@@ -219,7 +232,8 @@ static bool isValid(const RowChain &chain, bool turnsOutputs) {
   bool mayBeEmpty =
       getLeast(chain.getSpace().getReducedCount()).value_or(0) < 1;
   auto isSafe = [&](const Link &link) {
-    return link.body.isVectorizable() || link.isPerRow || !mayBeEmpty;
+    return link.isPerRow || !mayBeEmpty ||
+           (link.body.isVectorizable() && !readsThroughZeroStride(link.nest));
   };
   return totals <= (chain.isUnrolled ? 0 : kMaxTotals) &&
          llvm::all_of(chain.links, hasRightOutputs) &&
