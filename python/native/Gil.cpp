@@ -28,6 +28,14 @@ WithoutGil::~WithoutGil() {
   mayTakeGil([&] { PyEval_RestoreThread(std::exchange(released, outer)); });
 }
 
+WithGil::WithGil() {
+  // Once Python has ended, there is no interpreter to give the thread a state.
+  if (Py_IsInitialized() == 0 && gettid() != getpid() &&
+      !PyGILState_GetThisThreadState())
+    sleepForever();
+  state = mayTakeGil(PyGILState_Ensure);
+}
+
 static bool runSignalHandlers() {
   // A C program in this process may use the runtime too.
   if (!released)

@@ -43,7 +43,7 @@ void rethrowInterrupt();
 /// On any thread.
 class WithGil {
 public:
-  WithGil() : state(mayTakeGil(PyGILState_Ensure)) {}
+  WithGil();
   WithGil(const WithGil &) = delete;
   ~WithGil() { PyGILState_Release(state); }
 

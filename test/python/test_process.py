@@ -75,7 +75,16 @@ def test_fork_while_other_threads_compile_and_call(target):
     ids=["small", "large", "compile"],
 )
 def test_exit_while_daemon_threads_work(target, work):
-    succeed(f"f = td.compile(TILE, target)\nfor _ in range(3): forever(lambda: {work})", target)
+    script = f"""
+        import ctypes
+        # The process outlives Python by a second, as it does with slow exit handlers.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.sleep, ctypes.c_void_p(1), None)
+        f = td.compile(TILE, target)
+        for _ in range(3):
+            forever(lambda: {work})
+    """
+    succeed(script, target)
 
 
 def test_interrupt_a_loop_of_kernels(target):
