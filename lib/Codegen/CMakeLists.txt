@@ -16,9 +16,12 @@ td_add_library(TDCodegen
   Patterns/RowStages.cpp
   Patterns/Selection.cpp
   Patterns/Transposition.cpp
+  Rows/Aligner.cpp
   Rows/FusedOp.cpp
   Rows/FuseRows.cpp
   Rows/RowChain.cpp
+  Rows/RowMoves.cpp
+  Rows/Variance.cpp
   Schedule/Catalog.cpp
   Schedule/Choice.cpp
   Schedule/Configure.cpp
@@ -28,15 +31,16 @@ td_add_library(TDCodegen
 
 td_add_library(TDToCPU
   CPU/Accumulate.cpp
+  CPU/Builder/TaskBuilder.cpp
   CPU/Count.cpp
   CPU/Interleaved.cpp
   CPU/LinalgToCPU.cpp
   CPU/Row.cpp
   CPU/Rows.cpp
+  CPU/RowsPlan.cpp
   CPU/Staged.cpp
   CPU/Stream.cpp
   CPU/Sweep.cpp
-  CPU/TaskBuilder.cpp
   CPU/Write.cpp
   LINK TDCodegen)
 

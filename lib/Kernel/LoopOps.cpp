@@ -125,8 +125,14 @@ DenseSet<Value> tdk::RowsOp::findPointValues() {
 
 LogicalResult tdk::RowsOp::verifyRegions() {
   LoopOp op = getOperation();
-  if (failed(verifyLoops(op, getInputs().size())) || failed(verifyNoStores(op)))
+  if (failed(verifyLoops(op, getInputs().size())))
     return failure();
+  if (getReloads() && (getInputs().empty() || getOutputs().empty() ||
+                       !getOps<TotalOp>().empty() ||
+                       getRootBuffer(getInputs().back()) !=
+                           getRootBuffer(getOutputs().front())))
+    return emitOpError("reloads, and so needs no total, and its first output "
+                       "as its last input");
   if (getReduced() > op.getNumLoops())
     return emitOpError() << "cannot reduce " << getReduced() << " of its "
                          << op.getNumLoops() << " loops";

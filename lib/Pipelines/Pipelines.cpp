@@ -26,7 +26,8 @@ void td::buildToBuffersPipeline(OpPassManager &pm) {
 }
 
 void td::buildKernelRewritesPipeline(OpPassManager &pm, bool isForCpu) {
-  pm.addPass(createFuseRowsPass({/*turnsOutputs=*/!isForCpu}));
+  pm.addPass(createUpdateInPlacePass({/*onlyScatters=*/true}));
+  pm.addPass(createFuseRowsPass({/*unorderedStores=*/!isForCpu}));
   pm.addPass(createUpdateInPlacePass());
 }
 

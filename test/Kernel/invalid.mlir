@@ -295,3 +295,15 @@ func.func @f(%x: memref<9xi64>, %y: memref<9xi64>) {
   }
   return
 }
+
+// -----
+
+#each = affine_map<(i) -> (i)>
+func.func @f(%x: memref<9xi64>, %y: memref<9xi64>) {
+  // expected-error @+1 {{reloads, and so needs no total, and its first output as its last input}}
+  tdk.rows ins(%x : memref<9xi64>) outs(%y : memref<9xi64>) reduced 1 reloads [#each, #each] {
+  ^bb0(%element: i64):
+    tdk.yield %element : i64
+  }
+  return
+}

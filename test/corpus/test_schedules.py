@@ -43,6 +43,11 @@ def center(p):
     return p.add_broadcast(x, p.reduce("arith.addi", np.add, x, 1, 0), [0], 1)
 
 
+def center_groups(p):
+    x = whole_numbers(p, [40, 5, 3])
+    return p.add_broadcast(x, p.reduce("arith.addi", np.add, x, (0, 2), 0), [1], 2)
+
+
 def turn_and_reduce(p):
     x = whole_numbers(p, [32, 48])
     flat = p.reshape(x, [-1])
@@ -81,7 +86,8 @@ CASES = [
     ("gpu-sim", "reduce:loads=1", reduce),
     *(("gpu-sim", name, center) for name in ("rows", "rows_elements", "rows_long:loads=1")),
     ("gpu-sim", "rows_long_elements", center),
-    ("gpu-sim", "rows_turning", turn_and_reduce),
+    *((target, "rows_turning", turn_and_reduce) for target in ("gpu-sim", "cpu")),
+    ("cpu", "rows_grouped:part_elements=1", center_groups),
     *(("cpu", name, center) for name in ("rows:stack_bytes=2048", "rows_long:part_elements=1")),
     *(("gpu-sim", name, scan) for name in ("scan", "scan_by_thread")),
     *(("gpu-sim", name, select) for name in ("select", "select_one_block", "select_single_pass")),

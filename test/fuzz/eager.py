@@ -143,6 +143,10 @@ def cumsum(op, x):
     return new(x.data.cumsum(op.number("dim"), dtype=x.data.dtype), x.element)
 
 
+def cumprod(op, x):
+    return new(x.data.cumprod(op.number("dim"), dtype=x.data.dtype), x.element)
+
+
 def metadata(op, x):
     undefined = Failure("PyTorch has other strides", must_be_reported=False)
     strides = [np.int64(stride) if x.has_layout else undefined for stride in x.data.stride()]

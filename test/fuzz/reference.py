@@ -240,6 +240,11 @@ def cumsum(op, x):
     return fresh(sums.astype(x.storage.dtype), x.element)
 
 
+def cumprod(op, x):
+    products = np.cumprod(read(x), op.number("dim"), SUM_TYPES.get(x.element, x.storage.dtype))
+    return fresh(products.astype(x.storage.dtype), x.element)
+
+
 def metadata(op, x):
     """Without steps."""
     undefined = Failure("this stride is not defined", must_be_reported=False)

@@ -48,6 +48,7 @@ SUM_SCHEDULES = [
 ROW_SCHEDULES = [
     *("", "rows_long", "rows_elements", "rows:loads=1:elements=8:stack_bytes=1024", ""),
     *("rows_long_elements:loads=1,rows_long:part_elements=1", "rows_long:loads=1:part_elements=64"),
+    "rows_grouped:part_elements=1,rows_turning:part_elements=1:runs=64:stack_bytes=1024",
 ]
 SELECTION_SCHEDULES = ["", "select_single_pass", "select:ranks=8:count_bytes=16:gather_bytes=64"]
 VARIATIONS = 4

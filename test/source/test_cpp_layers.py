@@ -11,7 +11,8 @@ ORDER = """
     Dialect/IR Dialect/Analysis Dialect/Canonicalize Dialect/Registration Dialect/Transforms
     Target Kernel Conversion
     Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Rows Codegen/Schedule
-    Codegen/CPU Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Waits
+    Codegen/CPU/Builder Codegen/CPU
+    Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Waits
     Codegen/GPU
     Conversion/ToTD Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families
     Conversion/TDToLinalg Conversion/Bufferize Conversion/SCFToCF Conversion/Checks

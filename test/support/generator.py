@@ -349,6 +349,8 @@ class Generator:
         if x.element not in INTEGERS or x.array.ndim == 0:
             return None
         dim = self.rng.randrange(x.array.ndim)
+        if self.rng.random() < 0.2:
+            return self.p.cumprod(x, dim)
         if x.element == "i8" and self.rng.random() < 0.6:
             # Sums of such floats are exact in any order.
             x = self.p.convert("arith.sitofp", x, self.rng.choice(FLOATS))

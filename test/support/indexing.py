@@ -86,3 +86,8 @@ class Indexing:
         """As `unbind(1)` does."""
         count = rows.array.shape[1]
         return [self.reshape(self.slice(rows, 1, d, d + 1, 1), [-1], "view") for d in range(count)]
+
+    def cumprod(self, x, dim):
+        products = np.cumprod(x.array, dim, SUM_TYPES.get(x.element, x.array.dtype))
+        text = f"td.cumprod {x.name} dim {dim} : {x.type}"
+        return self._fresh(text, products.astype(x.array.dtype), x.element, x.sizes)

@@ -103,7 +103,8 @@ class Upstream:
     def reduce(self, op, function, x, dim, init):
         """With `init` as the first operand of each reduction."""
         array = np.array(function.reduce(x.array, dim, x.array.dtype, initial=init), order="C")
-        kept = [d for d in range(x.array.ndim) if d != dim]
+        dims = np.atleast_1d(dim).tolist()
+        kept = [d for d in range(x.array.ndim) if d not in dims]
         empty = self.empty(x, kept, array)
         sizes = empty.sizes
         value = self.scalar(init, x.element)
@@ -111,6 +112,6 @@ class Upstream:
         start = self.emit(text, array, x.element, sizes=sizes)
         text = (
             f"linalg.reduce {{ {op} }} ins({x.name} : {x.type}) "
-            f"outs({start.name} : {{type}}) dimensions = [{dim}]"
+            f"outs({start.name} : {{type}}) dimensions = {dims}"
         )
         return self.emit(text, array, x.element, sizes=sizes)

@@ -178,6 +178,7 @@ ROWS = read(
     {x}.aminmax(dim={d})[{flag}] if has_one_zero({x}); {x}.sign().prod({d}) if sums({x})
     {x} - {x}.amax({dims}, keepdim=True) if has_one_zero({x}); {x}.sign().prod() if sums({x})
     {x} * {x}.sum({dims}, keepdim=True) if sums({x}); {x} == {x}.min() if has_one_zero({x})
+    {x}.sign().cumprod({d}) if sums({x})
     torch.linalg.vector_norm({x}, inf, {dims}); torch.linalg.vector_norm({x}, 1, {d}) if sums({x})
     """,
 )

@@ -106,6 +106,13 @@ def test_a_variance_far_from_zero():
         assert_as_accurate(ours, function(x), function(x.double()))
 
 
+def test_a_variance_whose_first_element_is_far_from_the_rest(target):
+    x = torch.randn(4, 30_000, device=device_of(target))
+    x[0, 0], x[1, 0], x[2] = 1e6, -1e18, 0.1
+    ours = td.torch.export(lambda x: x.var(1), (x,), target=target, fallback=False)(x)
+    torch.testing.assert_close(ours, x.double().var(1).float(), rtol=3e-7, atol=1e-15)
+
+
 def test_quantized_rows_are_eagers(target):
     assert_same(compiled(quantize, target), quantize, [torch.randn(9, 384)], target)
 
@@ -140,6 +147,7 @@ LAYERS = {
     "instance_norm": lambda x, w, b: F.instance_norm(x, weight=w, bias=b),
     "batch_norm": lambda x, w, b: F.batch_norm(x, b.detach() * 2, ramp(x, 1), w, b),
     "rms_norm": lambda x, w, b: F.rms_norm(x.mT, w.shape, w),
+    "product": lambda x, w, b: (x.relu() + (x < -0.1)).prod(2),
     "spread": lambda x, w, b: x.var(2) + x.std(2) + x.logsumexp(2) + x.max(2).values,
 }
 

@@ -107,13 +107,13 @@ def InsertChecksPass : Pass<"td-insert-checks", "::mlir::ModuleOp"> {
 def FuseRowsPass : Pass<"td-fuse-rows", "::mlir::ModuleOp"> {
   let summary = "Make one kernel of the reductions along a row, and their uses";
   let description = [{
-    Maps and reductions on buffers become one `tdk.rows`, if each reads only its
+    Maps, reductions and scatters on buffers become one `tdk.rows`, if each reads only its
     own point or row of what the others write. What only they read is not stored.
     Around reductions that are short, and so unrolled, they become one map.
   }];
   let options = [
-    Option<"turnsOutputs", "turns-outputs", "bool", "false",
-           "Also take a map that transposes within a row, as a GPU can">];
+    Option<"unorderedStores", "unordered-stores", "bool", "false",
+           "Also take a scatter in which two rows may write one element, as a GPU can">];
   let dependentDialects = TD_KernelDialects # ["::mlir::linalg::LinalgDialect"];
 }
 
@@ -123,6 +123,9 @@ def UpdateInPlacePass : Pass<"td-update-in-place", "::mlir::ModuleOp"> {
     The result's kernels write the argument itself, if nothing needs an element's
     old value after that. What they would only copy, they leave alone.
   }];
+  let options = [
+    Option<"onlyScatters", "only-scatters", "bool", "false",
+           "Leave the results without a scatter, whose kernels may yet be joined">];
   let dependentDialects = TD_KernelDialects;
 }
 

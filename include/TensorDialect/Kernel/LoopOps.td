@@ -50,7 +50,12 @@ def TDK_RowsOp : TDK_LoopOp<"rows", [AttrSizedOperandSegments]> {
     The last `reduced` loops run along a row. The region says what happens at one
     point, and a `tdk.total` in it combines a value of all the points of its row.
     An output has an element for each point, or for each row. Only the former may
-    also be an input, at the same points.
+    also be an input, at the same points. The region may also store or add at computed
+    places, as that of `tdk.scatter` does.
+
+    With `reloads`, there is no total, and the last input is the first output. Nothing
+    is stored at a computed place, or read from that input, before the whole row has
+    been written to it.
 
     ```mlir
     tdk.rows ins(%x : memref<4x99xf32>) outs(%shares : memref<4x99xf32>) reduced 1
@@ -64,11 +69,12 @@ def TDK_RowsOp : TDK_LoopOp<"rows", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins TDK_Inputs:$inputs,
                        Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
-                       I64Attr:$reduced, AffineMapArrayAttr:$indexing_maps);
+                       I64Attr:$reduced, AffineMapArrayAttr:$indexing_maps,
+                       UnitAttr:$reloads);
   let assemblyFormat = [{
     (`ins` `(` $inputs^ `:` type($inputs) `)`)?
-    `outs` `(` $outputs `:` type($outputs) `)`
-    `reduced` $reduced $indexing_maps $region attr-dict
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)?
+    `reduced` $reduced (`reloads` $reloads^)? $indexing_maps $region attr-dict
   }];
   let extraClassDeclaration = [{
     /// Whether the operand has an element for each point, or some of them.

@@ -9,11 +9,15 @@
 // for that, and too few to share, are cut into parts. Each stage is then a pass
 // of its own, which leaves the totals of the parts for the next.
 //
+// A column of a tile is a row; or in a grouped tile, one step of a row's last
+// loop, so that the vectors still run across. The columns of a row then add up
+// their totals.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Codegen/CPU/Schedules.h"
 
-#include "Codegen/CPU/Sweep.h"
+#include "Codegen/CPU/RowsPlan.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -21,106 +25,10 @@ using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
 
-/// The most rows of a tile.
-static constexpr int64_t kMaxWidth = 1024;
 /// Across a tile that is not resident, the loads run so many points ahead.
 static constexpr int64_t kPointsAhead = 4;
-static constexpr size_t kMaxKept = 2;
-
-static Expr roundUpToLanes(Expr count) {
-  return divideUp(count, Sweep::kLanes) * Sweep::kLanes;
-}
 
 namespace {
-struct RowsPlan {
-  RowsPlan(CpuHostBuilder &host, const RowNest &nest, bool isResident)
-      : nest(nest),
-        settings(getSchedule(isResident ? "rows" : "rows_long", nest.op)),
-        stages(getRowStages(
-            nest, host, {Combiner::Form::Ordered, isResident ? kMaxKept : 0})),
-        isResident(isResident) {
-    for (const Operand &operand :
-         llvm::concat<const Operand>(nest.outputs, nest.inputs))
-      if (nest.isLarge(operand)) {
-        isAcross = nest.liesAcross(operand);
-        break;
-      }
-    if (isResident)
-      planBlocks();
-    else
-      width = isAcross ? kMaxWidth : 1;
-    space.back() = divideUp(space.back(), width);
-    tiles = productOf(space);
-    if (isResident)
-      return;
-    Expr elements = length * minimum(width, nest.extents[nest.getRowLoop()]);
-    // Each part gathers the totals of all, which must be little of its work.
-    constexpr int64_t kLeastPartLength = 512;
-    Expr most = minimum(
-        divide(elements, settings["part_elements"]),
-        divide(length, std::min(kLeastPartLength, settings["part_elements"])));
-    parts = choose(
-        isLess(tiles, settings["items"] / 4),
-        maximum(
-            minimum(divide(settings["items"], maximum(tiles, Expr(1))), most),
-            Expr(1)),
-        Expr(1));
-  }
-
-  void planBlocks() {
-    for (auto [value, input] : llvm::zip_equal(nest.values, nest.inputs))
-      if (isAcross ? nest.liesAlong(input) && nest.numReductions == 1
-                   : nest.liesAcross(input))
-        turned.push_back(value);
-    blocks = turned;
-    for (const RowStage &stage : stages)
-      llvm::append_range(blocks, stage.getKept());
-    int64_t bytes = 0;
-    for (Value value : blocks)
-      bytes += getElementBytes(value.getType());
-    capacity = llvm::alignDown(settings["stack_bytes"] /
-                                   std::max(bytes, nest.getMaxBytes()),
-                               Sweep::kLanes);
-
-    // A wide tile has long runs in what lies across it.
-    bool isWide = isAcross || !turned.empty();
-    int64_t unit = isWide ? Sweep::kLanes : 1;
-    mostWidth = isAcross ? kMaxWidth : kMaxWidth / 4;
-    Expr padded = roundUpToLanes(maximum(length, Expr(1)));
-    fits = isAtMost(padded * unit, capacity);
-    Expr wanted = divide(isAcross ? capacity
-                         : isWide ? capacity / 2
-                                  : capacity / 16,
-                         padded * unit);
-    width = minimum(maximum(wanted, Expr(1)), Expr(mostWidth / unit)) * unit;
-    // Short runs, each in a page of its own, are slower than computing twice.
-    if (isAcross && turned.empty())
-      pays = isAtMost(
-          minimum(nest.extents[nest.getRowLoop()], Expr(kMaxWidth / 8)), width);
-    rowPitch = isAcross ? 1 : padded;
-    pointPitch = isAcross ? width : 1;
-  }
-
-  int64_t getSweeps() const {
-    return llvm::count_if(stages, std::mem_fn(&RowStage::hasSweep));
-  }
-
-  const RowNest &nest;
-  Schedule settings;
-  SmallVector<RowStage, 0> stages;
-  bool isResident, isAcross = false;
-  int64_t mostWidth = kMaxWidth;
-  Expr length = nest.getReducedCount(), width = 1, parts = 1, tiles = 1;
-  /// The parallel loops, with the last one counted in tiles.
-  Exprs space = nest.getParallelExtents();
-
-  /// The values that have a block; the first are inputs that are turned.
-  SmallVector<Value> blocks, turned;
-  /// Of each block, in elements.
-  int64_t capacity = 0;
-  Expr rowPitch = 0, pointPitch = 0, fits = 1, pays = 1;
-};
-
 /// One part of one tile.
 class RowTile {
 public:
@@ -130,8 +38,9 @@ public:
     tile = inGrid[0];
     part = plan.parts == 1 ? task.i64(0) : inGrid[1];
     corner = task.delinearize(tile, plan.space);
-    corner.back() = corner.back() * task.get(plan.width);
-    rows = (task.get(nest.extents[nest.getRowLoop()]) - corner.back())
+    corner.back() = corner.back() * task.get(divide(plan.width, plan.group));
+    rows = ((task.get(nest.extents[nest.getRowLoop()]) - corner.back()) *
+            task.get(plan.group))
                .min(task.get(plan.width));
     for (Value value : plan.blocks)
       blocks[value] = task.allocateScratch(plan.capacity *
@@ -151,6 +60,9 @@ public:
   void emit(Val pass, Value partials) {
     for (Value input : plan.turned)
       turn(input);
+    for (auto [value, input] : llvm::zip_equal(nest.values, nest.inputs))
+      if (!plan.isLinear(input))
+        keepColumns(value, input);
     Val isWhole = task.test(isEqual(plan.parts, 1));
     const RowStage *costliest = std::ranges::max_element(
         plan.stages.begin() + 1, plan.stages.end(), {},
@@ -168,11 +80,14 @@ public:
           gather(earlier, partials, firstTotal - std::ssize(earlier));
         });
         runHead(stage.head, earlier, isNow & part.equals(0));
+        runHead(stage.scatter, {}, isNow);
       });
       if (!stage.hasSweep())
         continue;
       task.when(isNow, [&] {
-        runSweep(stage, plan.isResident ? &stage == costliest : plan.isAcross);
+        runSweep(stage, plan.isResident
+                            ? &stage == costliest
+                            : plan.isAcross || plan.turnedLoop != 0);
         task.when(isWhole.equals(0),
                   [&] { publish(stage.totals, partials, firstTotal); });
       });
@@ -184,7 +99,8 @@ public:
 private:
   Ptr allocateForRows(Type type) const {
     return task.allocateScratch(
-        plan.width.getConstant().value_or(plan.mostWidth) *
+        roundUpToLanes(plan.width.getConstant().value_or(plan.mostWidth))
+            .getStatic() *
         getElementBytes(type));
   }
 
@@ -197,10 +113,37 @@ private:
   /// The coordinates of a point of `row`; with no `point`, of its first.
   Vals locate(Val row, ArrayRef<Val> point = {}) const {
     Vals at = corner;
-    at.back() = at.back() + row;
+    Val own = plan.group == 1 ? row : task.divide(row, plan.group);
+    at.back() = at.back() + own;
     at.append(point.begin(), point.end());
     at.resize(nest.rank(), task.i64(0));
+    if (plan.group != 1)
+      at.back() = row - own * task.get(plan.group);
     return at;
+  }
+
+  void keepColumns(Value value, const Operand &input) {
+    slots[value] = allocateForRows(value.getType());
+    forEachRow([&](Val row) {
+      getSlot(value, row)
+          .store(input.load(task, input.getOffset(task, locate(row))));
+    });
+  }
+
+  /// Gives each column the finished total of its row.
+  void finishGroups(const RowTotal &total) const {
+    Val group = task.get(plan.group);
+    task.loop(task.i64(0), rows, group, {}, [&](Val first, Vals none) {
+      auto add = [&](Val row, Vals sum) -> Vals {
+        return {total.combine(task, sum[0],
+                              total.load(task, getRunning(total, row)))};
+      };
+      Val raw = total.finish(task, task.loop(first, first + group, 1,
+                                             total.getIdentity(task), add)[0]);
+      task.loop(first, first + group, 1,
+                [&](Val row) { getSlot(total.result, row).store(raw); });
+      return none;
+    });
   }
 
   Ptr getSlot(Value value, Val row) const {
@@ -209,30 +152,38 @@ private:
   Ptr getRunning(const RowTotal &total, Val row) const {
     return running.at(total.result) + row * total.getTotalBytes();
   }
-  Ptr getPartial(Value partials, int64_t total, Val ofPart, Val row) const {
+  /// Its totals are packed, in room for ones of 8 bytes.
+  Ptr getPartial(Value partials, int64_t total, Val ofPart) const {
     Val item =
         (task.get(plan.tiles) * total + tile) * task.get(plan.parts) + ofPart;
-    return task.getPointer(partials) + (item * task.get(plan.width) + row) * 8;
+    return task.getPointer(partials) + item * task.get(plan.width) * 8;
   }
 
   void publish(ArrayRef<RowTotal> totals, Value partials, int64_t first) const {
     forEachRow([&](Val row) {
       for (auto [number, total] : llvm::zip(llvm::seq(first, kMaxInt), totals))
-        total.store(task, getPartial(partials, number, part, row),
+        total.store(task,
+                    getPartial(partials, number, part) +
+                        row * total.getTotalBytes(),
                     total.load(task, getRunning(total, row)));
     });
   }
 
+  /// The lanes past the last row hold anything, and are not used.
   void gather(ArrayRef<RowTotal> totals, Value partials, int64_t first) const {
+    int64_t lanes = plan.isAcross ? Sweep::kLanes : 0;
     for (auto [number, total] : llvm::zip(llvm::seq(first, kMaxInt), totals))
-      forEachRow([&](Val row) {
+      task.loop(task.i64(0), rows, std::max<int64_t>(lanes, 1), [&](Val row) {
         auto add = [&](Val other, Vals sum) -> Vals {
-          Ptr partial = getPartial(partials, number, other, row);
-          return {total.combine(task, sum[0], total.load(task, partial))};
+          Ptr partial =
+              getPartial(partials, number, other) + row * total.getTotalBytes();
+          return {total.combine(task, sum[0],
+                                plan.isAcross ? loadLanes(task, total, partial)
+                                              : total.load(task, partial))};
         };
         total.store(task, getRunning(total, row),
                     task.loop(task.i64(0), task.get(plan.parts), 1,
-                              total.getIdentity(task), add)[0]);
+                              total.getIdentity(task, lanes), add)[0]);
       });
   }
 
@@ -262,6 +213,9 @@ private:
     if (totals.empty() && head.body.getResults().empty() &&
         head.body.getNumOps() == 0)
       return;
+    if (plan.group != 1)
+      for (const RowTotal &total : std::exchange(totals, {}))
+        finishGroups(total);
     forEachRow([&](Val row) {
       for (const RowTotal &total : totals)
         getSlot(total.result, row)
@@ -292,9 +246,7 @@ private:
   /// For the vectors from a point on, whose `position` in its row is given too.
   Sweep::Place getPlace(const Operand &operand, const Vals &at) const {
     Operand run = operand;
-    run.buffer.layout.strides = {plan.isAcross
-                                     ? operand.getStrides()[nest.getRowLoop()]
-                                     : operand.getInnerStride()};
+    run.buffer.layout.strides = {plan.getVectorStride(operand)};
     return {run, operand.getOffset(task, at)};
   }
   Sweep::Place getPlace(Value value, Val row, const Vals &at,
@@ -324,14 +276,18 @@ private:
           bypasses;
     // While the arithmetic runs, memory can deliver the next tile.
     Vals ahead = at;
+    size_t aheadLoop = plan.turnedLoop != 0
+                           ? plan.turnedLoop
+                           : nest.getRowLoop() + plan.along.size();
     if (plan.isResident)
       ahead = locate(row + task.get(plan.width), point);
     else
-      ahead.back() = ahead.back() + kPointsAhead;
+      ahead[aheadLoop] = ahead[aheadLoop] + kPointsAhead;
     if (prefetches)
       for (auto [value, input] : llvm::zip_equal(nest.values, nest.inputs))
-        if (!blocks.contains(value) &&
-            (plan.isAcross ? nest.liesAcross(input) : nest.liesAlong(input)))
+        if (!blocks.contains(value) && !slots.contains(value) &&
+            nest.isLarge(input) && plan.getVectorStride(input) == 1 &&
+            (plan.group != 1 || plan.isAcross != nest.liesAlong(input)))
           sweep.prefetched.push_back(getPlace(input, ahead));
     return sweep;
   }
@@ -346,9 +302,9 @@ private:
       first = (part * step).min(last);
       last = (first + step).min(last);
     }
-    if (nest.numReductions == 1)
+    if (plan.along.size() == 1)
       return body({first}, first, last - first, carried);
-    return task.forEachRun(nest.getReducedExtents(), first, last, carried,
+    return task.forEachRun(plan.along, first, last, carried,
                            [&](Vals point, Val begin, Val end, Vals state) {
                              return body(std::move(point), begin, end - begin,
                                          std::move(state));
@@ -362,15 +318,54 @@ private:
       Vals totals;
       for (const RowTotal &total : stage.totals)
         totals.push_back(total.getIdentity(task, Sweep::kLanes));
-      totals = forEachRun(
-          totals, [&](const Vals &point, Val position, Val count, Vals before) {
-            return getSweep(stage, row, point, position, prefetches)
-                .addToLanes(count, std::move(before));
-          });
+      auto add = [&](const Vals &point, Val position, Val count, Vals before) {
+        return getSweep(stage, row, point, position, prefetches)
+            .addToLanes(count, std::move(before));
+      };
+      totals = plan.turnedLoop != 0 ? sweepPatches(stage, totals)
+                                    : forEachRun(totals, add);
       for (auto [total, lanes] : llvm::zip_equal(stage.totals, totals))
         total.store(task, getRunning(total, row),
                     total.combineLanes(task, lanes));
     });
+  }
+
+  /// The turned outputs of a patch go through the stack.
+  Vals sweepPatches(const RowStage &stage, Vals totals) const {
+    size_t down = plan.turnedLoop - nest.getRowLoop() - 1;
+    Exprs patches = plan.along;
+    patches[down] = divideUp(patches[down], plan.patchRuns);
+    patches.back() = divideUp(patches.back(), plan.patchPoints);
+    Val count = task.get(productOf(patches)), zero = task.i64(0),
+        step = task.get(divideUp(productOf(patches), plan.parts));
+    SmallVector<std::pair<size_t, TurnedPatch>, 0> kept;
+    for (auto [number, output] : llvm::enumerate(stage.sweep.outputs))
+      if (plan.isTurned(nest.outputs[output]))
+        kept.emplace_back(number,
+                          TurnedPatch(task, nest.outputs[output],
+                                      plan.patchRuns, plan.patchPoints));
+
+    auto sweepPatch = [&](Val patch, Vals before) {
+      Vals first = task.delinearize(patch, patches);
+      first[down] = first[down] * plan.patchRuns;
+      first.back() = first.back() * plan.patchPoints;
+      Val runs = (task.get(plan.along[down]) - first[down]).min(plan.patchRuns),
+          points = (task.get(plan.along.back()) - first.back())
+                       .min(plan.patchPoints);
+      before = task.loop(zero, runs, 1, before, [&](Val run, Vals sums) {
+        Vals point = first;
+        point[down] = point[down] + run;
+        Sweep sweep = getSweep(stage, zero, point, zero, /*prefetches=*/true);
+        for (const auto &[number, output] : kept)
+          sweep.outputs[number] = output.getRun(run);
+        return sweep.addToLanes(points, std::move(sums));
+      });
+      for (const auto &[number, output] : kept)
+        output.write(locate(zero, first), runs, points);
+      return before;
+    };
+    return task.loop(part * step, ((part + 1) * step).min(count), 1, totals,
+                     sweepPatch);
   }
 
   void sweepAcross(const RowStage &stage, bool prefetches) const {
@@ -404,39 +399,20 @@ private:
 };
 } // namespace
 
-static Expr findBypass(CpuHostBuilder &host, const RowsPlan &plan) {
-  LoopNest stored = plan.nest;
-  llvm::erase_if(stored.outputs, [&](const Operand &output) {
-    return !plan.nest.variesAlongRow(output);
-  });
-  if (plan.isAcross)
-    stored.moveInwards(plan.nest.getRowLoop());
-  Expr bytes = 0, isDense = plan.isAcross ? 0 : 1;
-  for (const Operand &output : stored.outputs) {
-    bytes = bytes + stored.getCount() * output.getBytes();
-    isDense = both(isDense, output.buffer.layout.isRowMajor());
-  }
-  Expr run = stored.extents.back();
-  // Across a tile, its runs end with the tile.
-  Expr isLong = plan.isAcross ? isAtMost(CpuTarget::kBypassRunBytes,
-                                         plan.width * plan.nest.getMaxBytes())
-                              : 1;
-  return Bypass::get(stored,
-                     both(isLess(host.target.farCacheBytes, bytes), isLong),
-                     run, isDense)
-      .always;
-}
-
 static void emitRows(CpuHostBuilder &host, const RowsPlan &plan) {
   int64_t totals = 0;
   for (const RowStage &stage : plan.stages)
     totals += std::ssize(stage.totals);
   Expr isWhole = isEqual(plan.parts, 1), items = plan.tiles * plan.parts;
-  Value partials =
-      host.allocate(choose(isWhole, Expr(0), items * plan.width * totals), 64);
-  Expr bypasses = findBypass(host, plan);
+  Value partials = host.allocate(
+      choose(isWhole, Expr(0), items * plan.width * totals + Sweep::kLanes),
+      64);
+  Expr bypasses = plan.findBypass(host.target);
   auto runPass = [&](Val pass) {
     TaskBuilder task(host, "rows");
+    if (plan.turnedLoop != 0)
+      task.bypassesCache =
+          isLess(host.target.farCacheBytes, plan.nest.getCount());
     task.loop(task.begin, task.end, 1, [&](Val item) {
       RowTile(plan, task, item, bypasses).emit(task.capture(pass), partials);
     });
@@ -453,10 +429,14 @@ static void emitRows(CpuHostBuilder &host, const RowsPlan &plan) {
 }
 
 void cpu::scheduleRows(CpuHostBuilder &host, const RowNest &nest) {
-  RowsPlan resident(host, nest, /*isResident=*/true),
-      inPasses(host, nest, /*isResident=*/false);
-  host.emitChosen(
-      nest.op, {{resident.settings, resident.fits, 1,
-                 [&] { emitRows(host, resident); }, resident.pays},
-                {inPasses.settings, 1, 2, [&] { emitRows(host, inPasses); }}});
+  using Kind = RowsPlan::Kind;
+  SmallVector<RowsPlan, 0> plans;
+  for (Kind kind : {Kind::Grouped, Kind::Turning, Kind::Resident, Kind::Long})
+    plans.emplace_back(host, nest, kind);
+  SmallVector<Candidate, 0> candidates;
+  for (const RowsPlan &plan : plans)
+    candidates.push_back({plan.settings, plan.isLegal,
+                          std::ssize(candidates) + 1,
+                          [&] { emitRows(host, plan); }, plan.pays});
+  host.emitChosen(nest.op, std::move(candidates));
 }

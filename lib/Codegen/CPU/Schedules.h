@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CODEGEN_CPU_SCHEDULES_H
 #define TENSORDIALECT_LIB_CODEGEN_CPU_SCHEDULES_H
 
-#include "Codegen/CPU/TaskBuilder.h"
+#include "Codegen/CPU/Builder/TaskBuilder.h"
 #include "Codegen/Patterns/Accumulation.h"
 #include "Codegen/Patterns/Interleaving.h"
 #include "Codegen/Patterns/RowStages.h"

@@ -113,14 +113,18 @@ Vals Sweep::addToLanes(Val count, Vals before) {
       });
 }
 
+Val cpu::loadLanes(TaskBuilder &task, const Combiner &total, Ptr place) {
+  Val raw =
+      place.load(task.getLanesType(Sweep::kLanes, total.getTotalBytes()), 1);
+  return task.wrap(fromRaw(task, raw, total.getTotalType()));
+}
+
 void Sweep::addInMemory(Val count, ArrayRef<Ptr> places) {
   forEachVector(*this, count, {}, [&](Val at, const Vals &terms, Vals none) {
     for (auto [total, first, term] : llvm::zip_equal(totals, places, terms)) {
       Ptr place = first + at * total.getTotalBytes();
-      Val raw = place.load(
-          task.getLanesType(Sweep::kLanes, total.getTotalBytes()), 1);
-      Val before = task.wrap(fromRaw(task, raw, total.getTotalType()));
-      total.store(task, place, total.combine(task, before, term));
+      total.store(task, place,
+                  total.combine(task, loadLanes(task, total, place), term));
     }
     return none;
   });
@@ -148,6 +152,44 @@ void cpu::turnBlock(TaskBuilder &task, const TurnedBlock &block, Val count,
       for (Val turned : task.transpose(square))
         std::exchange(place, place + block.pitch * block.bytes)
             .store(turned, 1);
+    });
+  });
+}
+
+TurnedPatch::TurnedPatch(TaskBuilder &task, const Operand &output,
+                         int64_t mostRuns, int64_t mostPoints)
+    : task(&task), output(&output),
+      pitch(mostPoints * output.getBytes() + kVectorBytes),
+      bandPitch(mostRuns * output.getBytes()),
+      patch(task.allocateScratch(mostRuns * pitch)),
+      band(task.allocateScratch(Sweep::kLanes * bandPitch)) {}
+
+Place TurnedPatch::getRun(Val run) const {
+  return Place::inScratch(patch, output->getBytes(), 1, run * pitch);
+}
+
+void TurnedPatch::write(const Vals &corner, Val runs, Val points) const {
+  int64_t bytes = output->getBytes(), lanes = kVectorBytes / bytes;
+  Val zero = task->i64(0), first = output->getOffset(*task, corner),
+      whole = runs & -lanes;
+  task->loop(zero, points, Sweep::kLanes, [&](Val point) {
+    turnBlock(
+        *task, {band, bytes, task->i64(bandPitch / bytes)}, runs,
+        task->i64(Sweep::kLanes),
+        [&](Val run) { return patch + (run * pitch + point * bytes); },
+        task->i64(kVectorBytes));
+    task->loop(zero, (points - point).min(Sweep::kLanes), 1, [&](Val line) {
+      Ptr target = output->getPointer(
+          *task, output->advance(*task, first, point + line));
+      auto copy = [&](Val at, Value mask) {
+        Val values = (band + (line * bandPitch + at * bytes))
+                         .load(task->getLanesType(lanes, bytes));
+        task->storeConsecutive(target + at * bytes, values, output->buffer,
+                               mask);
+      };
+      task->loop(zero, whole, lanes, [&](Val at) { copy(at, {}); });
+      task->when(whole < runs,
+                 [&] { copy(whole, task->firstLanes(lanes, runs - whole)); });
     });
   });
 }

@@ -3,7 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
 #define TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
 
-#include "Codegen/CPU/TaskBuilder.h"
+#include "Codegen/CPU/Builder/TaskBuilder.h"
 #include "Codegen/Patterns/RowStages.h"
 
 namespace mlir::td::cpu {
@@ -49,6 +49,29 @@ struct TurnedBlock {
 /// prefetches what lies `ahead` of them by so many bytes.
 void turnBlock(TaskBuilder &task, const TurnedBlock &block, Val count,
                Val length, function_ref<Ptr(Val)> getRun, Val ahead);
+
+/// Some runs of an output that lies across them, on the stack.
+class TurnedPatch {
+public:
+  TurnedPatch(TaskBuilder &task, const Operand &output, int64_t mostRuns,
+              int64_t mostPoints);
+
+  Sweep::Place getRun(Val run) const;
+  /// Stores it in the output, where its first point is at `corner`.
+  void write(const Vals &corner, Val runs, Val points) const;
+
+private:
+  TaskBuilder *task;
+  const Operand *output;
+  /// In bytes. The first has an extra line, which spreads the runs over the
+  /// cache's sets.
+  int64_t pitch, bandPitch;
+  /// The band holds a vector's worth of the points, turned.
+  Ptr patch, band;
+};
+
+/// A vector of totals, from scratch memory.
+Val loadLanes(TaskBuilder &task, const Combiner &total, Ptr place);
 
 } // namespace mlir::td::cpu
 

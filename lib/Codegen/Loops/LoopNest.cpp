@@ -256,7 +256,8 @@ static LogicalResult verifyRegion(LoopOp op) {
   WalkResult result = op.getBlock().walk([&](Operation *nested) {
     bool isAccess =
         isa<memref::LoadOp, memref::StoreOp, tdk::CheckOp>(nested) ||
-        (isa<memref::AtomicRMWOp>(nested) && isa<tdk::ScatterOp>(*op));
+        (isa<memref::AtomicRMWOp>(nested) &&
+         isa<tdk::ScatterOp, tdk::RowsOp>(*op));
     auto isSupported = [&](Value operand) {
       bool isCaptured =
           !op->isAncestor(operand.getParentBlock()->getParentOp());

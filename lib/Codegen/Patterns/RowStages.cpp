@@ -98,6 +98,8 @@ public:
         pointValues(op.findPointValues()) {}
 
   SmallVector<RowStage, 0> run() {
+    if (op.getReloads())
+      stageOf[op.getBody()->getArguments().back()] = 1;
     for (Operation &nested : op.getBody()->without_terminator())
       place(&nested);
     auto isPerPoint = [&](size_t output) {
@@ -123,6 +125,7 @@ public:
     for (size_t stage : llvm::reverse(llvm::seq(plans.size()))) {
       RowStep sweep = getSweep(stage);
       stages.push_back({getStep(plans[stage].head, {}, totalResults),
+                        getStep(plans[stage].scatter, {}, totalResults),
                         std::move(sweep), plans[stage].totals});
     }
     std::ranges::reverse(stages);
@@ -131,7 +134,7 @@ public:
 
 private:
   struct Plan {
-    Work head, sweep;
+    Work head, scatter, sweep;
     SmallVector<RowTotal> totals;
   };
 
@@ -169,7 +172,7 @@ private:
                     isa<arith::DivFOp>(nested) || !isLanewise(nested);
     int64_t cost = isCostly && !isa<math::AbsFOp>(nested) ? kCostly : 1;
     size_t stage = 0;
-    bool isPerPoint = false, isPerRow = false;
+    bool isPerPoint = false, isPerRow = nested->getNumRegions() != 0;
     for (Value used : getUsedValues(nested)) {
       stage = std::max(stage, stageOf.lookup(used));
       isPerPoint |= pointValues.contains(used);
@@ -184,9 +187,18 @@ private:
       else if (isPerRow && !pointValues.contains(result))
         rowValues.insert(result);
     }
-    if (!wouldOpBeTriviallyDead(nested))
-      (isPerPoint ? getPlan(stage).sweep : getPlan(stage).head)
-          .effects.push_back(nested);
+    if (wouldOpBeTriviallyDead(nested))
+      return;
+    auto findStore = [](Operation *inner) {
+      return WalkResult(
+          failure(isa<memref::StoreOp, memref::AtomicRMWOp>(inner)));
+    };
+    bool stores = nested->walk(findStore).wasInterrupted();
+    Plan &plan = getPlan(stores && op.getReloads() ? 1 : stage);
+    (isPerPoint ? plan.sweep
+     : stores   ? plan.scatter
+                : plan.head)
+        .effects.push_back(nested);
   }
 
   RowStep getStep(const Work &work, SmallVector<Value> values,

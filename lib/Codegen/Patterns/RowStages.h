@@ -28,6 +28,9 @@ struct RowNest : LoopNest {
   /// row.
   bool liesAlong(const Operand &operand) const;
   bool liesAcross(const Operand &operand) const;
+  bool scatters() const {
+    return LoopOp(op).getWrites().size() > outputs.size();
+  }
   /// The input that stands for a value of the region; null if none does.
   const Operand *findInput(Value value) const;
 
@@ -56,6 +59,8 @@ struct RowStep {
 struct RowStage {
   /// Once for each row.
   RowStep head;
+  /// After the head, and exactly once: what is stored at computed places.
+  RowStep scatter;
   /// At each point. Its first values are the terms of `totals`.
   RowStep sweep;
   SmallVector<RowTotal> totals;

@@ -1,4 +1,4 @@
-//===- FuseRows.cpp - The pass, and which ops can move together -----------===//
+//===- FuseRows.cpp - The pass, and how a chain grows ---------------------===//
 //
 // A chain grows from a reduction, by the ops near it that share a buffer with
 // it. The fused op takes the place of the last of them.
@@ -24,67 +24,20 @@ using Link = RowChain::Link;
 /// A chain reaches so many kernels each way, so that the time stays linear.
 static constexpr size_t kReach = 32;
 
-static SmallVector<Value> getRoots(ArrayRef<Value> buffers) {
-  return llvm::map_to_vector(buffers, getRootBuffer);
+static void eraseUnusedViews(Value buffer) {
+  for (Operation *user : llvm::to_vector(buffer.getUsers())) {
+    if (!isa<memref::CastOp, memref::ReinterpretCastOp>(user))
+      continue;
+    eraseUnusedViews(user->getResult(0));
+    if (user->use_empty())
+      user->erase();
+  }
 }
 
-/// Whether `output` is an allocation that nothing touches before `op`, and
-/// that no other kernel writes.
-static bool isOnlyWriter(Operation *op, Value output) {
-  Value root = getRootBuffer(output);
-  Operation *launch = tdk::getLaunch(op);
-  if (!root.getDefiningOp<memref::AllocOp>() ||
-      root.getParentBlock() != launch->getBlock() ||
-      llvm::is_contained(getRoots(LoopOp(op).getReads()), root) ||
-      llvm::count(getRoots(LoopOp(op).getWrites()), root) != 1)
-    return false;
-  return llvm::all_of(getAccesses(root), [&](Operation *user) {
-    Operation *ancestor = launch->getBlock()->findAncestorOpInBlock(*user);
-    return user == op || (ancestor && launch->isBeforeInBlock(ancestor));
-  });
-}
-
-/// A map or a reduction of plain buffers, which has no schedule of its own.
-static bool canJoin(LoopOp op) {
-  auto reduce = dyn_cast<tdk::ReduceOp>(*op);
-  auto map = dyn_cast<linalg::LinalgOp>(*op);
-  if (!(reduce && reduce.getStart()) &&
-      !(map && map.getNumReductionLoops() == 0))
-    return false;
-  auto isPlain = [](Value operand) {
-    auto type = dyn_cast<MemRefType>(operand.getType());
-    return type && type.isStrided() && type.getElementType().isIntOrFloat() &&
-           getElementBytes(type.getElementType()) != 0 &&
-           isa<MemRefType>(getRootBuffer(operand).getType());
-  };
-  auto isProjection = [](AffineMap indices) {
-    return indices.isProjectedPermutation(/*allowZeroInResults=*/true);
-  };
-  auto isOutOfPlace = [&](Operation *nested) {
-    bool isIndex = isa<linalg::IndexOp, tdk::IndexOp>(nested);
-    bool isOdd = llvm::any_of(nested->getResultTypes(), [](Type type) {
-      return !type.isIntOrIndexOrFloat();
-    });
-    return WalkResult(
-        failure(isOdd || (isIndex && nested->getParentOp() != op)));
-  };
-  return !op->hasAttr(TDDialect::kSchedule) && !op.getOutputs().empty() &&
-         op.getWrites().size() == op.getOutputs().size() &&
-         llvm::all_of(op.getInputs(), isPlain) &&
-         llvm::all_of(op.getOutputs(), isPlain) &&
-         llvm::all_of(op.getMaps(), isProjection) &&
-         !op.getBlock().walk(isOutOfPlace).wasInterrupted() &&
-         llvm::all_of(op.getOutputs(),
-                      [&](Value output) { return isOnlyWriter(op, output); });
-}
-
-/// Erases the views, and then the allocation, that nothing needs any more.
 static void eraseUnusedBuffer(Value root) {
-  if (!getAccesses(root).empty())
+  if (!root.getDefiningOp<memref::AllocOp>() || !getAccesses(root).empty())
     return;
-  for (Operation *user : llvm::to_vector(root.getUsers()))
-    if (isa<memref::CastOp, memref::ReinterpretCastOp>(user))
-      eraseUnusedBuffer(user->getResult(0));
+  eraseUnusedViews(root);
   if (!llvm::all_of(root.getUsers(), llvm::IsaPred<memref::DeallocOp>))
     return;
   for (Operation *free : llvm::to_vector(root.getUsers()))
@@ -95,8 +48,8 @@ static void eraseUnusedBuffer(Value root) {
 namespace {
 class RowFuser {
 public:
-  RowFuser(Block &block, SymbolTableCollection &symbols, bool turnsOutputs)
-      : symbols(symbols), turnsOutputs(turnsOutputs) {
+  RowFuser(Block &block, SymbolTableCollection &symbols, bool mayRace)
+      : symbols(symbols), mayRace(mayRace) {
     for (Operation &launch : block) {
       SmallVector<Operation *> members = tdk::getMembers(&launch);
       // The maps of a selection run in its own kernel.
@@ -110,10 +63,16 @@ public:
   void run() {
     for (size_t position : llvm::seq(kernels.size()))
       if (isa_and_present<tdk::ReduceOp>(kernels[position]))
-        growFrom(position);
+        growFromReduction(position);
     for (size_t position : llvm::reverse(llvm::seq(kernels.size())))
       if (isa_and_present<linalg::GenericOp>(kernels[position]))
-        growFrom(position);
+        growFromBroadcast(position);
+    for (size_t position : llvm::reverse(llvm::seq(kernels.size())))
+      if (isa_and_present<linalg::GenericOp>(kernels[position]))
+        growFromMap(position);
+    for (size_t position : llvm::seq(kernels.size()))
+      if (isa_and_present<tdk::ScatterOp>(kernels[position]))
+        growFromScatter(position);
   }
 
 private:
@@ -169,37 +128,6 @@ private:
     return failure();
   }
 
-  /// Whether each op of `chain` can wait for the last.
-  bool canMoveTogether(const RowChain &chain) const {
-    Operation *last = tdk::getLaunch(chain.links.back().op);
-    for (const Link &link : chain.links)
-      for (const Operand &output : link.nest.outputs)
-        for (Operation *user : getAccesses(output.getRoot()))
-          if (!chain.contains(user) &&
-              last->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(
-                  last))
-            return false;
-
-    SmallVector<Value> read;
-    auto isHarmless = [&](Operation *op) {
-      if (chain.contains(op)) {
-        read.append(getRoots(LoopOp(op).getReads()));
-        return true;
-      }
-      if (!LoopOp(op) || isa<tdk::CountOp>(op))
-        return isa<memref::AllocOp, memref::DeallocOp, tdk::CheckOp>(op) ||
-               (isMemoryEffectFree(op) && op->getNumRegions() == 0);
-      return llvm::all_of(getRoots(LoopOp(op).getWrites()), [&](Value root) {
-        return llvm::all_of(read, [&](Value x) { return areApart(root, x); });
-      });
-    };
-    for (Operation *launch = tdk::getLaunch(chain.links.front().op);
-         launch != last->getNextNode(); launch = launch->getNextNode())
-      if (!llvm::all_of(tdk::getMembers(launch), isHarmless))
-        return false;
-    return true;
-  }
-
   static bool sharesBuffer(LoopOp op, const RowChain &chain) {
     auto isUsed = [&](Value operand) {
       return isa<MemRefType>(operand.getType()) &&
@@ -213,38 +141,127 @@ private:
     return llvm::any_of(op->getOperands(), isUsed);
   }
 
-  void growFrom(size_t seed) {
-    Operation *op = kernels[seed];
-    if (!canJoin(op))
-      return;
-    HostBuilder host(tdk::getLaunch(op), symbols);
-    RowChain chain{{getLink(seed, host)}, !isa<tdk::ReduceOp>(op)};
-    Link &first = chain.links.front();
-    if (chain.isUnrolled ? failed(findShortRows(first))
-                         : first.nest.numReductions == 0)
-      return;
-    if (first.nest.getCount() == 0)
-      return;
+  auto getNeighbours(size_t position) const {
+    return llvm::seq(position - std::min(position, kReach),
+                     std::min(position + kReach, kernels.size()));
+  }
+
+  /// The ops that write pieces of one output with the op at `position`, itself
+  /// too. None if one of them can join no chain.
+  SmallVector<Link, 0> getPieces(size_t position, const RowChain &chain,
+                                 HostBuilder &host) const {
+    auto getOutput = [](Operation *op) {
+      return getRootBuffer(LoopOp(op).getWrites().front());
+    };
+    Operation *op = kernels[position];
+    SmallVector<Link, 0> pieces;
+    for (size_t place : getNeighbours(position)) {
+      Operation *other = kernels[place];
+      if (!other || chain.contains(other) ||
+          tdk::getLaunch(other) != tdk::getLaunch(op) ||
+          LoopOp(other).getWrites().empty() ||
+          getOutput(other) != getOutput(op))
+        continue;
+      if (!canJoinChain(other))
+        return {};
+      pieces.push_back(getLink(place, host));
+    }
+    return pieces;
+  }
+
+  void grow(RowChain &chain, HostBuilder &host) const {
+    size_t seed = chain.links.front().position;
+    auto take = [&](ArrayRef<Link> added) {
+      std::optional<RowChain> longer = chain.add(added, host);
+      bool fits = longer && canMoveTogether(*longer);
+      if (fits)
+        chain = std::move(*longer);
+      return fits;
+    };
     for (size_t count = 0; count != chain.links.size();) {
       count = chain.links.size();
-      for (size_t position :
-           llvm::seq(seed - std::min(seed, kReach),
-                     std::min(seed + kReach, kernels.size()))) {
+      for (size_t position : getNeighbours(seed)) {
         Operation *other = kernels[position];
         if (!other || chain.contains(other) || !sharesBuffer(other, chain) ||
-            !canJoin(other))
+            !canJoinChain(other) || take(getLink(position, host)))
           continue;
-        std::optional<RowChain> longer =
-            chain.add(getLink(position, host), turnsOutputs);
-        if (longer && canMoveTogether(*longer))
-          chain = std::move(*longer);
+        if (auto pieces = getPieces(position, chain, host); pieces.size() > 1)
+          take(pieces);
       }
     }
-    auto reduces = [&](const Link &link) {
-      return !chain.isUnrolled || (link.isPerRow && readsNeighbours(link));
-    };
-    if (chain.links.size() > 1 && llvm::any_of(chain.links, reduces))
+  }
+
+  /// Calls `grow` with a chain of the op at `seed`, and replaces it on success.
+  void tryChain(size_t seed,
+                function_ref<bool(RowChain &, HostBuilder &)> extend) {
+    Operation *op = kernels[seed];
+    if (!canJoinChain(op))
+      return;
+    HostBuilder host(tdk::getLaunch(op), symbols);
+    RowChain chain{{getLink(seed, host)}, isa<linalg::GenericOp>(op), mayRace};
+    if (chain.getSpace().getCount() != 0 && extend(chain, host) &&
+        chain.links.size() > 1)
       replace(chain, host);
+  }
+
+  void growFromReduction(size_t seed) {
+    tryChain(seed, [&](RowChain &chain, HostBuilder &host) {
+      if (chain.getSpace().numReductions == 0)
+        return false;
+      grow(chain, host);
+      return true;
+    });
+  }
+
+  void growFromBroadcast(size_t seed) {
+    tryChain(seed, [&](RowChain &chain, HostBuilder &host) {
+      if (failed(findShortRows(chain.links.front())))
+        return false;
+      grow(chain, host);
+      return llvm::any_of(chain.links, [](const Link &link) {
+        return link.isPerRow && readsNeighbours(link);
+      });
+    });
+  }
+
+  /// For unrolled reductions that are not broadcast, and for the pieces of an
+  /// update: as one map, they read each old element before they write any.
+  void growFromMap(size_t seed) {
+    tryChain(seed, [&](RowChain &chain, HostBuilder &host) {
+      const Link &first = chain.links.front();
+      if (!readsNeighbours(first) || first.nest.numReductions != 0)
+        return false;
+      bool isUpdate = llvm::any_of(first.nest.inputs, [](const Operand &input) {
+        return input.isMemory && isUpdatedArgument(input.getRoot());
+      });
+      grow(chain, host);
+      return isUpdate || chain.passesValues();
+    });
+  }
+
+  /// Joins it with the map that has read the old values.
+  void growFromScatter(size_t seed) {
+    tryChain(seed, [&](RowChain &chain, HostBuilder &host) {
+      const LoopNest &nest = chain.getSpace();
+      Value target = getRootBuffer(chain.links.front().getTarget());
+      auto liesAlong = [](const Operand &x) {
+        return x.isMemory && x.getInnerStride() == 1;
+      };
+      auto isTarget = [&](Value x) { return getRootBuffer(x) == target; };
+      Operation *gather = seed == 0 ? nullptr : kernels[seed - 1];
+      if (nest.numReductions != 1 || nest.rank() == 1 ||
+          llvm::none_of(nest.inputs, liesAlong) ||
+          !isa_and_present<linalg::GenericOp>(gather) ||
+          !canJoinChain(gather) || LoopOp(gather).getOutputs().size() != 1 ||
+          llvm::none_of(LoopOp(gather).getReads(), isTarget))
+        return false;
+      chain.rewritesRows = true;
+      std::optional<RowChain> both = chain.add(getLink(seed - 1, host), host);
+      if (!both || !both->passesValues() || !canMoveTogether(*both))
+        return false;
+      chain = std::move(*both);
+      return true;
+    });
   }
 
   void replace(const RowChain &chain, HostBuilder &host) {
@@ -258,8 +275,10 @@ private:
     Operation *start = first == last ? fused : first;
     llvm::SetVector<Value> read, written;
     for (const Link &link : chain.links) {
-      read.insert_range(getRoots(LoopOp(link.op).getReads()));
-      written.insert_range(getRoots(LoopOp(link.op).getWrites()));
+      for (Value buffer : LoopOp(link.op).getReads())
+        read.insert(getRootBuffer(buffer));
+      for (Value buffer : LoopOp(link.op).getWrites())
+        written.insert(getRootBuffer(buffer));
     }
     for (Operation &op : llvm::make_early_inc_range(
              llvm::make_range(start->getIterator(), fused->getIterator()))) {
@@ -271,6 +290,8 @@ private:
         op.moveAfter(fused);
     }
     for (const Link &link : chain.links) {
+      if (!kernels[link.position])
+        continue;
       auto group = dyn_cast<tdk::GroupOp>(link.op->getParentOp());
       link.op->erase();
       if (group && group.getBody()->empty())
@@ -281,7 +302,7 @@ private:
   }
 
   SymbolTableCollection &symbols;
-  bool turnsOutputs;
+  bool mayRace;
   /// In the order of the block; null for those that have been fused.
   SmallVector<Operation *> kernels;
 };
@@ -302,7 +323,7 @@ struct FuseRows : td::impl::FuseRowsPassBase<FuseRows> {
     });
     SymbolTableCollection symbols;
     for (Block *block : blocks)
-      RowFuser(*block, symbols, turnsOutputs).run();
+      RowFuser(*block, symbols, unorderedStores).run();
   }
 };
 } // namespace

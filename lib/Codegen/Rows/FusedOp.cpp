@@ -2,6 +2,7 @@
 
 #include "Codegen/Rows/RowChain.h"
 
+#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Dominance.h"
@@ -22,23 +23,29 @@ public:
 
   Operation *run() {
     for (const RowChain::Link &step : steps)
-      add(step);
+      add(step, &step == &steps.back() || (&step)[1].op != step.op);
     SmallVector<Operand> outputs;
     SmallVector<Value> yielded;
     for (const auto &[output, value] : written) {
-      if (llvm::all_of(getAccesses(output.getRoot()),
+      if (!chain.rewritesRows &&
+          llvm::all_of(getAccesses(output.getRoot()),
                        [&](Operation *user) { return chain.contains(user); }))
         continue;
       outputs.push_back(output);
       yielded.push_back(value);
     }
-    if (outputs.empty())
+    bool scatters =
+        llvm::any_of(steps, std::mem_fn(&RowChain::Link::getTarget));
+    if (outputs.empty() && !scatters)
       return nullptr;
+    if (chain.rewritesRows)
+      reload(outputs.front(), yielded.front());
     // One operand at least must give the rows their length.
     if (llvm::none_of(llvm::concat<Operand>(inputs, outputs),
                       [&](const Operand &x) { return variesAlongRow(x); }) &&
         space.numReductions != 0) {
-      Operand &gauge = inputs.emplace_back(outputs.front());
+      Operand &gauge = inputs.emplace_back(
+          outputs.empty() ? written.front().first : outputs.front());
       gauge.buffer.layout.strides.assign(space.rank(), Expr(0));
       hasGauge = true;
       region.addArgument(getElementTypeOrSelf(gauge.getRoot()), host.getLoc());
@@ -47,6 +54,8 @@ public:
     IRRewriter rewriter(host.getContext());
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, op);
+    if (auto rows = dyn_cast<tdk::RowsOp>(op))
+      findVariancesInOneSweep(rows, space.getReducedCount(), host);
     return op;
   }
 
@@ -81,7 +90,38 @@ private:
                               host.getLoc());
   }
 
-  void add(const RowChain::Link &step) {
+  /// Has the scatter take `value` from `output`, where the gather has left it.
+  void reload(const Operand &output, Value value) {
+    inputs.push_back(output);
+    Value element = region.addArgument(value.getType(), host.getLoc());
+    value.replaceUsesWithIf(element, [&](OpOperand &use) {
+      return lastOfGather->isBeforeInBlock(
+          region.front().findAncestorOpInBlock(*use.getOwner()));
+    });
+  }
+
+  /// The terms of the parts of a row are combined as all terms are: widened.
+  Value addTotal(tdk::ReduceOp reduce, ArrayRef<Value> terms) {
+    using enum arith::AtomicRMWKind;
+    Value start = reduce.getStart();
+    Type type = start.getType();
+    bool widens = terms.size() > 1 && getSumType(type) && !type.isF64() &&
+                  llvm::is_contained({addf, mulf}, reduce.getKind());
+    auto widen = [&](CodeBuilder &code, Value x) -> Value {
+      return widens ? arith::ExtFOp::create(code, getSumType(type), x) : x;
+    };
+    Value term = widen(body, terms.front());
+    for (Value other : terms.drop_front())
+      term = arith::getReductionOp(reduce.getKind(), body, reduce.getLoc(),
+                                   term, widen(body, other));
+    Value total = tdk::TotalOp::create(body, reduce.getLoc(), reduce.getKind(),
+                                       term, widen(host, start));
+    return widens ? arith::TruncFOp::create(body, type, total) : total;
+  }
+
+  void add(const RowChain::Link &step, bool isLastPart) {
+    if (step.getTarget() && !region.front().empty())
+      lastOfGather = &region.front().back();
     IRMapping values;
     for (auto [value, input] :
          llvm::zip_equal(step.body.getInputs(), step.nest.inputs))
@@ -91,9 +131,12 @@ private:
     for (auto [result, output] :
          llvm::zip_equal(step.body.getResults(), step.nest.outputs)) {
       Value value = values.lookupOrDefault(result);
-      if (auto reduce = dyn_cast<tdk::ReduceOp>(step.op))
-        value = tdk::TotalOp::create(body, reduce.getLoc(), reduce.getKind(),
-                                     value, reduce.getStart());
+      if (auto reduce = dyn_cast<tdk::ReduceOp>(step.op)) {
+        openTerms.push_back(value);
+        if (!isLastPart)
+          continue;
+        value = addTotal(reduce, std::exchange(openTerms, {}));
+      }
       written.emplace_back(output, value);
     }
   }
@@ -115,7 +158,8 @@ private:
                outs = ValueRange(views).drop_front(inputs.size());
     if (!chain.isUnrolled) {
       auto rows = tdk::RowsOp::create(host, ins, outs, space.numReductions,
-                                      host.getAffineMapArrayAttr(maps));
+                                      host.getAffineMapArrayAttr(maps),
+                                      chain.rewritesRows);
       takeLinalgRegion(rows, region, yielded, inputs.size());
       return rows;
     }
@@ -137,6 +181,9 @@ private:
   CodeBuilder body;
   SmallVector<Operand> inputs;
   SmallVector<std::pair<Operand, Value>> written;
+  /// Of the reduction whose parts are being added.
+  SmallVector<Value> openTerms;
+  Operation *lastOfGather = nullptr;
   /// Whether the last input is there only for its sizes.
   bool hasGauge = false;
 };

@@ -1,22 +1,44 @@
 //===- RowChain.cpp - Loop ops that work on the same rows -----------------===//
-//
-// Each op has merged and ordered its loops in its own way. A buffer that two
-// ops share, the anchor, tells which of their loops are the same.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Codegen/Rows/RowChain.h"
+
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::td;
 using Link = RowChain::Link;
-using Loops = SmallVector<int64_t>;
 
 /// These bound a kernel's code, its parameters and its registers.
-static constexpr size_t kMaxLinks = 24, kMaxTotals = 8, kMaxLoops = 12;
-static constexpr int64_t kMaxOps = 2048;
+static constexpr size_t kMaxLinks = 24, kMaxTotals = 8;
+static constexpr int64_t kMaxOps = 2048, kMaxRowParts = 8;
 /// A GPU turns squares of at most so many elements a side.
 static constexpr int64_t kTurnedSide = 16;
+
+Value Link::getTarget() const {
+  return isa<tdk::ScatterOp>(op) ? LoopOp(op).getWrites().front() : Value();
+}
+
+SmallVector<Link, 0> Link::cut(int64_t length) const {
+  SmallVector<Link, 0> parts;
+  for (int64_t first = 0;
+       first < (isPerRow ? 1 : nest.extents.back().getStatic());
+       first += length) {
+    LoopNest &part = parts.emplace_back(*this).nest;
+    part.extents.back() = length;
+    for (Operand &operand : part.getOperands()) {
+      SymbolicLayout &layout = operand.buffer.layout;
+      layout.sizes.back() = length;
+      layout.offset = layout.offset + layout.strides.back() * first;
+    }
+    if (length == 1)
+      part.reorder(
+          llvm::to_vector(llvm::seq<int64_t>(std::ssize(part.extents) - 1)));
+  }
+  return parts;
+}
 
 bool RowChain::contains(Operation *op) const {
   return llvm::any_of(links, [&](const Link &link) { return link.op == op; });
@@ -30,98 +52,13 @@ bool RowChain::writes(Value root) const {
   });
 }
 
-/// Whether it has an element of its own for each point.
-static bool isFull(const Operand &operand) {
-  return operand.isMemory && !llvm::is_contained(operand.getStrides(), Expr(0));
+bool RowChain::passesValues() const {
+  return llvm::any_of(links, [&](const Link &link) {
+    return llvm::any_of(link.nest.inputs, [&](const Operand &input) {
+      return writes(input.getRoot());
+    });
+  });
 }
-
-/// The loops along which `anchor` stays, in their order; and then the others,
-/// in the order of its memory. Also returns the number of the former.
-static std::pair<Loops, size_t> orderLoops(const Operand &anchor) {
-  Loops staying, moving;
-  for (auto [loop, stride] : llvm::enumerate(anchor.getStrides()))
-    if (anchor.buffer.layout.sizes[loop] != 1)
-      (stride == 0 ? staying : moving).push_back(static_cast<int64_t>(loop));
-  anchor.sortByStride(moving);
-  size_t count = staying.size();
-  staying.append(moving);
-  return {staying, count};
-}
-
-namespace {
-/// Splits the loops of a chain and of a new link until they are the same.
-class Aligner {
-public:
-  Aligner(RowChain chain, Link added)
-      : chain(std::move(chain)), added(std::move(added)) {}
-
-  /// The anchor is `theirs` in the chain, and `ours` in the link.
-  std::optional<RowChain> run(const Operand &theirs, const Operand &ours) {
-    size_t theirStaying = 0, ourStaying = 0;
-    std::tie(open[0], theirStaying) = orderLoops(theirs);
-    std::tie(open[1], ourStaying) = orderLoops(ours);
-    added.isPerRow = ourStaying == 0 && theirStaying != 0;
-    if (failed(pairLoops(theirStaying, ourStaying)) ||
-        (!added.isPerRow && failed(pairLoops(0, 0))) ||
-        chain.getSpace().rank() > kMaxLoops)
-      return std::nullopt;
-
-    const LoopNest &space = chain.getSpace();
-    Loops order;
-    for (auto [loop, extent] : llvm::enumerate(space.extents)) {
-      const int64_t *pair = llvm::find(paired[0], static_cast<int64_t>(loop));
-      if (pair != paired[0].end()) {
-        order.push_back(paired[1][pair - paired[0].begin()]);
-        continue;
-      }
-      order.push_back(std::ssize(added.nest.extents));
-      added.nest.insertLoop(added.nest.rank(), extent);
-    }
-    added.nest.reorder(order);
-    added.nest.numReductions = space.numReductions;
-    chain.links.insert(std::ranges::upper_bound(chain.links, added.position, {},
-                                                &Link::position),
-                       added);
-    return chain;
-  }
-
-private:
-  /// Pairs the open loops from the last, until so many are left on each side.
-  LogicalResult pairLoops(size_t theirRest, size_t ourRest) {
-    while (open[0].size() > theirRest && open[1].size() > ourRest) {
-      std::array<Expr, 2> extents = {chain.getSpace().extents[open[0].back()],
-                                     added.nest.extents[open[1].back()]};
-      if (extents[0] == extents[1]) {
-        for (size_t side : {0, 1})
-          paired[side].push_back(open[side].pop_back_val());
-      } else if (failed(split(0, extents[0], extents[1])) &&
-                 failed(split(1, extents[1], extents[0]))) {
-        return failure();
-      }
-    }
-    return success(open[0].size() == theirRest && open[1].size() == ourRest);
-  }
-
-  /// Of the last open loop of the chain, which is side 0, or of the link.
-  LogicalResult split(size_t side, Expr extent, Expr inner) {
-    std::optional<Expr> outer = divideExactly(extent, inner);
-    if (!outer)
-      return failure();
-    int64_t loop = open[side].back();
-    for (Link &link :
-         side == 0 ? MutableArrayRef(chain.links) : MutableArrayRef(added))
-      link.nest.split(loop, *outer, inner);
-    for (int64_t &other : llvm::concat<int64_t>(open[side], paired[side]))
-      other += other > loop ? 1 : 0;
-    open[side].push_back(loop + 1);
-    return success();
-  }
-
-  RowChain chain;
-  Link added;
-  std::array<Loops, 2> open, paired;
-};
-} // namespace
 
 SmallVector<Link, 0> RowChain::getSteps() const {
   if (!isUnrolled)
@@ -167,6 +104,7 @@ static bool hasRightOutputs(const Link &link) {
 static bool readsOnlyOwnElements(const RowChain &chain) {
   SmallVector<Operand> written;
   int64_t ops = 0;
+  Operation *previous = nullptr;
   for (const Link &step : chain.getSteps()) {
     for (const Operand &input : step.nest.inputs)
       if (input.isMemory && chain.writes(input.getRoot()) &&
@@ -177,6 +115,11 @@ static bool readsOnlyOwnElements(const RowChain &chain) {
     for (Value buffer : step.body.getLoadedBuffers())
       if (chain.writes(getRootBuffer(buffer)))
         return false;
+    // The parts of a reduction must agree on what a row is.
+    if (std::exchange(previous, step.op) == step.op &&
+        isa<tdk::ReduceOp>(step.op) &&
+        step.nest.outputs[0].getDistanceFrom(written.back()) != 0)
+      return false;
     written.append(step.nest.outputs);
     ops += step.body.getNumOps();
   }
@@ -185,7 +128,7 @@ static bool readsOnlyOwnElements(const RowChain &chain) {
 
 /// The schedules move vectors along one of a row's loops, and along one of the
 /// others. A transposition of any other two is faster in a kernel of its own.
-static bool fitsSchedules(const RowChain &chain, bool turnsOutputs) {
+static bool fitsSchedules(const RowChain &chain) {
   const LoopNest &space = chain.getSpace();
   auto canTurn = [&](size_t loop) {
     return !isRefuted(both(isMultipleOf(space.extents[loop], kTurnedSide),
@@ -196,13 +139,12 @@ static bool fitsSchedules(const RowChain &chain, bool turnsOutputs) {
     for (auto [number, operand] : llvm::enumerate(link.nest.getOperands())) {
       size_t loop = llvm::find(operand.getStrides(), Expr(1)) -
                     operand.getStrides().begin();
-      if (!isFull(operand) || loop + 1 >= space.rank() ||
+      if (!hasAllPoints(operand) || loop + 1 >= space.rank() ||
           space.extents[loop] == 1)
         continue;
       if (loop + space.numReductions < space.rank())
         across.insert(loop);
-      else if (turnsOutputs && number >= link.nest.inputs.size() &&
-               canTurn(loop))
+      else if (number >= link.nest.inputs.size() && canTurn(loop))
         turned.insert(loop);
       else
         return false;
@@ -224,48 +166,186 @@ static bool readsThroughZeroStride(const LoopNest &nest) {
   });
 }
 
-static bool isValid(const RowChain &chain, bool turnsOutputs) {
-  size_t totals = llvm::count_if(chain.links, [](const Link &link) {
-    return isa<tdk::ReduceOp>(link.op);
+/// For each loop that tells the rows apart, the dimension in which `access`
+/// takes that loop's coordinate, and the coordinate's strides. None unless each
+/// has one: the rows then touch different elements.
+static std::optional<SmallVector<std::pair<size_t, Exprs>>>
+findOwnDims(const Link &link, Operation *access) {
+  const LoopNest &nest = link.nest;
+  auto rank = cast<MemRefType>(getAccessedBuffer(access).getType()).getRank();
+  SmallVector<std::pair<size_t, Exprs>> own;
+  for (auto [dim, index] :
+       llvm::enumerate(access->getOperands().take_back(rank))) {
+    ArrayRef<Value> inputs = link.body.getInputs();
+    if (!getLoopOf(index))
+      continue;
+    const Operand &coordinate =
+        nest.inputs[llvm::find(inputs, index) - inputs.begin()];
+    if (coordinate.buffer.layout.offset == 0 &&
+        llvm::all_of(
+            ArrayRef(coordinate.getStrides()).take_back(nest.numReductions),
+            [](Expr stride) { return stride == 0; }))
+      own.emplace_back(dim, coordinate.getStrides());
+  }
+  for (auto [loop, extent] : llvm::enumerate(nest.getParallelExtents()))
+    if (extent != 1 && llvm::all_of(own, [&](const auto &found) {
+          return found.second[loop] == 0;
+        }))
+      return std::nullopt;
+  return own;
+}
+
+static SmallVector<Operation *> findAccesses(const Link &link, Value root) {
+  SmallVector<Operation *> found;
+  link.op->walk([&](Operation *nested) {
+    if (Value buffer = getAccessedBuffer(nested);
+        buffer && getRootBuffer(buffer) == root)
+      found.push_back(nested);
   });
+  return found;
+}
+
+/// Whether each row of `gather` reads only where that row of `scatter` writes.
+static bool readsOwnRows(const Link &gather, const Link &scatter,
+                         HostBuilder &host) {
+  Value target = scatter.getTarget(), root = getRootBuffer(target);
+  SymbolicLayout written = host.getBuffer(target).layout;
+  auto own = findOwnDims(scatter, findAccesses(scatter, root).back());
+  auto isOwn = [&](Operation *load) {
+    SymbolicLayout read = host.getBuffer(getAccessedBuffer(load)).layout;
+    return read.strides == written.strides && read.offset == written.offset &&
+           read.sizes == written.sizes && findOwnDims(gather, load) == own;
+  };
+  return own && !gather.isPerRow && !scatter.isPerRow &&
+         llvm::all_of(findAccesses(gather, root), isOwn) &&
+         llvm::none_of(gather.nest.inputs,
+                       [&](const Operand &x) { return x.getRoot() == root; });
+}
+
+static bool canScatter(const RowChain &chain, const Link &scatter,
+                       HostBuilder &host) {
+  Value root = getRootBuffer(scatter.getTarget());
+  Operation *store = findAccesses(scatter, root).back();
+  // A sum needs each point, also where nothing that it reads differs.
+  bool hasPoints = scatter.isPerRow || isa<memref::StoreOp>(store) ||
+                   llvm::any_of(scatter.nest.inputs, [&](const Operand &input) {
+                     return !input.isMemory && input.getInnerStride() != 0;
+                   });
+  bool isInOrder = scatter.nest.numReductions == 1 &&
+                   findOwnDims(scatter, store) &&
+                   llvm::count_if(chain.links, [&](const Link &link) {
+                     return link.op == scatter.op;
+                   }) == 1;
+  if (chain.isUnrolled || !hasPoints || !(chain.mayRace || isInOrder))
+    return false;
+  for (const Link &link : chain.links) {
+    SmallVector<Value> touched = LoopOp(link.op).getReads();
+    if (link.op != scatter.op)
+      touched.append(LoopOp(link.op).getWrites());
+    for (Value other : llvm::map_range(touched, getRootBuffer))
+      if (!areApart(root, other) &&
+          !(chain.rewritesRows && other == root && link.op != scatter.op &&
+            readsOwnRows(link, scatter, host)))
+        return false;
+  }
+  return true;
+}
+
+/// Whether the map's operands lie along its last loop, in pixels at worst. An
+/// unrolled chain without rows has no other rule against transpositions.
+static bool hasShortStrides(const Link &link) {
+  return link.body.isVectorizable() &&
+         llvm::all_of(link.nest.getOperands(), [](const Operand &operand) {
+           int64_t stride = operand.getInnerStride().getConstant().value_or(-1);
+           return stride >= 0 && stride <= kMaxFusedReduction;
+         });
+}
+
+static bool isValid(const RowChain &chain, HostBuilder &host) {
+  llvm::SmallDenseSet<Operation *> ops;
+  for (const Link &link : chain.links)
+    ops.insert(link.op);
+  size_t totals = llvm::count_if(ops, llvm::IsaPred<tdk::ReduceOp>);
   // What is the same along a row is done even for an empty one.
   bool mayBeEmpty =
       getLeast(chain.getSpace().getReducedCount()).value_or(0) < 1;
   auto isSafe = [&](const Link &link) {
+    if (link.getTarget() && !canScatter(chain, link, host))
+      return false;
+    if (chain.getSpace().numReductions == 0)
+      return hasShortStrides(link);
     return link.isPerRow || !mayBeEmpty ||
            (link.body.isVectorizable() && !readsThroughZeroStride(link.nest));
   };
-  return totals <= (chain.isUnrolled ? 0 : kMaxTotals) &&
+  return ops.size() <= kMaxLinks &&
+         totals <= (chain.isUnrolled ? 0 : kMaxTotals) &&
          llvm::all_of(chain.links, hasRightOutputs) &&
          llvm::all_of(chain.links, isSafe) && readsOnlyOwnElements(chain) &&
-         (chain.isUnrolled || fitsSchedules(chain, turnsOutputs));
+         (chain.isUnrolled || fitsSchedules(chain));
 }
 
-std::optional<RowChain> RowChain::add(const Link &link,
-                                      bool turnsOutputs) const {
-  if (links.size() == kMaxLinks)
-    return std::nullopt;
-  // An anchor that moves along every loop leaves nothing to guess.
-  SmallVector<std::pair<const Operand *, const Operand *>> sure, partial;
-  for (const Link &member : links)
-    for (const Operand &theirs : member.nest.getOperands())
-      for (auto [number, ours] : llvm::enumerate(link.nest.getOperands())) {
-        if (!ours.isMemory || ours.getRoot() != theirs.getRoot())
-          continue;
-        bool isPassed =
-            number >= link.nest.inputs.size() || writes(ours.getRoot());
-        bool isShared =
-            ours.buffer.layout.offset == theirs.buffer.layout.offset;
-        bool areFull = isFull(ours) && orderLoops(theirs).second == 0;
-        if (isPassed || (isShared && areFull))
-          (areFull ? sure : partial).emplace_back(&theirs, &ours);
-      }
-  constexpr size_t kMaxTries = 3;
-  for (ArrayRef anchors : {ArrayRef(sure), ArrayRef(partial)})
-    for (auto [theirs, ours] : anchors.take_front(kMaxTries))
-      if (std::optional<RowChain> longer =
-              Aligner(*this, link).run(*theirs, *ours);
-          longer && isValid(*longer, turnsOutputs))
-        return longer;
+static std::optional<RowChain>
+alignAll(const RowChain &chain, ArrayRef<Link> added, HostBuilder &host) {
+  for (size_t attempt : llvm::seq(RowChain::kAttempts)) {
+    std::optional<RowChain> longer = chain;
+    for (const Link &link : added)
+      longer = longer ? longer->align(link, attempt) : std::nullopt;
+    if (longer && isValid(*longer, host))
+      return longer;
+  }
   return std::nullopt;
+}
+
+static int64_t getLastExtent(const Link &link) {
+  return link.nest.extents.back().getConstant().value_or(0);
+}
+
+/// Cuts the row and the `added` links into parts of one length.
+static std::optional<RowChain> addInParts(RowChain chain, ArrayRef<Link> added,
+                                          HostBuilder &host) {
+  int64_t length = getLastExtent(chain.links.front()), longest = length;
+  for (const Link &link : added) {
+    auto liesAlong = [](const Operand &operand) {
+      return operand.getInnerStride() == 0 || operand.getInnerStride() == 1;
+    };
+    if (length == 0 || getLastExtent(link) == 0 ||
+        !llvm::all_of(link.nest.getOperands(), liesAlong))
+      return std::nullopt;
+    length = std::gcd(length, getLastExtent(link));
+    longest = std::max(longest, getLastExtent(link));
+  }
+  constexpr int64_t kLeastLength = 8;
+  if (length < kLeastLength || length == longest ||
+      longest > length * kMaxRowParts)
+    return std::nullopt;
+  SmallVector<Link, 0> parts;
+  for (const Link &link : std::exchange(chain.links, {}))
+    chain.links.append(link.cut(length));
+  for (const Link &link : added)
+    parts.append(link.cut(length));
+  auto isOfFirst = [&](const Link &link) {
+    return link.op == chain.links.front().op;
+  };
+  if (llvm::count_if(chain.links, isOfFirst) > kMaxRowParts)
+    return std::nullopt;
+  return alignAll(chain, parts, host);
+}
+
+std::optional<RowChain> RowChain::add(ArrayRef<Link> added,
+                                      HostBuilder &host) const {
+  if (std::optional<RowChain> longer = alignAll(*this, added, host))
+    return longer;
+  if (!isUnrolled)
+    return rewritesRows ? std::nullopt : addInParts(*this, added, host);
+  if (getSpace().numReductions != 0)
+    return std::nullopt;
+  SmallVector<Link, 0> steps;
+  for (const Link &link : added) {
+    bool isShort = link.nest.getCount() != getSpace().getCount() &&
+                   getLastExtent(link) > 1 &&
+                   getLastExtent(link) <= kMaxFusedReduction;
+    steps.append(isShort ? link.cut(1) : SmallVector<Link, 0>{link});
+  }
+  return steps.size() == added.size() ? std::nullopt
+                                      : alignAll(*this, steps, host);
 }

@@ -72,6 +72,12 @@ static constexpr Parameters<1> kCpuRows = {
 /// there are fewer than a quarter of the `items`.
 static constexpr Parameters<2> kCpuLongRows = {
     {{"items", 64, 1, 1024}, {"part_elements", 1 << 16, 1, 1 << 24}}};
+/// A patch has so many `runs`, which become the elements of a turned run.
+static constexpr Parameters<4> kCpuTurningRows = {
+    {{"items", 64, 1, 1024},
+     {"part_elements", 1 << 16, 1, 1 << 24},
+     {"runs", 128, 64, 512},
+     {"stack_bytes", 128 << 10, 1024, 256 << 10}}};
 static constexpr Parameters<1> kCpuScatter = {
     {{"piece_bytes", 1024, 64, 1 << 20}}};
 /// So many results are built on the stack at a time, if each has at most
@@ -86,7 +92,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 33> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 35> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -142,6 +148,9 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "reduce", "", "", kCpuAccumulation},
       {Cpu, "rows", "rows that fit on the stack",
        "a tile of rows that lie side by side is wide", kCpuRows},
+      {Cpu, "rows_grouped", "a short last loop, which the next row continues",
+       "", kCpuLongRows},
+      {Cpu, "rows_turning", "a transposed output", "", kCpuTurningRows},
       {Cpu, "rows_long", "", "", kCpuLongRows},
       {Cpu, "scan", "", "", kCpuAccumulation},
       {Cpu, "scatter", "an innermost loop that the indices do not change along",

@@ -292,13 +292,20 @@ private:
 };
 
 struct UpdateInPlace : td::impl::UpdateInPlacePassBase<UpdateInPlace> {
+  using Base::Base;
+
+  static bool isScatteredTo(Value buffer) {
+    return llvm::any_of(getAccesses(getRootBuffer(buffer)),
+                        llvm::IsaPred<memref::StoreOp, memref::AtomicRMWOp>);
+  }
   void runOnOperation() override {
     if (getOperation()->hasAttr(tdk::TDKDialect::kWaitsPlaced))
       return;
     SmallVector<Operation *> copies;
     auto note = [&](Operation *op) {
       if (isCopy(op) && isUpdatedArgument(getRootBuffer(op->getOperand(1))) &&
-          op == tdk::getLaunch(op))
+          op == tdk::getLaunch(op) &&
+          (!onlyScatters || isScatteredTo(op->getOperand(0))))
         copies.push_back(op);
     };
     getOperation().walk(note);

@@ -51,7 +51,7 @@ static Value getSizeSource(Value tensor) {
     return FusionOp::getYielded(cast<OpResult>(tensor));
   if (!op || !computesFreshTensors(op))
     return {};
-  if (isa<CountOp, CumsumOp, MaskedScatterOp, ScatterOp>(op))
+  if (isa<CountOp, CumprodOp, CumsumOp, MaskedScatterOp, ScatterOp>(op))
     return op->getOperand(0);
   if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
     return writer.getTiedOpOperand(cast<OpResult>(tensor))->get();

@@ -1,4 +1,4 @@
-//===- IndexOps.cpp - gather, scatter and cumsum --------------------------===//
+//===- IndexOps.cpp - Gathers, scatters and scans -------------------------===//
 
 #include "Dialect/IR/OpSupport.h"
 
@@ -61,6 +61,14 @@ IndexedShape IndexedShape::get(const Exprs &tensor, ArrayRef<Exprs> indices,
                          static_cast<ptrdiff_t>(shape.firstIndexed),
                      common.begin(), common.end());
   return shape;
+}
+
+LogicalResult td::detail::verifyDim(Operation *op, uint64_t dim) {
+  int64_t rank = cast<ShapedType>(op->getOperand(0).getType()).getRank();
+  if (std::cmp_less(dim, rank))
+    return success();
+  return op->emitOpError() << "has the dim " << static_cast<int64_t>(dim)
+                           << ", out of range for a tensor of rank " << rank;
 }
 
 static LogicalResult verifyIndices(Operation *op, ValueRange indices,
@@ -131,10 +139,12 @@ Type td::getSumType(Type type) {
 }
 
 static LogicalResult verifySummable(Operation *op, Type element) {
-  // scatter.C10, cumsum.C2
+  // scatter.C10, cumsum.C2, cumprod.C2
   if (getSumType(element))
     return success();
-  return op->emitOpError() << "cannot add elements of type " << element
+  return op->emitOpError() << "cannot "
+                           << (isa<CumprodOp>(op) ? "multiply" : "add")
+                           << " elements of type " << element
                            << "; convert them to a signless i8 to i64, or to "
                               "f16, bf16, f32 or f64";
 }
@@ -154,20 +164,25 @@ LogicalResult ScatterOp::verify() {
   return td::detail::verifyIndexingOp(*this);
 }
 
+// TableGen enforces cumsum.C3 and cumprod.C3.
+template <typename OpT>
+static LogicalResult verifyScan(OpT op) {
+  // cumsum.C1, cumprod.C1
+  if (failed(td::detail::verifyDim(op, op.getDim())) ||
+      failed(verifySummable(op, op.getType().getElementType())))
+    return failure();
+  return td::detail::verifyIndexingOp(op);
+}
+
 Exprs CumsumOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &, Checks &) {
   return operands[0];
 }
-
-// TableGen enforces cumsum.C3.
 FusionKind CumsumOp::getFusionKind() { return FusionKind::Scan; }
+LogicalResult CumsumOp::verify() { return verifyScan(*this); }
 
-LogicalResult CumsumOp::verify() {
-  // cumsum.C1
-  if (std::cmp_greater_equal(getDim(), getType().getRank()))
-    return emitOpError() << "has the dim " << static_cast<int64_t>(getDim())
-                         << ", out of range for a tensor of rank "
-                         << getType().getRank();
-  if (failed(verifySummable(*this, getType().getElementType())))
-    return failure();
-  return td::detail::verifyIndexingOp(*this);
+Exprs CumprodOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
+                             Checks &) {
+  return operands[0];
 }
+FusionKind CumprodOp::getFusionKind() { return FusionKind::Scan; }
+LogicalResult CumprodOp::verify() { return verifyScan(*this); }

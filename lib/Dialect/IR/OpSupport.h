@@ -19,6 +19,9 @@ LogicalResult verifyIndexingOp(IndexingOp op);
 /// Each tensor of `op` is within the limits.
 LogicalResult verifyLimits(Operation *op);
 
+/// `dim` is a dimension of the first operand of `op`.
+LogicalResult verifyDim(Operation *op, uint64_t dim);
+
 /// Requires that `sizes` can be broadcast to `target`.
 void requireBroadcast(Checks &checks, StringRef what, const Exprs &sizes,
                       const Exprs &target);

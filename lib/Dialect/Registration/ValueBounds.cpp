@@ -31,7 +31,7 @@ static AffineExpr toAffine(Expr size, Value own,
 static Exprs deriveResultSizes(Operation *op, ExprContext &context) {
   if (auto move = dyn_cast<MoveOp>(op))
     return OpShape::get(move, context).sizes;
-  if (isa<CountOp, CumsumOp>(op))
+  if (isa<CountOp, CumprodOp, CumsumOp>(op))
     return context.getSizes(op->getOperand(0));
   SmallVector<Exprs> operands;
   for (Value operand : op->getOperands())

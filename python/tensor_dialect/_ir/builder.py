@@ -296,6 +296,9 @@ class Builder:
     def cumsum(self, x: Tensor, dim: int) -> Tensor:
         return self._emit(f"td.cumsum {x.name} dim {x.wrap(dim)} :", x.dtype, x.shape)
 
+    def cumprod(self, x: Tensor, dim: int) -> Tensor:
+        return self._emit(f"td.cumprod {x.name} dim {x.wrap(dim)} :", x.dtype, x.shape)
+
     # Selection and indexing.
 
     def nonzero(self, x: Tensor) -> Tensor:

@@ -175,3 +175,30 @@ func.func @other_type(%x: tensor<2xf32>) {
   %0 = "td.cumsum"(%x) <{dim = 0}> : (tensor<2xf32>) -> tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @no_such_dim(%x: tensor<2xf32>) {
+  // cumprod.C1
+  // expected-error @+1 {{has the dim -1, out of range for a tensor of rank 1}}
+  %0 = td.cumprod %x dim -1 : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @product_of_flags(%m: tensor<2xi1>) {
+  // cumprod.C2
+  // expected-error @+1 {{cannot multiply elements of type 'i1'}}
+  %0 = td.cumprod %m dim 0 : tensor<2xi1>
+  return
+}
+
+// -----
+
+func.func @other_type(%x: tensor<2xf32>) {
+  // cumprod.C3
+  // expected-error @+1 {{all of {source, result} have same type}}
+  %0 = "td.cumprod"(%x) <{dim = 0}> : (tensor<2xf32>) -> tensor<?xf32>
+  return
+}

@@ -1,4 +1,4 @@
-//===- IndexOps.td - Ops with index tensors, and cumsum ----*- tablegen -*-===//
+//===- IndexOps.td - Ops with index tensors, and scans -----*- tablegen -*-===//
 
 def TD_GatherOp : TD_IndexingOp<"gather", ["getAccess", "isSelective"]> {
   let summary = "PyTorch's advanced indexing";
@@ -57,6 +57,20 @@ def TD_CumsumOp : TD_IndexingOp<"cumsum", ["getFusionKind"],
 
     ```mlir
     %c = td.cumsum %x dim 1 : tensor<4x?xi64>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$source, I64Attr:$dim);
+  let assemblyFormat = "$source `dim` $dim attr-dict `:` type($source)";
+}
+
+def TD_CumprodOp : TD_IndexingOp<"cumprod", ["getFusionKind"],
+                                  [AllTypesMatch<["source", "result"]>]> {
+  let summary = "Running products along one dimension";
+  let description = [{
+    They are made in the types in which `td.cumsum` adds.
+
+    ```mlir
+    %c = td.cumprod %x dim 1 : tensor<4x?xf32>
     ```
   }];
   let arguments = (ins TD_Tensor:$source, I64Attr:$dim);

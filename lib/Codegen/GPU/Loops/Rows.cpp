@@ -15,6 +15,7 @@
 #include "Codegen/GPU/Loops/Schedules.h"
 
 #include "Codegen/GPU/Loops/RowsPlan.h"
+#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -125,6 +126,9 @@ private:
     const RowStage &stage = plan.stages[number];
     Val isNow = isCut.equals(0) | pass.equals(number);
     runHead(stage.head, isNow & part.equals(0));
+    if (stage.scatter.body.getNumOps() != 0)
+      k.when(isNow & part.equals(0) & hasRow & level.equals(0),
+             [&] { runHead(stage.scatter, isNow); });
     if (!stage.hasSweep())
       return;
     Vals totals = k.chooseAll(
@@ -133,6 +137,8 @@ private:
     totals = combineLevels(stage.totals, totals);
     if (number + 1 == std::ssize(plan.stages))
       return;
+    if (tdk::RowsOp(nest.op).getReloads())
+      k.barrier();
     auto goOn = [&] {
       for (auto [total, value] : llvm::zip_equal(stage.totals, totals))
         known[total.result] = total.finish(k, value);
@@ -216,6 +222,21 @@ private:
                    k.lane(values, lane));
   }
 
+  Vals compute(const Payload &body, Item &item) const {
+    Vals inputs = llvm::map_to_vector(
+        body.getInputs(), [&](Value value) { return load(item, value); });
+    auto emit = [&] { return body.emitRow(k, inputs, plan.access.lanes); };
+    if (!body.storesOrAdds())
+      return emit();
+    return k.chooseAll(item.exists & hasRow, emit, [&] {
+      return llvm::map_to_vector(body.getResults(), [&](Value result) {
+        return k.constant(k.getLanesType(plan.access.lanes,
+                                         getElementBytes(result.getType())),
+                          0);
+      });
+    });
+  }
+
   /// All the loads of the `items` are in flight before the first is used.
   Vals runBatch(const RowStage &stage, MutableArrayRef<Item> items,
                 Vals totals) const {
@@ -232,11 +253,7 @@ private:
 
     llvm::MapVector<size_t, Vals> squares;
     for (Item &item : items) {
-      Vals results = body.emitRow(
-          k,
-          llvm::map_to_vector(body.getInputs(),
-                              [&](Value value) { return load(item, value); }),
-          plan.access.lanes);
+      Vals results = compute(body, item);
       for (auto [total, sum, term] : llvm::zip(stage.totals, totals, results)) {
         Val added = total.combineLanes(k, total.fromElement(k, term));
         sum = item.exists.select(total.combine(k, sum, added), sum);

@@ -91,6 +91,17 @@ void RowsPlan::planAccess(bool isWide, bool turns) {
     vectors.insert(vectors.end(), {kSquaresAcross, kSquaresAlong});
   }
   items = productOf(vectors);
+
+  // Where the next row continues a short last loop, a warp takes both.
+  auto isContinued = [&](const Operand &input) {
+    return nest.liesAlong(input) &&
+           input.getStrides()[nest.getRowLoop()] == nest.extents.back();
+  };
+  int64_t run = vectors.back().getConstant().value_or(kWarpSize);
+  if (minor == 1 && turnedLoop == 0 && nest.numReductions > 1 && run > 0 &&
+      run <= kWarpSize / 2 && llvm::any_of(nest.inputs, isContinued))
+    minor =
+        roundUpToPowerOfTwo(rows, llvm::bit_floor<uint64_t>(kWarpSize / run));
 }
 
 void RowsPlan::planThreads(const GpuTarget &target) {

@@ -26,7 +26,12 @@ static Value evaluateStep(FusedBody &body, linalg::LinalgOp op,
                             : Value());
   }
   arguments.push_back(before);
-  return body.evaluateRegion(op->getRegion(0), arguments, loops);
+  SmallVector<std::optional<Expr>> extents(loops.size());
+  AffineMap kept = op.getIndexingMapsArray().back();
+  for (auto [dim, size] :
+       llvm::enumerate(body.context.analysis.getSizes(op->getResult(0))))
+    extents[kept.getDimPosition(dim)] = size;
+  return body.evaluateRegion(op->getRegion(0), arguments, loops, extents);
 }
 
 /// A reduction is unrolled, in the order of its loops.

@@ -31,6 +31,15 @@ static Point toIndexed(FusedBody &body, Operation *op, ValueRange indices,
 
   for (auto [tensor, dim] : llvm::zip_equal(indices, dims)) {
     Value element = body.evaluateBroadcast(tensor, commonSizes, common);
+    // A range that fits needs no check, and leaves the place linear.
+    auto widened = element.getDefiningOp<arith::IndexCastOp>();
+    auto range = body.coordinates.find(
+        widened && widened.getType().isInteger(64) ? widened.getIn() : element);
+    if (range != body.coordinates.end() &&
+        isProved(isAtMost(range->second.second, sizes[dim]))) {
+      place[dim] = range->second.first;
+      continue;
+    }
     Value given = element.getType().isIndex()
                       ? element
                       : arith::IndexCastOp::create(
@@ -77,13 +86,15 @@ static void emitScatter(FusionContext &context, ScatterOp op,
                         const Strided &target) {
   copyTensor(context, op.getDest(), target);
   IndexedShape shape = context.analysis.getIndexedShape(op);
+  Point written;
   auto build = [&](FusedBody &body) {
     const Point &point = body.space.point;
     Value value = body.evaluateBroadcast(op.getValues(), shape.sizes, point);
     SmallVector<Value> place;
     Value isValid;
-    for (const Index &index :
-         toIndexed(body, op, op.getIndices(), op.getDims(), point, &isValid))
+    written =
+        toIndexed(body, op, op.getIndices(), op.getDims(), point, &isValid);
+    for (const Index &index : written)
       place.push_back(body.materialize(index));
     // The target may become an argument, which a bad index must leave alone.
     OpBuilder::InsertionGuard guard(body.b);
@@ -103,9 +114,12 @@ static void emitScatter(FusionContext &context, ScatterOp op,
   };
   forEachPiece(context, shape.sizes, FusedBody::Freedom::SplitLoops, build,
                [&](FusedBody &body, Value) {
+                 // Points differ in their places if a place has their
+                 // coordinate.
                  Point plain;
                  for (auto [dim, index] : llvm::enumerate(body.space.point))
-                   if (!shape.isIndexed(dim))
+                   if (!shape.isIndexed(dim) ||
+                       llvm::is_contained(written, index))
                      plain.push_back(index);
                  body.createScatter(target, plain);
                });
@@ -129,8 +143,7 @@ static Value storeScatter(FusionContext &context, Operation *op, Operation *,
   return storage;
 }
 
-static Value evaluateCumsum(FusedBody &body, Operation *op,
-                            const Point &point) {
+static Value evaluateScan(FusedBody &body, Operation *op, const Point &point) {
   Value element = body.evaluate(op->getOperand(0), point);
   Type type = element.getType();
   if (type == body.total.getType())
@@ -140,20 +153,25 @@ static Value evaluateCumsum(FusedBody &body, Operation *op,
                                      body.b, body.total.getType(), element)));
 }
 
-static Value storeCumsum(FusionContext &context, Operation *op, Operation *scan,
-                         const SymbolicLayout &layout) {
-  auto cumsum = cast<CumsumOp>(scan);
+template <typename OpT>
+static Value storeScan(FusionContext &context, Operation *op, Operation *scan,
+                       const SymbolicLayout &layout) {
+  using enum arith::AtomicRMWKind;
+  Type type = getSumType(getElementTypeOrSelf(scan->getResult(0)));
+  bool isFloat = isa<FloatType>(type);
   Strided target = allocateResult(context, op, layout);
-  emitScan(context, target, getSumType(cumsum.getType().getElementType()),
-           static_cast<int64_t>(cumsum.getDim()),
-           [&](FusedBody &body, const Point &point) {
-             return body.evaluate(op, point);
-           });
+  emitScan(
+      context, target, type, static_cast<int64_t>(cast<OpT>(scan).getDim()),
+      [&](FusedBody &body, const Point &point) {
+        return body.evaluate(op, point);
+      },
+      isa<CumsumOp>(scan) ? (isFloat ? addf : addi) : (isFloat ? mulf : muli));
   return target.storage;
 }
 
 void td::addIndexingRules(LoweringRules &rules) {
   rules.add<GatherOp>({evaluateGather});
   rules.add<ScatterOp>({.store = storeScatter});
-  rules.add<CumsumOp>({evaluateCumsum, storeCumsum});
+  rules.add<CumsumOp>({evaluateScan, storeScan<CumsumOp>});
+  rules.add<CumprodOp>({evaluateScan, storeScan<CumprodOp>});
 }

@@ -67,14 +67,22 @@ Value FusedBody::evaluateReshaped(Value tensor, const Exprs &sizes,
 }
 
 Value FusedBody::evaluateRegion(Region &region, ValueRange arguments,
-                                const Point &loops) {
+                                const Point &loops,
+                                ArrayRef<std::optional<Expr>> extents) {
   IRMapping mapping;
   mapping.map(region.getArguments(), arguments);
   for (Operation &op : region.front().without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(op))
-      mapping.map(index.getResult(), materialize(loops[index.getDim()]));
-    else
+    auto index = dyn_cast<linalg::IndexOp>(op);
+    if (!index) {
       b.clone(op, mapping);
+      continue;
+    }
+    const Index &place = loops[index.getDim()];
+    Value number = materialize(place);
+    mapping.map(index.getResult(), number);
+    if (std::optional<Expr> extent =
+            extents.empty() ? std::nullopt : extents[index.getDim()])
+      coordinates[number] = {place, *extent};
   }
   return mapping.lookupOrDefault(region.front().getTerminator()->getOperand(0));
 }

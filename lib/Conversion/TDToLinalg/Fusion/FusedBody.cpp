@@ -185,9 +185,7 @@ Value FusedBody::accumulate(Value added) {
   if (term)
     llvm::reportFatalInternalError("a kernel has two running sums");
   term = added;
-  if (isa<IntegerType>(term.getType()))
-    return arith::AddIOp::create(b, total, term);
-  return arith::AddFOp::create(b, total, term);
+  return arith::getReductionOp(totalKind, b, b.getLoc(), total, term);
 }
 
 Value FusedBody::addOutput(const Strided &target, const Point &point) {
@@ -245,10 +243,8 @@ void FusedBody::createGeneric(Value element, const Strided &written) {
 
 void FusedBody::createScan(Value element, Value start, const Strided &written) {
   Operands operands = createOperands(written);
-  auto kind = isa<IntegerType>(start.getType()) ? arith::AtomicRMWKind::addi
-                                                : arith::AtomicRMWKind::addf;
   auto scan = tdk::ScanOp::create(
-      context.host, kind, operands.inputs, operands.outputs[0],
+      context.host, totalKind, operands.inputs, operands.outputs[0],
       operands.outputs[1], start, b.getAffineMapArrayAttr(operands.maps));
   // A region that ignores its input never asks for the running sum.
   giveRegionTo(scan, {term ? term : start, element}, inputs.size() + 1);

@@ -49,9 +49,10 @@ public:
   /// The same for `tensor` reshaped to `sizes`, which may leave its end out.
   Value evaluateReshaped(Value tensor, const Exprs &sizes, const Point &point);
   /// What `region` yields for `arguments`, at the point `loops` of its linalg
-  /// op.
+  /// op. `extents` has those of the loops that are known.
   Value evaluateRegion(Region &region, ValueRange arguments,
-                       const Point &loops = {});
+                       const Point &loops = {},
+                       ArrayRef<std::optional<Expr>> extents = {});
   /// The place in the source of a reshape to `shape.sizes`.
   Point toReshapeSource(const OpShape &shape, const Point &point);
   Value load(const Strided &elements, const Point &point);
@@ -75,7 +76,7 @@ public:
   /// Adds an output, and returns its element. The loops that `point` does not
   /// move along are reductions.
   Value addOutput(const Strided &target, const Point &point);
-  /// Adds `term` to the running total, once, and returns the sum.
+  /// Combines `term` with the running total, once, and returns the result.
   Value accumulate(Value term);
 
   /// Each of these makes the op. `written` is one of the buffers that it
@@ -89,10 +90,13 @@ public:
 
   /// In a scan: the total of the points before this one.
   Value total;
+  arith::AtomicRMWKind totalKind = {};
   const IndexSpace space;
   FusionContext &context;
   /// The indices that are known to be at least 0, and less than these.
   DenseMap<Value, Expr> indexBounds;
+  /// The values of `linalg.index`, with the extents of their loops.
+  DenseMap<Value, std::pair<Index, Expr>> coordinates;
   /// If there are any, these would make the body simpler: start again with
   /// them.
   SmallVector<IndexSpace, 0> betterSpaces;

@@ -62,19 +62,21 @@ void td::copyTensor(FusionContext &context, Value tensor,
 
 void td::emitScan(FusionContext &context, const Strided &target, Type sumType,
                   ArrayRef<int64_t> along,
-                  function_ref<Value(FusedBody &, const Point &)> element) {
+                  function_ref<Value(FusedBody &, const Point &)> element,
+                  arith::AtomicRMWKind kind) {
   if (isProved(target.layout.isEmpty()))
     return;
   Exprs sizes = target.layout.sizes;
   for (int64_t dim : along)
     sizes[dim] = 1;
   BufferBuilder &host = context.host;
-  Value zero = arith::ConstantOp::create(host, host.getZeroAttr(sumType));
+  Value start = arith::getIdentityValue(kind, sumType, host, host.getLoc());
   // With one point in each sum, it is a map.
   if (sizes == target.layout.sizes)
     return emitFusedCopy(context, target,
                          [&](FusedBody &body, const Point &point) {
-                           body.total = zero;
+                           body.total = start;
+                           body.totalKind = kind;
                            return element(body, point);
                          });
   SymbolicLayout layout = SymbolicLayout::rowMajor(sizes);
@@ -85,11 +87,12 @@ void td::emitScan(FusionContext &context, const Strided &target, Type sumType,
       context, target.layout.sizes, Freedom::SplitLoops,
       [&](FusedBody &body) {
         body.total = body.addOutput(totals, body.space.point);
+        body.totalKind = kind;
         return element(body, body.space.point);
       },
       [&](FusedBody &body, Value value) {
         body.addOutput(target, body.space.point);
-        body.createScan(value, zero, target);
+        body.createScan(value, start, target);
       });
 }
 

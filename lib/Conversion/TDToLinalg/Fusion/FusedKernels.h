@@ -21,10 +21,12 @@ void emitFusedCopy(FusionContext &context, const Strided &target,
 void copyTensor(FusionContext &context, Value tensor, const Strided &target);
 
 /// The same in the order of the dimensions `along`, for which
-/// `FusedBody::accumulate` carries a sum from one point to the next.
+/// `FusedBody::accumulate` carries a total of `kind` from one point to the
+/// next.
 void emitScan(FusionContext &context, const Strided &target, Type sumType,
               ArrayRef<int64_t> along,
-              function_ref<Value(FusedBody &, const Point &)> element);
+              function_ref<Value(FusedBody &, const Point &)> element,
+              arith::AtomicRMWKind kind = arith::AtomicRMWKind::addi);
 
 /// Storage for the tensor that `op` gives.
 Strided allocateResult(FusionContext &context, Operation *op,

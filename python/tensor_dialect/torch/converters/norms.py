@@ -1,6 +1,5 @@
 """Layer, RMS, group and batch norms, and their gradients."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +9,9 @@ from torch.utils._sympy.functions import FloorDiv
 
 from ..._ir import Scalar, Shape, Size, Tensor, Unsupported, to_int_if_constant
 from .._core.registry import converter
-from .._core.sizes import find_dense_order
 from .._lowering.builder import Builder
 from .copies import require_shape
-from .statistics import check_float, count, reduce_rows, sum_rows
+from .statistics import check_float, count, sum_rows
 
 aten = torch.ops.aten
 Parameter = Tensor | None
@@ -32,8 +30,6 @@ class Norm:
     mean: Tensor | None = None
     # The reciprocal of the deviation.
     scale: Tensor | None = None
-    # Those of `dims` that are summed first, by themselves.
-    early_dims: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         self.wide = check_float(self.x)
@@ -55,16 +51,11 @@ class Norm:
 
         return self.b.map(compute, squares)
 
-    def sum(self, term: Callable[..., Scalar], *inputs: Any) -> Tensor:
-        if not self.early_dims:
-            return sum_rows(self.b, self.dims, term, *inputs)
-        early = sum_rows(self.b, self.early_dims, term, *inputs)
-        # What follows from it is then stored for each channel, and read in whole vectors.
-        return self.b.expand(reduce_rows(self.b, early, self.dims, 0, operator.add), early.shape)
-
     def average(self, term: Callable[..., Scalar], *inputs: Any) -> Tensor:
         length = count(self.x, self.dims)
-        return self.b.map(lambda x: x / self.b.coerce(length, x.dtype), self.sum(term, *inputs))
+        return self.b.map(
+            lambda x: x / self.b.coerce(length, x.dtype), sum_rows(self.b, self.dims, term, *inputs)
+        )
 
     def measure(self, eps: Any, centers: bool = True) -> None:
         def square(element: Scalar, mean: Scalar | None) -> Scalar:
@@ -73,7 +64,7 @@ class Norm:
 
         if centers:
             self.mean = self.average(lambda element: element.to(self.wide), self.x)
-        squares = self.sum(square, self.x, self.mean)
+        squares = sum_rows(self.b, self.dims, square, self.x, self.mean)
         self.scale = self.invert(squares, count(self.x, self.dims), eps)
 
     def restore(self, mean: Parameter, scale: Tensor) -> None:
@@ -164,12 +155,7 @@ def over_groups(b: Builder, x: Tensor, channels: Size, groups: int) -> Norm:
     members = to_int_if_constant(FloorDiv(x.shape[1], groups))
     b.require_equal(members * groups, x.shape[1], "groups that divide the channels")
     x = b.reshape(x, (x.shape[0], groups, members, *x.shape[2:]))
-    norm = Norm(b, x, range(2, x.rank), (groups, members) + (1,) * (x.rank - 3))
-    # With the channels last, a group's runs are too short for vectors, and all channels are not.
-    y = b.result[0]
-    if y is not None and y.ndim > 2 and (find_dense_order(y) or [0])[-1] == 1:
-        norm.early_dims = range(3, x.rank)
-    return norm
+    return Norm(b, x, range(2, x.rank), (groups, members) + (1,) * (x.rank - 3))
 
 
 def over_channels(b: Builder, x: Tensor) -> Norm:
@@ -222,7 +208,7 @@ def group_norm(b: Builder, x: Tensor, weight: Parameter, bias: Parameter, *rest:
     norm = over_groups(b, x, channels, groups)
     norm.measure(eps)
     y = norm.apply(*norm.read_parameters(x.shape[1:2], weight, bias))
-    return give(b, [y, *(saved and b.narrow(saved, 2, 0, 1) for saved in (norm.mean, norm.scale))])
+    return give(b, [y, norm.mean, norm.scale])
 
 
 @converter(aten.native_group_norm_backward)

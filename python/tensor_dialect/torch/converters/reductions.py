@@ -103,15 +103,22 @@ def amin(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Ten
     return find_extreme(b, x, dims, is_largest=False)
 
 
-@converter(aten.cumsum)
-def cumsum(b: Builder, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+def scan(b: Builder, x: Tensor, dim: int, emit: Callable[[Tensor, int], Tensor]) -> Tensor:
     check_arithmetic(b.dtype)
     if b.dtype == torch.bool:
-        raise Unsupported("it sums bools")
+        raise Unsupported("its totals are bools")
     x = b.cast(x, b.dtype)
-    if x.rank == 0:
-        return x
-    return b.cumsum(x, dim)
+    return emit(x, dim) if x.rank else x
+
+
+@converter(aten.cumsum)
+def cumsum(b: Builder, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return scan(b, x, dim, b.cumsum)
+
+
+@converter(aten.cumprod)
+def cumprod(b: Builder, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return scan(b, x, dim, b.cumprod)
 
 
 @converter(aten._local_scalar_dense, data_dependent=True)

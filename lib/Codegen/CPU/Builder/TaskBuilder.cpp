@@ -1,6 +1,6 @@
 //===- TaskBuilder.cpp - A function that the thread pool runs -------------===//
 
-#include "Codegen/CPU/TaskBuilder.h"
+#include "Codegen/CPU/Builder/TaskBuilder.h"
 
 #include "Codegen/Builder/RuntimeCalls.h"
 #include "Codegen/Loops/Payload.h"

@@ -1,7 +1,7 @@
 //===- TaskBuilder.h - A function for the thread pool -----------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_TASKBUILDER_H
-#define TENSORDIALECT_LIB_CODEGEN_CPU_TASKBUILDER_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_BUILDER_TASKBUILDER_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_BUILDER_TASKBUILDER_H
 
 #include "Codegen/Loops/Operand.h"
 #include "Codegen/Schedule/Choice.h"
@@ -84,4 +84,4 @@ private:
 
 } // namespace mlir::td::cpu
 
-#endif // TENSORDIALECT_LIB_CODEGEN_CPU_TASKBUILDER_H
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_BUILDER_TASKBUILDER_H
