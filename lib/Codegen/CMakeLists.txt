@@ -2,8 +2,10 @@ td_add_library(TDCodegen
   Builder/CodeBuilder.cpp
   Builder/HostBuilder.cpp
   Builder/KernelBuilder.cpp
+  Builder/SortKey.cpp
   Linalg/FromLinalg.cpp
   Linalg/Passes.cpp
+  Linalg/Sorts.cpp
   Linalg/ToLinalg.cpp
   Loops/LoopNest.cpp
   Loops/Operand.cpp
@@ -16,6 +18,7 @@ td_add_library(TDCodegen
   Patterns/RowStages.cpp
   Patterns/Selection.cpp
   Patterns/Transposition.cpp
+  Patterns/Update.cpp
   Rows/Aligner.cpp
   Rows/FusedOp.cpp
   Rows/FuseRows.cpp
@@ -27,21 +30,25 @@ td_add_library(TDCodegen
   Schedule/Configure.cpp
   Schedule/LoopMemory.cpp
   Schedule/Scheduler.cpp
+  Sorts/JoinSorts.cpp
+  Sorts/Sort.cpp
   LINK TDDialect TDKernel TDTarget)
 
 td_add_library(TDToCPU
-  CPU/Accumulate.cpp
   CPU/Builder/TaskBuilder.cpp
-  CPU/Count.cpp
-  CPU/Interleaved.cpp
   CPU/LinalgToCPU.cpp
-  CPU/Row.cpp
-  CPU/Rows.cpp
-  CPU/RowsPlan.cpp
-  CPU/Staged.cpp
-  CPU/Stream.cpp
-  CPU/Sweep.cpp
-  CPU/Write.cpp
+  CPU/Loops/Accumulate.cpp
+  CPU/Loops/Count.cpp
+  CPU/Loops/Interleaved.cpp
+  CPU/Loops/Row.cpp
+  CPU/Loops/Rows.cpp
+  CPU/Loops/RowsPlan.cpp
+  CPU/Loops/Staged.cpp
+  CPU/Loops/Stream.cpp
+  CPU/Loops/Sweep.cpp
+  CPU/Loops/Write.cpp
+  CPU/Routing/SharedScatters.cpp
+  CPU/Routing/SortTasks.cpp
   LINK TDCodegen)
 
 td_add_library(TDToGPU
@@ -59,11 +66,16 @@ td_add_library(TDToGPU
   GPU/Loops/Skewed.cpp
   GPU/Loops/Staged.cpp
   GPU/Loops/Stream.cpp
+  GPU/Loops/Updates.cpp
   GPU/ReadOnlyLoads.cpp
   GPU/Selection/ChunkWriter.cpp
   GPU/Selection/Count.cpp
   GPU/Selection/SinglePass.cpp
   GPU/Selection/Write.cpp
+  GPU/Sorts/Network.cpp
+  GPU/Sorts/RadixSelection.cpp
+  GPU/Sorts/RadixSort.cpp
+  GPU/Sorts/Sorts.cpp
   GPU/Waits/Bounded.cpp
   GPU/Waits/DeferredCounts.cpp
   GPU/Waits/PlaceWaits.cpp

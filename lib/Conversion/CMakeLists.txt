@@ -9,7 +9,9 @@ td_add_library(TDToLinalg
   TDToLinalg/Families/Counts.cpp
   TDToLinalg/Families/Indexing.cpp
   TDToLinalg/Families/Moves.cpp
+  TDToLinalg/Families/Ragged.cpp
   TDToLinalg/Families/Selections.cpp
+  TDToLinalg/Families/Sorting.cpp
   TDToLinalg/Families/Tensor.cpp
   TDToLinalg/Fusion/BufferBuilder.cpp
   TDToLinalg/Fusion/Evaluation.cpp

@@ -4,11 +4,13 @@ td_add_library(TDDialect
   Analysis/LayoutAnalysis.cpp
   Analysis/Placement.cpp
   Analysis/Uses.cpp
+  Canonicalize/Composites.cpp
   Canonicalize/CopyElision.cpp
   Canonicalize/FoldConstants.cpp
   Canonicalize/MergeChains.cpp
   Canonicalize/Metadata.cpp
   Canonicalize/Selections.cpp
+  Canonicalize/Sorts.cpp
   Canonicalize/StaticShapes.cpp
   IR/Bytecode.cpp
   IR/CopyOps.cpp
@@ -16,7 +18,9 @@ td_add_library(TDDialect
   IR/IndexOps.cpp
   IR/MetadataOps.cpp
   IR/OpSupport.cpp
+  IR/RaggedOps.cpp
   IR/SelectOps.cpp
+  IR/SortOps.cpp
   IR/TDAttrs.cpp
   IR/TDDialect.cpp
   IR/TDOps.cpp

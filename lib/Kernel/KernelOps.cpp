@@ -60,8 +60,8 @@ StringRef tdk::findGroupObstacle(ArrayRef<Operation *> ops) {
       reads = loops.getReads();
     for (Value buffer : reads) {
       Operation *writer = writers.lookup_or(getRootBuffer(buffer), op);
-      // Counts run first, and then compactions.
-      if (writer != op && !(isa_and_present<CompactOp>(writer) &&
+      // Counts run first, and then compactions and sorts.
+      if (writer != op && !(isa_and_present<CompactOp, SortOp>(writer) &&
                             writer->isBeforeInBlock(op) && !isa<CountOp>(op)))
         return "holds an op that reads a buffer which another writes";
     }

@@ -13,7 +13,7 @@ using linalg::LinalgOp;
 
 LoopOp::LoopOp(Operation *op)
     : op(isa_and_present<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
-                         tdk::ScatterOp, LinalgOp>(op)
+                         tdk::ScatterOp, tdk::SortOp, LinalgOp>(op)
              ? op
              : nullptr) {}
 
@@ -27,7 +27,8 @@ LoopOp LoopOp::getAround(Operation *nested) {
 OperandRange LoopOp::getInputs() const {
   return TypeSwitch<Operation *, OperandRange>(op)
       .Case<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
-            tdk::ScatterOp>([](auto own) { return own.getInputs(); })
+            tdk::ScatterOp, tdk::SortOp>(
+          [](auto own) { return own.getInputs(); })
       .Default([](Operation *other) {
         return other->getOperands().take_front(
             cast<LinalgOp>(other).getNumDpsInputs());
@@ -36,6 +37,8 @@ OperandRange LoopOp::getInputs() const {
 
 OperandRange LoopOp::getOutputs() const {
   OperandRange rest = op->getOperands().drop_front(getInputs().size());
+  if (isa<tdk::SortOp>(op))
+    return rest.take_front(0);
   if (isa<tdk::CountOp, tdk::ReduceOp>(op))
     return rest.take_front();
   return isa<tdk::ScanOp>(op) ? rest.drop_back() : rest;
@@ -44,7 +47,7 @@ OperandRange LoopOp::getOutputs() const {
 SmallVector<AffineMap> LoopOp::getMaps() const {
   return TypeSwitch<Operation *, SmallVector<AffineMap>>(op)
       .Case<tdk::CountOp, tdk::ReduceOp, tdk::RowsOp, tdk::ScanOp,
-            tdk::ScatterOp>([](auto own) {
+            tdk::ScatterOp, tdk::SortOp>([](auto own) {
         return llvm::to_vector(
             own.getIndexingMaps().template getAsValueRange<AffineMapAttr>());
       })
@@ -67,7 +70,7 @@ bool LoopOp::isParallel(unsigned loop) const {
     return llvm::is_contained(scatter.getDistinct(), loop);
   if (auto rows = dyn_cast<tdk::RowsOp>(op))
     return loop + rows.getReduced() < getNumLoops();
-  return !isa<tdk::CountOp>(op) &&
+  return !isa<tdk::CountOp, tdk::SortOp>(op) &&
          getMaps()[getInputs().size()].isFunctionOfDim(loop);
 }
 
@@ -96,6 +99,8 @@ SmallVector<Value> LoopOp::getWrites() const {
   SmallVector<Value> writes = getOutputs();
   if (auto count = dyn_cast<tdk::CountOp>(op))
     writes.push_back(count.getCounter());
+  if (auto sort = dyn_cast<tdk::SortOp>(op))
+    writes.append({sort.getValues(), sort.getOrder()});
   getBlock().walk([&](Operation *nested) {
     if (Value buffer = getAccessedBuffer(nested);
         buffer && !isa<memref::LoadOp>(nested))

@@ -45,6 +45,8 @@ static LogicalResult verifyLoops(LoopOp op, size_t numArguments) {
   if (!llvm::equal(op.getBlock().getArgumentTypes(), taken))
     return op->emitOpError() << "needs a region that takes (" << taken << ")";
   SmallVector<Type> given = getElementTypes(op.getOutputs());
+  if (auto sort = dyn_cast<tdk::SortOp>(*op))
+    given = {getElementTypeOrSelf(sort.getValues())};
   if (op.getBlock().empty() || !isa<tdk::YieldOp>(op.getBlock().back()) ||
       !llvm::equal(op.getYielded().getTypes(), given))
     return op->emitOpError() << "needs a region that yields (" << given << ")";
@@ -52,7 +54,8 @@ static LogicalResult verifyLoops(LoopOp op, size_t numArguments) {
 }
 
 static LogicalResult verifyNoStores(LoopOp op) {
-  size_t own = op.getOutputs().size() + (isa<tdk::CountOp>(*op) ? 1 : 0);
+  size_t own = op.getOutputs().size() + (isa<tdk::CountOp>(*op) ? 1 : 0) +
+               (isa<tdk::SortOp>(*op) ? 2 : 0);
   return op.getWrites().size() == own
              ? success()
              : op->emitOpError("cannot store from within its region");
@@ -182,15 +185,27 @@ LogicalResult tdk::ScatterOp::verifyRegions() {
     if (loop < 0 || loop >= op.getNumLoops())
       return emitOpError() << "has no loop " << loop;
   auto isOtherUpdate = [](memref::AtomicRMWOp update) {
-    return WalkResult(success(update->use_empty() &&
-                              llvm::is_contained({arith::AtomicRMWKind::addf,
-                                                  arith::AtomicRMWKind::addi},
-                                                 update.getKind())));
+    return WalkResult(
+        success(update->use_empty() &&
+                update.getKind() != arith::AtomicRMWKind::assign));
   };
   if (op.getWrites().size() != 1 ||
       getBody()->walk(isOtherUpdate).wasInterrupted())
     return emitOpError(
-        "needs one store, or one atomic addition whose result is not used");
+        "needs one store, or one atomic combination whose result is not used");
+  return success();
+}
+
+LogicalResult tdk::SortOp::verifyRegions() {
+  LoopOp op = getOperation();
+  if (failed(verifyLoops(op, getInputs().size())) || failed(verifyNoStores(op)))
+    return failure();
+  Type element = getElementTypeOrSelf(getValues());
+  if (!(element.isSignlessInteger() &&
+        llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                           element.getIntOrFloatBitWidth())) &&
+      !isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element))
+    return emitOpError() << "cannot compare elements of type " << element;
   return success();
 }
 

@@ -29,6 +29,7 @@ void td::buildKernelRewritesPipeline(OpPassManager &pm, bool isForCpu) {
   pm.addPass(createUpdateInPlacePass({/*onlyScatters=*/true}));
   pm.addPass(createFuseRowsPass({/*unorderedStores=*/!isForCpu}));
   pm.addPass(createUpdateInPlacePass());
+  pm.addPass(createJoinSortsPass());
 }
 
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {

@@ -22,6 +22,10 @@ add_library(TDRuntime STATIC
   Memory/Reaper.cpp
   Messages.cpp
   Outputs.cpp
+  Sort/Buckets.cpp
+  Sort/Keys.cpp
+  Sort/Lowest.cpp
+  Sort/Sort.cpp
   Updates.cpp)
 target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})
 target_compile_features(TDRuntime PUBLIC cxx_std_20)

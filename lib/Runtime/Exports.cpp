@@ -9,6 +9,7 @@
 
 #include "Runtime/Messages.h"
 #include "Runtime/Outputs.h"
+#include "Runtime/Sort/Sort.h"
 #include "TensorDialect/ABI/Routines.h"
 
 #include <algorithm>
@@ -193,6 +194,16 @@ static void launch(Call &call, const char *library, const char *name,
 static void parallelFor(Call &call, Device::Task task, void *environment,
                         int64_t items, int64_t grain) {
   call.device.parallelFor(task, environment, items, grain);
+}
+
+static void sortRows(Call &call, const SortJob *job) {
+  auto borrow = [&](uint64_t bytes) {
+    void *memory = allocate(call, bytes);
+    return memory ? Storage(memory, [&](void *own) { release(call, own); })
+                  : Storage();
+  };
+  sorting::sort(
+      *job, {call.device, borrow, [&] { return hasFailed(call, "") != 0; }});
 }
 
 static const Routines *findRoutines(Call &) { return &getRoutines().back(); }

@@ -333,8 +333,13 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
                                  : &parameters[offset];
   if (profiler)
     profiler->access(space, thread % kWarpSize, offset, bytes, isStore);
-  if (std::optional<unsigned> other =
-          races.access(offset, bytes, thread, isStore))
+  using Kind = RaceDetector::Kind;
+  bool isAtomic = instruction.effect == Effect::Atomic ||
+                  (instruction.isVolatile && !isStore);
+  if (std::optional<unsigned> other = races.access(offset, bytes, thread,
+                                                   isAtomic  ? Kind::Atomic
+                                                   : isStore ? Kind::Write
+                                                             : Kind::Read))
     return reject("racing",
                   formatv(": a barrier is missing since the access by "
                           "thread {0}",

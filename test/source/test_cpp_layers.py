@@ -10,14 +10,15 @@ ORDER = """
     Support ABI Symbolic
     Dialect/IR Dialect/Analysis Dialect/Canonicalize Dialect/Registration Dialect/Transforms
     Target Kernel Conversion
-    Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Rows Codegen/Schedule
-    Codegen/CPU/Builder Codegen/CPU
-    Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Waits
-    Codegen/GPU
+    Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Rows Codegen/Sorts
+    Codegen/Schedule
+    Codegen/CPU/Builder Codegen/CPU/Loops Codegen/CPU/Routing Codegen/CPU
+    Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Sorts
+    Codegen/GPU/Waits Codegen/GPU
     Conversion/ToTD Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families
     Conversion/TDToLinalg Conversion/Bufferize Conversion/SCFToCF Conversion/Checks
     Conversion/Expand Conversion/GPUToNVVM Conversion/HostToLLVM Pipelines
-    include/Runtime Runtime/Memory Runtime Runtime/Cpu Runtime/Cuda
+    include/Runtime Runtime/Memory Runtime/Sort Runtime Runtime/Cpu Runtime/Cuda
     Execution Simulator/Interpreter Simulator
     CAPI CAPI/Compiler CAPI/RuntimeOnly TensorDialect-c CAPI/Dialect
 """

@@ -56,6 +56,16 @@ def own_table():
 
 
 @pytest.fixture
+def without_replay(monkeypatch):
+    """A region that fails raises its error. PyTorch's answer would pass for ours."""
+
+    def refuse(call, error, *rest):
+        raise error
+
+    monkeypatch.setattr("tensor_dialect.torch._launch.call.answer", refuse)
+
+
+@pytest.fixture
 def ran(monkeypatch):
     """The regions that have been called. Without fallbacks, a graph may still have none."""
     from tensor_dialect.torch._launch import assemble

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from oracle import assert_same, duplicate
 
+pytestmark = pytest.mark.usefixtures("without_replay")
 normal = torch.randn
 
 
@@ -29,6 +30,10 @@ def quantize_to_cache(cache, scales, keys, slots):
 
 def norm_to_cache(cache, scales, keys, slots):
     cache[slots] = F.rms_norm(keys, keys.shape[-1:])
+
+
+def add_to_cache(cache, scales, keys, slots):
+    cache.index_add_(0, slots, keys / keys.amax(-1, keepdim=True))
 
 
 def shift_and_convolve(state, x, weight):
@@ -79,6 +84,7 @@ CHAINS = {
     rotate_in_place: (heads, 64, 21),
     quantize_to_cache: (lambda width: pages(width, torch.float8_e4m3fn), 128, 37),
     norm_to_cache: (pages, 128, 37),
+    add_to_cache: (pages, 128, 37),
     shift_and_convolve: (lambda n: (normal(3, n, 4), normal(3, n), normal(n, 4)), 64, 37),
     penalize: (tokens, 256, 133),
     likelihood: (tokens, 2, 3),

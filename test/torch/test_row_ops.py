@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from oracle import assert_same, compiled, describe_storage, device_of
 
+pytestmark = pytest.mark.usefixtures("without_replay")
 aten = torch.ops.aten
 
 
@@ -111,6 +112,15 @@ def test_a_variance_whose_first_element_is_far_from_the_rest(target):
     x[0, 0], x[1, 0], x[2] = 1e6, -1e18, 0.1
     ours = td.torch.export(lambda x: x.var(1), (x,), target=target, fallback=False)(x)
     torch.testing.assert_close(ours, x.double().var(1).float(), rtol=3e-7, atol=1e-15)
+
+
+@pytest.mark.parametrize("length", [5, 768, 20_011])
+def test_the_norm_of_a_constant_row_is_zero(length, target):
+    x = torch.tensor([[1000.1], [12345.678], [3700], [1e9]]).repeat(1, length).to(device_of(target))
+    ours = td.torch.export(
+        lambda x: F.layer_norm(x, x.shape[1:]), (x,), target=target, singleton=True
+    )
+    assert not ours(x).any()
 
 
 def test_quantized_rows_are_eagers(target):

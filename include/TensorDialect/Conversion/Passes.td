@@ -46,7 +46,7 @@ def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
     "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
     "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect",
     "::mlir::func::FuncDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
     "::mlir::td::TDDialect", "::mlir::td::tdk::TDKDialect"];
 }
 
@@ -115,6 +115,15 @@ def FuseRowsPass : Pass<"td-fuse-rows", "::mlir::ModuleOp"> {
     Option<"unorderedStores", "unordered-stores", "bool", "false",
            "Also take a scatter in which two rows may write one element, as a GPU can">];
   let dependentDialects = TD_KernelDialects # ["::mlir::linalg::LinalgDialect"];
+}
+
+def JoinSortsPass : Pass<"td-join-sorts", "::mlir::ModuleOp"> {
+  let summary = "Let a sort's last pass compute the maps of its results";
+  let description = [{
+    A `tdk.sort` joins the next launch, if a map there reads each result at its own
+    point only, as a gather by the order does. What only such maps read is not stored.
+  }];
+  let dependentDialects = TD_KernelDialects;
 }
 
 def UpdateInPlacePass : Pass<"td-update-in-place", "::mlir::ModuleOp"> {

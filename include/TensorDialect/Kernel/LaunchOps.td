@@ -5,7 +5,7 @@ def TDK_GroupOp : TDK_Op<"group", [
   let summary = "Ops that may share a launch";
   let description = [{
     It means what its ops mean in order. None of them reads a buffer that
-    another writes, except for the columns of an earlier `tdk.compact`, and
+    another writes, except for the columns of an earlier `tdk.compact` and the results of an earlier `tdk.sort`, and
     those that write one buffer write different elements. So they may run at
     the same time. With a guard, which only a GPU takes, they run only if it holds.
 

@@ -1,4 +1,4 @@
-//===- LoopOps.td - Reductions, scans and scatters ---------*- tablegen -*-===//
+//===- LoopOps.td - Reductions, scatters and sorts ---------*- tablegen -*-===//
 
 def TDK_IndexOp : TDK_Op<"index", [Pure]> {
   let summary = "The position in one loop of the op around it";
@@ -13,7 +13,7 @@ def TDK_IndexOp : TDK_Op<"index", [Pure]> {
 
 def TDK_YieldOp : TDK_Op<"yield", [
     Pure, Terminator,
-    ParentOneOf<["CountOp", "ReduceOp", "RowsOp", "ScanOp", "ScatterOp"]>]> {
+    ParentOneOf<["CountOp", "ReduceOp", "RowsOp", "ScanOp", "ScatterOp", "SortOp"]>]> {
   let summary = "What one point of the loops gives";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -125,9 +125,9 @@ def TDK_ScanOp : TDK_LoopOp<"scan", [AttrSizedOperandSegments]> {
 }
 
 def TDK_ScatterOp : TDK_LoopOp<"scatter"> {
-  let summary = "Stores or adds a value of each point at a computed place";
+  let summary = "Stores or combines a value of each point at a computed place";
   let description = [{
-    The region has one `memref.store`, or one `memref.atomic_rmw` that adds, at
+    The region has one `memref.store`, or one `memref.atomic_rmw`, at
     indices that are within bounds. Two points that differ in one of the
     `distinct` loops have different places. Others may run in any order.
 
@@ -145,5 +145,34 @@ def TDK_ScatterOp : TDK_LoopOp<"scatter"> {
   let assemblyFormat = [{
     (`ins` `(` $inputs^ `:` type($inputs) `)`)?
     `distinct` $distinct $indexing_maps $region attr-dict
+  }];
+}
+
+def TDK_SortOp : TDK_LoopOp<"sort"> {
+  let summary = "Sorts an element of each point, in rows";
+  let description = [{
+    In the order of the loops, each `length` points make a row, which is sorted as by
+    `td.sort`. `values` and `order` are row-major, with a row for each of those, and get
+    the ranks from `skip` on. A buffer that no other op reads need not be written.
+
+    ```mlir
+    tdk.sort ins(%x : memref<4x99xf32>) values(%best : memref<4x8xf32>)
+        order(%places : memref<4x8xi64>) length %n skip %zero descending
+        [affine_map<(i, j) -> (i, j)>] {
+    ^bb0(%element: f32):
+      tdk.yield %element : f32
+    }
+    ```
+  }];
+  let arguments = (ins TDK_Inputs:$inputs,
+                       Arg<MemRefRankOf<[AnyType], [2]>, "", [MemWrite]>:$values,
+                       Arg<MemRefRankOf<[I64], [2]>, "", [MemWrite]>:$order,
+                       Index:$length, Index:$skip, UnitAttr:$descending,
+                       AffineMapArrayAttr:$indexing_maps);
+  let assemblyFormat = [{
+    (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `values` `(` $values `:` type($values) `)` `order` `(` $order `:` type($order) `)`
+    `length` $length `skip` $skip (`descending` $descending^)?
+    $indexing_maps $region attr-dict
   }];
 }

@@ -77,6 +77,7 @@ public:
 
   /// 90 for sm_90; 0 for the CPU.
   virtual int getCapability() const { return 0; }
+  /// For the CPU, the threads that a loop gets now.
   virtual int getMultiprocessors() const { return 1; }
   virtual TdDevice getId() const { return {TD_CPU, 0}; }
 

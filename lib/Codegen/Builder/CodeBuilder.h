@@ -39,6 +39,8 @@ public:
   /// The width, for 0.
   Val countTrailingZeros() const;
   Val countLeadingZeros() const;
+  /// Compares as unsigned numbers.
+  Val isBelow(Val other) const;
   /// For a condition.
   Val select(Val ifTrue, Val ifFalse) const;
 

@@ -64,9 +64,9 @@ public:
                               Value mask) = 0;
   virtual void storeConsecutive(Ptr first, Val values, const Buffer &buffer,
                                 Value mask) = 0;
-  /// Adds `value` to what is at `place`, which other points of the kernel may
-  /// do too. A vector is for neighbours.
-  virtual void accumulate(Ptr place, Value value, const Buffer &buffer,
+  /// Combines `value` with what is at `place`, which other points of the kernel
+  /// may do too. A vector is for neighbours.
+  virtual void accumulate(arith::AtomicRMWKind kind, Ptr place, Value value,
                           Value mask) = 0;
 
   /// Keeps LLVM from joining the `accesses` with each other, or with those of

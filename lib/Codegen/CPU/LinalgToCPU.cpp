@@ -3,7 +3,8 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
+#include "Codegen/CPU/Routing/Routing.h"
 #include "Codegen/Linalg/Linalg.h"
 #include "Codegen/Schedule/Scheduler.h"
 
@@ -65,15 +66,20 @@ private:
     for (const Writer &writer : group.writers)
       host.emitChosen(writer.op, {{getSchedule("select", writer.op), 1, 0,
                                    [&] { scheduleWriter(host, writer); }}});
+    for (const Sort &sort : group.sorts)
+      host.emitChosen(sort.source.op, {getSort(host, sort)});
     for (const Accumulation &sums : group.accumulations)
       host.emitChosen(sums.op, {getAccumulation(host, sums)});
     for (const RowNest &rows : group.rows)
       scheduleRows(host, rows);
+
     for (Operation *op : group.scatters) {
       Payload body = Payload::whole(op);
       Computation scatter{LoopNest::get(op, body.getInputs(), host), body, op};
-      host.emitChosen(
-          op, {getScatteredRows(host, scatter), getInOrder(host, scatter)});
+      SmallVector<Candidate, 0> candidates = {getScatteredRows(host, scatter),
+                                              getInOrder(host, scatter)};
+      addSharedScatters(host, scatter, candidates);
+      host.emitChosen(op, std::move(candidates));
     }
     for (const Computation &serial : group.serial)
       host.emitChosen(serial.op, {getInOrder(host, serial)});

@@ -5,6 +5,7 @@
 #include "Codegen/Builder/KernelDialects.h"
 #include "Codegen/GPU/Finishing.h"
 #include "Codegen/GPU/Loops/Schedules.h"
+#include "Codegen/GPU/Sorts/Sorts.h"
 #include "Codegen/GPU/Waits/Waits.h"
 #include "Codegen/Linalg/Linalg.h"
 #include "Codegen/Schedule/Scheduler.h"
@@ -144,6 +145,8 @@ private:
     });
     for (ArrayRef<Writer> part : divideAmongKernels(ArrayRef(group.writers)))
       scheduleWriters(host, part);
+    for (const Sort &sort : group.sorts)
+      scheduleSort(host, sort);
     for (const Accumulation &sums : group.accumulations) {
       host.setLoc(sums.op->getLoc());
       (sums.isScan() ? scheduleScan : scheduleReduce)(host, sums);
@@ -152,8 +155,10 @@ private:
       host.setLoc(rows.op->getLoc());
       scheduleRows(host, rows);
     }
+
     for (tdk::ScatterOp op : group.scatters)
-      scheduleScatter(host, op);
+      if (!scheduleUpdate(host, op))
+        scheduleScatter(host, op);
     for (const Computation &serial : group.serial)
       scheduleInOrder(host, serial);
     scheduleMaps(host, group.maps);

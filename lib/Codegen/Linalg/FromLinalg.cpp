@@ -9,6 +9,7 @@
 
 #include "Codegen/Builder/HostBuilder.h"
 #include "Codegen/Linalg/Marks.h"
+#include "Codegen/Linalg/Sorts.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Kernel/Attributes.h"
@@ -252,6 +253,15 @@ static linalg::FillOp recognizeCount(LinalgOp op) {
   return fill;
 }
 
+static void recognizeSize(memref::LoadOp load) {
+  OpBuilder b(load);
+  load.replaceAllUsesWith(
+      tdk::SizeOp::create(b, load.getLoc(), load.getType(), load.getMemref(),
+                          load.getIndices(), load->hasAttr(marks::kBounded))
+          .getResult());
+  load.erase();
+}
+
 /// A fill goes if counts store all that it covers. The host's loads of counters
 /// that only counts write are then sizes.
 static void recognizeSizes(Value root, ArrayRef<linalg::FillOp> fills) {
@@ -283,12 +293,7 @@ static void recognizeSizes(Value root, ArrayRef<linalg::FillOp> fills) {
             llvm::zip_equal(load.getIndices(), load.getMemRefType().getShape()),
             isWithin))
       continue;
-    OpBuilder b(load);
-    load.replaceAllUsesWith(
-        tdk::SizeOp::create(b, load.getLoc(), load.getType(), load.getMemref(),
-                            load.getIndices(), load->hasAttr(marks::kBounded))
-            .getResult());
-    load.erase();
+    recognizeSize(load);
   }
 }
 
@@ -419,6 +424,7 @@ void td::convertLinalgToKernels(ModuleOp module) {
   llvm::for_each(
       collect<cf::AssertOp>(module, [](cf::AssertOp) { return true; }),
       recognizeCheck);
+  recognizeSorts(module);
 
   auto isPlain = [](LinalgOp op) {
     auto isStrided = [](Type type) {
@@ -448,6 +454,15 @@ void td::convertLinalgToKernels(ModuleOp module) {
   for (LinalgOp op : collect<LinalgOp>(module, isPlain))
     (op->hasAttr(marks::kUnordered) ? recognizeScatter
                                     : recognizeAccumulation)(op);
+  // What the sum of some counts has stored.
+  for (memref::LoadOp load :
+       collect<memref::LoadOp>(module, [](memref::LoadOp load) {
+         return load->hasAttr(marks::kBounded) && !LoopOp::getAround(load) &&
+                load.getType().isSignlessInteger(64) &&
+                getRootBuffer(load.getMemref())
+                    .getDefiningOp<memref::AllocOp>();
+       }))
+    recognizeSize(load);
   SmallVector<Operation *> marked;
   module.walk([&](Operation *op) {
     if (op->hasAttr(marks::kGroup))

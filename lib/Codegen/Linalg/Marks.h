@@ -20,6 +20,9 @@ inline constexpr StringLiteral kCount = "abi.count";
 inline constexpr StringLiteral kCompaction = "abi.compaction";
 /// On the generic op of a scatter.
 inline constexpr StringLiteral kUnordered = "abi.unordered";
+/// On a function that sorts the rows of its first argument: whether they
+/// descend.
+inline constexpr StringLiteral kSort = "abi.sort";
 /// On the adjacent ops of a group: the op's place among them, and their number.
 inline constexpr StringLiteral kGroup = "abi.batch";
 /// On a `cf.assert`.

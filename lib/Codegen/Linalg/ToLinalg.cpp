@@ -3,6 +3,7 @@
 #include "Codegen/Linalg/Linalg.h"
 
 #include "Codegen/Linalg/Marks.h"
+#include "Codegen/Linalg/Sorts.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Kernel/Attributes.h"
 #include "TensorDialect/Kernel/LoopOp.h"
@@ -40,8 +41,9 @@ static GenericOp createGeneric(ImplicitLocOpBuilder &b, LoopOp op,
                                ValueRange outputs, ArrayRef<AffineMap> maps) {
   SmallVector<IteratorType> iterators;
   for (unsigned loop : llvm::seq(op.getNumLoops()))
-    iterators.push_back(op.isParallel(loop) ? IteratorType::parallel
-                                            : IteratorType::reduction);
+    iterators.push_back(op.isParallel(loop) || isa<tdk::SortOp>(*op)
+                            ? IteratorType::parallel
+                            : IteratorType::reduction);
   auto generic = GenericOp::create(b, op.getInputs(), outputs, maps, iterators);
   generic->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   generic.getRegion().takeBody(op->getRegion(0));
@@ -167,7 +169,7 @@ static void dissolveGroup(tdk::GroupOp group) {
 }
 
 /// Whether it has replaced `op`.
-static bool convertKernelOp(Operation *op) {
+static bool convertKernelOp(Operation *op, SymbolTableCollection &symbols) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   bool isReplaced = true;
   TypeSwitch<Operation *>(op)
@@ -180,6 +182,13 @@ static bool convertKernelOp(Operation *op) {
       .Case([&](tdk::ScatterOp) {
         createGeneric(b, op, {}, LoopOp(op).getMaps())
             ->setAttr(marks::kUnordered, b.getUnitAttr());
+      })
+      .Case([&](tdk::SortOp sort) {
+        Value elements = callSort(sort, symbols);
+        SmallVector<AffineMap> maps = LoopOp(op).getMaps();
+        unsigned loops = LoopOp(op).getNumLoops();
+        maps.push_back(b.getMultiDimIdentityMap(loops));
+        createGeneric(b, op, elements, maps);
       })
       .Case([&](tdk::SizeOp size) {
         auto load =
@@ -208,12 +217,18 @@ LogicalResult td::convertKernelsToLinalg(ModuleOp module, bool reportValues) {
       check.dropValues([](Value) { return true; });
     });
   convertChecksToAsserts(module);
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+  // A call can be no member of a group.
+  module.walk([](tdk::SortOp sort) {
+    if (Operation *launch = tdk::getLaunch(sort); launch != sort)
+      sort->moveBefore(launch);
+  });
+  SymbolTableCollection symbols;
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
     auto group = dyn_cast<tdk::GroupOp>(op);
     if (isa<tdk::WaitOp, tdk::OversizedOp, tdk::RowsOp>(op) ||
         (group && group.getGuard()))
       return op->emitOpError("has no form in plain linalg");
-    if (convertKernelOp(op))
+    if (convertKernelOp(op, symbols))
       op->erase();
     return success();
   });

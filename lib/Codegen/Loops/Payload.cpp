@@ -170,7 +170,8 @@ static Value emitAccess(KernelBuilder &kernel, Operation *op) {
   if (isa<memref::StoreOp>(op))
     element.store(toRaw(kernel, op->getOperand(0)), buffer.getAlignment());
   else
-    kernel.accumulate(element, op->getOperand(0), buffer, /*mask=*/{});
+    kernel.accumulate(cast<memref::AtomicRMWOp>(op).getKind(), element,
+                      op->getOperand(0), /*mask=*/{});
   return {};
 }
 

@@ -27,6 +27,32 @@ static bool isAllUniform(Operation *op, const LaneKinds &kinds) {
   return !op->walk(test).wasInterrupted();
 }
 
+static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host);
+
+/// All lanes take the same steps. What it carries is uniform if all of it is.
+static bool classifyLoop(scf::ForOp loop, LaneKinds &kinds, HostBuilder &host) {
+  auto isUniform = [&](Value value) {
+    return kinds.lookup(value) == LaneKind::Uniform;
+  };
+  if (!llvm::all_of(
+          loop->getOperands().take_front(loop.getNumControlOperands()),
+          isUniform))
+    return false;
+  LaneKind kind =
+      llvm::all_of(loop.getInitArgs(), isUniform) && isAllUniform(loop, kinds)
+          ? LaneKind::Uniform
+          : LaneKind::Varying;
+  for (auto [carried, result] :
+       llvm::zip_equal(loop.getRegionIterArgs(), loop.getResults()))
+    kinds[carried] = kinds[result] = kind;
+  return loop.getNumResults() != 0 &&
+         llvm::all_of(loop.getResultTypes(),
+                      [](Type type) { return type.isIntOrIndexOrFloat(); }) &&
+         llvm::all_of(*loop.getBody(), [&](Operation &nested) {
+           return classify(&nested, kinds, host);
+         });
+}
+
 /// Records the kinds of the results of `op`. Fails if it needs a lane at a
 /// time.
 static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host) {
@@ -53,6 +79,8 @@ static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host) {
     return llvm::all_of(check.getValues(), [&](Value value) {
       return kinds.lookup(value) == LaneKind::Uniform;
     });
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return classifyLoop(loop, kinds, host);
   if (isa<scf::IfOp>(op)) {
     for (Region &region : op->getRegions())
       for (Operation &nested : region.getOps())
@@ -135,9 +163,9 @@ struct RowPayload {
     if (isa<memref::StoreOp>(op))
       return kernel.storeConsecutive(
           first, toRaw(kernel, getVector(op->getOperand(0))), buffer, mask);
-    if (isa<memref::AtomicRMWOp>(op))
-      return kernel.accumulate(first, getVector(op->getOperand(0)), buffer,
-                               mask);
+    if (auto atomic = dyn_cast<memref::AtomicRMWOp>(op))
+      return kernel.accumulate(atomic.getKind(), first,
+                               getVector(op->getOperand(0)), mask);
     Value loaded = op->getResult(0);
     values.map(loaded,
                fromRaw(kernel,
@@ -149,6 +177,27 @@ struct RowPayload {
     for (Operation &op : block->without_terminator())
       emit(&op);
     return kernel.wrap(getVector(block->getTerminator()->getOperand(0)));
+  }
+
+  void emitLoop(scf::ForOp loop) {
+    auto getVectors = [&](ValueRange originals) {
+      return llvm::map_to_vector(originals, [&](Value value) {
+        return kernel.wrap(getVector(value));
+      });
+    };
+    auto get = [&](Value bound) { return kernel.wrap(values.lookup(bound)); };
+    Vals results = kernel.loop(
+        get(loop.getLowerBound()), get(loop.getUpperBound()),
+        get(loop.getStep()), getVectors(loop.getInitArgs()),
+        [&](Val index, Vals carried) {
+          values.map(loop.getInductionVar(), Value(index));
+          values.map(loop.getRegionIterArgs(),
+                     SmallVector<Value>(carried.begin(), carried.end()));
+          emitEffects(loop.getRegion());
+          return getVectors(loop.getYieldedValues());
+        });
+    values.map(loop.getResults(),
+               SmallVector<Value>(results.begin(), results.end()));
   }
 
   void emitEffects(Region &region) {
@@ -185,6 +234,8 @@ struct RowPayload {
           [&] { emitEffects(branch.getElseRegion()); });
     if (!isVarying)
       return cloneIntoKernel(kernel, op, values);
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      return emitLoop(loop);
     if (auto branch = dyn_cast<scf::IfOp>(op))
       return values.map(branch.getResult(0),
                         Value(kernel.choose(

@@ -270,6 +270,9 @@ static bool isValid(const RowChain &chain, HostBuilder &host) {
   bool mayBeEmpty =
       getLeast(chain.getSpace().getReducedCount()).value_or(0) < 1;
   auto isSafe = [&](const Link &link) {
+    // Its term would count once for each point.
+    if (link.isPerRow && isa<tdk::ReduceOp>(link.op))
+      return false;
     if (link.getTarget() && !canScatter(chain, link, host))
       return false;
     if (chain.getSpace().numReductions == 0)

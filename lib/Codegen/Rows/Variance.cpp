@@ -36,12 +36,18 @@ static arith::SubFOp findDeviation(tdk::TotalOp squares,
     return {};
   auto deviation = square.getLhs().getDefiningOp<arith::SubFOp>();
   Operation *mean = deviation ? deviation.getRhs().getDefiningOp() : nullptr;
+  // It may have been found in a wider type.
+  if (isa_and_present<arith::TruncFOp>(mean))
+    mean = mean->getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::DivFOp, arith::MulFOp>(mean) ||
       pointValues.contains(deviation.getRhs()))
     return {};
   auto sum = mean->getOperand(0).getDefiningOp<tdk::TotalOp>();
-  bool matches = sum && sum.getKind() == AtomicRMWKind::addf &&
-                 sum.getTerm() == deviation.getLhs();
+  if (!sum || sum.getKind() != AtomicRMWKind::addf)
+    return {};
+  auto widened = sum.getTerm().getDefiningOp<arith::ExtFOp>();
+  bool matches = sum.getTerm() == deviation.getLhs() ||
+                 (widened && widened.getIn() == deviation.getLhs());
   return matches ? deviation : nullptr;
 }
 

@@ -85,6 +85,16 @@ static constexpr Parameters<1> kCpuScatter = {
 static constexpr Parameters<2> kCpuSelect = {
     {{"ranks", 512, 8, 1024}, {"row_bytes", 128, 1, 128}}};
 
+/// The largest target of which a block, or a thread, keeps a copy.
+static constexpr Parameters<1> kGpuPrivate = {
+    {{"shared_bytes", 32 << 10, 1024, 32 << 10}}};
+static constexpr Parameters<1> kCpuPrivate = {
+    {{"target_bytes", 1 << 20, 1024, 1 << 28}}};
+/// The rows that a thread follows down its column.
+static constexpr Parameters<1> kRuns = {{{"steps", 8, 1, 16}}};
+/// Each reads all the indices.
+static constexpr Parameters<1> kOwned = {{{"owners", 16, 1, 256}}};
+
 ArrayRef<ScheduleInfo> td::getCatalog() {
   using enum Processor;
   constexpr StringLiteral kTransposed =
@@ -92,7 +102,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 35> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 44> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -137,6 +147,16 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "the tested values are selected, and the capacity is a large share of "
        "them",
        kSinglePass},
+      {Gpu, "scatter_private",
+       "single elements of 4 or 8 bytes, and a dense target that fits in "
+       "shared memory",
+       "the points are many for the target", kGpuPrivate},
+      {Gpu, "scatter_runs", "", "", kRuns},
+      {Gpu, "rank_in_warp", "rows that fit in a warp", "few ranks are wanted"},
+      {Gpu, "sort_in_block", "rows that fit in a block", ""},
+      {Gpu, "rank_by_digits", "one rank, or low ones that fit in a block",
+       "few ranks are wanted"},
+      {Gpu, "sort", "", ""},
       {Cpu, "stream",
        "contiguous rows, and a computation that works on vectors",
        "the rows fill vectors", kCpuStream},
@@ -155,6 +175,12 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "scan", "", "", kCpuAccumulation},
       {Cpu, "scatter", "an innermost loop that the indices do not change along",
        "", kCpuScatter},
+      {Cpu, "scatter_private",
+       "single elements, a dense target, and a result that no order changes",
+       "the points are many, and the target is small", kCpuPrivate},
+      {Cpu, "scatter_owned", "an index that is the same along a row",
+       "the rows are many, and cost more than their indices", kOwned},
+      {Cpu, "sort", "", ""},
       {Cpu, "in_order", "", ""},
       {Cpu, "select", "", "", kCpuSelect},
   }};

@@ -46,6 +46,9 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
     if (!writer.isEmpty() || writer.count->isDeferred())
       group.writers.push_back(std::move(writer));
   }
+  for (Operation *op : SmallVector(ops))
+    if (auto sort = dyn_cast<tdk::SortOp>(op))
+      group.sorts.emplace_back(sort, ops, host);
   for (Operation *op : ops) {
     if (auto count = dyn_cast<tdk::CountOp>(op))
       group.counts.push_back(&getCount(count));
@@ -57,12 +60,14 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
       group.rows.emplace_back(rows, host);
     else if (isa<tdk::ReduceOp, tdk::ScanOp>(op))
       group.accumulations.emplace_back(op, host);
-    else if (!isa<tdk::CompactOp>(op))
+    else if (!isa<tdk::CompactOp, tdk::SortOp>(op))
       addLinalgOp(op, host, group);
   }
   llvm::erase_if(group.accumulations, [](const Accumulation &sums) {
     return sums.nest.getParallelCount() == 0;
   });
+  llvm::erase_if(group.sorts,
+                 [](const Sort &sort) { return sort.rows * sort.take == 0; });
   llvm::erase_if(group.rows, [](const RowNest &rows) {
     return rows.getParallelCount() == 0;
   });

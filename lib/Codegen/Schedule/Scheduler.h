@@ -6,18 +6,21 @@
 #include "Codegen/Patterns/Accumulation.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
+#include "Codegen/Sorts/Sort.h"
 
 #include <map>
 
 namespace mlir::td {
 
-/// The work of a `tdk.group`, or of an op alone, sorted by its kind. Only the
-/// writers must follow the counts.
+/// The work of a `tdk.group`, or of an op alone, sorted by its kind. The
+/// writers must follow the counts, and all that is listed later the sorts.
 struct LaunchGroup {
   SmallVector<Count *> counts;
   SmallVector<Writer, 0> writers;
+  SmallVector<Sort, 0> sorts;
   SmallVector<Accumulation, 0> accumulations;
   SmallVector<RowNest, 0> rows;
+
   SmallVector<tdk::ScatterOp> scatters;
   /// Each of their parallel points does its reductions in order.
   SmallVector<Computation, 0> serial;

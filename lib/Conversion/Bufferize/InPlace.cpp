@@ -215,7 +215,7 @@ private:
   bool canMove(Operation *user) {
     LoopOp kernel = getKernel(user);
     Operation *last = tdk::getLaunch(copy);
-    if (!kernel || isa<tdk::CountOp>(*kernel) ||
+    if (!kernel || isa<tdk::CountOp, tdk::SortOp>(*kernel) ||
         tdk::getLaunch(kernel)->getBlock() != last->getBlock() ||
         !tdk::getLaunch(kernel)->isBeforeInBlock(last))
       return false;

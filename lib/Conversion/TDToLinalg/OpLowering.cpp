@@ -30,6 +30,8 @@ OpLowering::OpLowering(Location loc)
   addMoveRules(rules);
   addIndexingRules(rules);
   addSelectionRules(rules);
+  addSortingRules(rules);
+  addRaggedRules(rules);
   addTensorRules(rules);
   addComputingRules(rules);
 }
@@ -150,12 +152,12 @@ void OpLowering::addGroup(ArrayRef<Operation *> ops) {
     return;
   for (Operation *op : ops) {
     groupEnds[op] = ops.back();
-    groupCounts[ops.back()] += isa<CountOp>(op) ? 1 : 0;
+    groupCounts[ops.back()] += isa<CountingOp>(op) ? 1 : 0;
   }
 }
 
 bool OpLowering::handles(Operation *op) const {
-  return isTransparent(op) || isa<IndexingOp, CountOp, MetadataOp>(op) ||
+  return isTransparent(op) || isa<IndexingOp, CountingOp, MetadataOp>(op) ||
          members.contains(op);
 }
 
@@ -171,29 +173,42 @@ void OpLowering::lowerFused(Operation *op) {
 /// The stored results of a group do not depend on each other, nor do the pieces
 /// of one. So their kernels can share a launch.
 LogicalResult OpLowering::lower(Operation *op) {
+  if (auto *prepare = rules.get(op).prepare) {
+    // Its kernels may need the columns of a compaction in the group.
+    endLaunchGroup();
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    if (failed(emitChecks(op, rules.check(op, analysis))))
+      return failure();
+    fusion.tables[op] = prepare(fusion, op);
+  }
   Operation *before = op->getPrevNode();
   if (failed(lowerAlone(op)))
     return failure();
   // Counts run first in their launch, and so could not read the indices that a
   // compaction in it writes.
   bool hasCounts =
-      isa<CountOp>(op) || groupCounts.lookup(groupEnds.lookup(op)) != 0;
+      isa<CountingOp>(op) || groupCounts.lookup(groupEnds.lookup(op)) != 0;
   for (Operation *added = before ? before->getNextNode()
                                  : &op->getBlock()->front();
        added != op; added = added->getNextNode()) {
     if (!tdk::isKernelOp(added))
       continue;
-    if ((isa<CountOp>(op) || !endsGroup(op)) &&
+    if ((isa<CountingOp>(op) || !endsGroup(op)) &&
         !(hasCounts && isa<tdk::CompactOp>(added)))
       launchGroup.push_back(added);
   }
   if (op == groupEnds.lookup_or(op, op)) {
-    if (launchGroup.size() > 1)
-      tdk::createGroup(launchGroup);
-    launchGroup.clear();
+    endLaunchGroup();
     selections.endGroup();
   }
   return success();
+}
+
+void OpLowering::endLaunchGroup() {
+  if (launchGroup.size() > 1)
+    tdk::createGroup(launchGroup);
+  launchGroup.clear();
 }
 
 LogicalResult OpLowering::check(Operation *op) {
@@ -227,12 +242,18 @@ LogicalResult OpLowering::lowerAlone(Operation *op) {
     if (failed(emitChecks(op, rules.check(op, analysis))))
       return failure();
     lowered.push_back(op);
+    if (auto counting = dyn_cast<CountingOp>(op))
+      selections.count(counting,
+                       groupCounts.lookup_or(groupEnds.lookup(op), 1));
     auto count = dyn_cast<CountOp>(op);
-    if (count)
-      selections.count(count, groupCounts.lookup_or(groupEnds.lookup(op), 1));
-    if (count ? !llvm::all_of(count.getFlags().getUses(), isSelectedBy)
-              : !isUnstored(op->getResult(0)))
+    if (auto sort = dyn_cast<SortOp>(op)) {
+      auto [values, order] = storeSort(fusion, sort);
+      buffers[sort.getValues()] = values;
+      buffers[sort.getOrder()] = order;
+    } else if (count ? !llvm::all_of(count.getFlags().getUses(), isSelectedBy)
+                     : !isa<TotalOp>(op) && !isUnstored(op->getResult(0))) {
       lowerFused(op);
+    }
     return success();
   }
 
@@ -308,7 +329,7 @@ void OpLowering::finish() {
   for (Operation *op : llvm::reverse(lowered)) {
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
-    if (auto count = dyn_cast<CountOp>(op))
+    if (auto count = dyn_cast<CountingOp>(op))
       count.getCount().replaceAllUsesWith(selections.getCount(count));
     for (Value result : op->getResults())
       if (!result.use_empty())

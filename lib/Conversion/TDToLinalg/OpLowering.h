@@ -41,6 +41,7 @@ private:
               const SymbolicLayout &elements);
 
   void addGroup(ArrayRef<Operation *> ops);
+  void endLaunchGroup();
   void lowerFused(Operation *op);
   LogicalResult lowerAlone(Operation *op);
 

@@ -7,6 +7,7 @@
 #include "Dialect/IR/SignatureAttrs.h"
 #include "Dialect/Transforms/UpstreamRewrites.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,6 +16,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -128,6 +130,7 @@ public:
     if (failed(verifyConstants(module)))
       return failure();
     decomposeSoftmax(module);
+    decomposeComposites(module);
     fillStartsOfReductions(module);
     SmallVector<SmallVector<Operation *>> groups = dissolveGroups();
     describeArguments();

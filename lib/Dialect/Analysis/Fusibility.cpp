@@ -80,7 +80,7 @@ static StringRef findLinalgObstacle(linalg::LinalgOp op) {
 
 StringRef td::findFusionObstacle(Operation *op) {
   auto fusible = dyn_cast<FusibleOp>(op);
-  if (isTransparent(op) || isa<IndexingOp, CountOp>(op))
+  if (isTransparent(op) || isa<IndexingOp, CountingOp>(op))
     return fusible.findObstacle();
   if (!computesFreshTensors(op) || !(fusible || isa<linalg::LinalgOp>(op) ||
                                      OpTrait::hasElementwiseMappableTraits(op)))
@@ -121,7 +121,8 @@ SmallVector<Value> td::getReads(Operation *op) {
 bool td::isCostly(Operation *op) {
   auto check = [](Operation *nested) {
     bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
-                  isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
+                  isa<RepeatInterleaveOp, SearchsortedOp, SegmentReduceOp,
+                      arith::DivFOp, arith::RemFOp, arith::DivSIOp,
                       arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(nested);
     return costly ? WalkResult::interrupt() : WalkResult::advance();
   };

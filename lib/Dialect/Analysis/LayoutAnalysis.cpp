@@ -53,6 +53,8 @@ static Value getSizeSource(Value tensor) {
     return {};
   if (isa<CountOp, CumprodOp, CumsumOp, MaskedScatterOp, ScatterOp>(op))
     return op->getOperand(0);
+  if (auto search = dyn_cast<SearchsortedOp>(op))
+    return search.getValues();
   if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
     return writer.getTiedOpOperand(cast<OpResult>(tensor))->get();
   if (OpTrait::hasElementwiseMappableTraits(op))
@@ -90,7 +92,8 @@ OpShape LayoutAnalysis::getShape(Operation *op) {
 Exprs LayoutAnalysis::deriveSizes(IndexingOp op, Checks &checks) {
   SmallVector<Exprs, 3> operands;
   for (Value operand : op->getOperands())
-    operands.push_back(getSizes(operand));
+    operands.push_back(operand.getType().isIndex() ? Exprs{importIndex(operand)}
+                                                   : getSizes(operand));
   return op.deriveSizes(operands, context, checks);
 }
 
@@ -107,7 +110,8 @@ IndexedShape LayoutAnalysis::getIndexedShape(Operation *op) {
 }
 
 bool td::isCount(const Atom &leaf) {
-  return leaf.kind == AtomKind::Scalar && leaf.value.getDefiningOp<CountOp>();
+  return leaf.kind == AtomKind::Scalar &&
+         leaf.value.getDefiningOp<CountingOp>();
 }
 
 bool td::dependsOnCount(Expr expr) { return hasLeaf(expr, isCount); }

@@ -20,8 +20,8 @@ bool td::computesFreshTensors(Operation *op) {
   if (auto select = dyn_cast<arith::SelectOp>(op))
     return isa<TensorType>(select.getCondition().getType());
   return OpTrait::hasElementwiseMappableTraits(op) ||
-         isa<IndexingOp, CountOp, linalg::LinalgOp, tensor::ConcatOp,
-             tensor::PadOp, tensor::EmptyOp, tensor::SplatOp,
+         isa<IndexingOp, CountingOp, BincountOp, UniqueOp, linalg::LinalgOp,
+             tensor::ConcatOp, tensor::PadOp, tensor::EmptyOp, tensor::SplatOp,
              tensor::FromElementsOp, tensor::GenerateOp, tensor::InsertOp,
              tensor::InsertSliceOp>(op);
 }

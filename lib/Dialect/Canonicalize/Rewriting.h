@@ -16,6 +16,11 @@ inline Value castTo(OpBuilder &builder, Value tensor, Type type) {
   return tensor::CastOp::create(builder, tensor.getLoc(), type, tensor);
 }
 
+/// Puts each of the `values` where `order`, of the same sizes, says. Each of
+/// its rows `along` that dimension is a permutation.
+Value scatterOverAll(ImplicitLocOpBuilder &b, Value values, Value order,
+                     size_t along = 0);
+
 /// Whether `op` would verify with another source and other numbers. A rewrite
 /// that makes a run-time error certain must leave it to the lowering to report.
 inline bool wouldVerify(MoveOp op, Value source,

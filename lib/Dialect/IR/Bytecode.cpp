@@ -38,19 +38,23 @@ struct TDBytecodeInterface : BytecodeDialectInterface {
 
 void TDDialect::addBytecodeInterface() { addInterfaces<TDBytecodeInterface>(); }
 
-/// Version 1 has no `nonnegative`.
+/// Version 1 has no `nonnegative`, and version 2 no `reduce`.
 template <typename Properties>
 static LogicalResult readIndexing(DialectBytecodeReader &reader,
                                   Properties &properties) {
-  FailureOr<const DialectVersion *> version =
+  FailureOr<const DialectVersion *> stored =
       reader.getDialectVersion<TDDialect>();
-  if (failed(version))
+  if (failed(stored))
     return reader.emitError("this file lacks the version of the td dialect");
-  if (failed(reader.readAttribute(properties.dims)))
+  uint64_t version = static_cast<const StoredVersion *>(stored.value())->number;
+  if (failed(reader.readAttribute(properties.dims)) ||
+      (version >= 2 &&
+       failed(reader.readOptionalAttribute(properties.nonnegative))))
     return failure();
-  if (static_cast<const StoredVersion *>(version.value())->number < 2)
-    return success();
-  return reader.readOptionalAttribute(properties.nonnegative);
+  if constexpr (std::is_same_v<Properties, ScatterOp::Properties>)
+    if (version >= 3)
+      return reader.readOptionalAttribute(properties.combiner);
+  return success();
 }
 
 LogicalResult GatherOp::readProperties(DialectBytecodeReader &reader,
@@ -75,4 +79,5 @@ void ScatterOp::writeProperties(DialectBytecodeWriter &writer) {
   writer.writeOptionalAttribute(getAccumulateAttr());
   writer.writeAttribute(getDimsAttr());
   writer.writeOptionalAttribute(getNonnegativeAttr());
+  writer.writeOptionalAttribute(getCombinerAttr());
 }

@@ -159,8 +159,11 @@ LogicalResult ScatterOp::verify() {
                          << getValues().getType() << " in "
                          << getDest().getType();
   if (failed(verifyIndices(*this, getIndices(), getDims())) ||
-      (getAccumulate() && failed(verifySummable(*this, element))))
+      (getCombining() && failed(verifySummable(*this, element))))
     return failure();
+  // scatter.C11
+  if (getAccumulate() && getCombiner())
+    return emitOpError("has both 'accumulate' and 'reduce'");
   return td::detail::verifyIndexingOp(*this);
 }
 

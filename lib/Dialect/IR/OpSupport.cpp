@@ -90,16 +90,16 @@ LogicalResult td::detail::verifyLimits(Operation *op) {
   return success();
 }
 
-/// From the op's own attributes and types, and nothing around it.
-static Exprs deriveOwnSizes(IndexingOp op, ExprContext &context,
-                            Checks &checks) {
+Exprs td::deriveOwnSizes(IndexingOp op, ExprContext &context, Checks &checks) {
   SmallVector<Exprs, 3> operands;
   for (Value operand : op->getOperands())
-    operands.push_back(context.getSizes(operand));
+    operands.push_back(operand.getType().isIndex()
+                           ? Exprs{context.getLeaf(AtomKind::Scalar, operand)}
+                           : context.getSizes(operand));
   return op.deriveSizes(operands, context, checks);
 }
 
-LogicalResult td::detail::verifyIndexingOp(IndexingOp op) {
+LogicalResult td::detail::verifyIndexingOp(IndexingOp op, Type element) {
   if (failed(verifyLimits(op)))
     return failure();
   ExprContext context;
@@ -109,7 +109,8 @@ LogicalResult td::detail::verifyIndexingOp(IndexingOp op) {
     return op.emitOpError(check->format());
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
   auto inferred = RankedTensorType::get(
-      getStaticSizes(sizes), getElementTypeOrSelf(op->getOperand(0)));
+      getStaticSizes(sizes),
+      element ? element : getElementTypeOrSelf(op->getOperand(0)));
   // common.C6
   if (inferred.getElementType() != type.getElementType() ||
       failed(verifyCompatibleShape(inferred, type)))
@@ -170,6 +171,8 @@ static LogicalResult reifySizes(Operation *op, const Exprs &sizes,
     shapes.front().push_back(ShapedType::isDynamic(declared)
                                  ? OpFoldResult(emitter.emit(size))
                                  : b.getIndexAttr(declared));
+  if (isa<IndexingOp>(op))
+    llvm::fill(llvm::drop_begin(shapes), shapes.front());
   return success();
 }
 

@@ -15,7 +15,11 @@ ParseResult parseStaticParam(AsmParser &parser, int64_t &value);
 LogicalResult verifyMoveOp(MoveOp op);
 
 /// The same for an op whose result has the elements of its first operand.
-LogicalResult verifyIndexingOp(IndexingOp op);
+LogicalResult verifyIndexingOp(IndexingOp op, Type element = {});
+/// `tensor`, which has the op's `what`, has integers, and any `rank` by
+/// default.
+LogicalResult verifyIntegers(Operation *op, Value tensor, StringRef what,
+                             std::optional<int64_t> rank = std::nullopt);
 /// Each tensor of `op` is within the limits.
 LogicalResult verifyLimits(Operation *op);
 

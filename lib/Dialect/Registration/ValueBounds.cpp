@@ -33,11 +33,8 @@ static Exprs deriveResultSizes(Operation *op, ExprContext &context) {
     return OpShape::get(move, context).sizes;
   if (isa<CountOp, CumprodOp, CumsumOp>(op))
     return context.getSizes(op->getOperand(0));
-  SmallVector<Exprs> operands;
-  for (Value operand : op->getOperands())
-    operands.push_back(context.getSizes(operand));
   Checks checks;
-  return cast<IndexingOp>(op).deriveSizes(operands, context, checks);
+  return deriveOwnSizes(cast<IndexingOp>(op), context, checks);
 }
 
 /// How many elements a selection or a count can find.
@@ -80,5 +77,6 @@ struct BoundsModel
 } // namespace
 
 void TDDialect::attachValueBounds() {
-  attachToOps<BoundsModel, MetadataOp>(*getContext());
+  attachToOps<BoundsModel, BincountOp, MetadataOp, TotalOp, UniqueOp>(
+      *getContext());
 }

@@ -1,6 +1,7 @@
 //===- Bound.cpp - Bounded mode: capacities, and padded results -----------===//
 
 #include "Dialect/IR/SignatureAttrs.h"
+#include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
@@ -8,8 +9,9 @@
 #include "TensorDialect/Symbolic/ExprEmitter.h"
 #include "TensorDialect/Symbolic/LeafSearch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::td {
@@ -53,10 +55,10 @@ private:
       return false;
     if (auto known = onDevice.find(value); known != onDevice.end())
       return known->second;
-    bool follows =
-        isa<CountOp>(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
-          return isOnDevice(operand);
-        });
+    bool follows = isa<CountingOp>(op) ||
+                   llvm::any_of(op->getOperands(), [&](Value operand) {
+                     return isOnDevice(operand);
+                   });
     return onDevice[value] = follows;
   }
   bool isOnDevice(ArrayRef<Expr> exprs) { return deviceLeaves.findsIn(exprs); }
@@ -65,7 +67,7 @@ private:
     BoundEmitter bounds(
         b, [&](Value value) { return isOnDevice(value); },
         [](Value value) -> Value {
-          auto count = value.getDefiningOp<CountOp>();
+          auto count = value.getDefiningOp<CountingOp>();
           return count ? count.getCapacity() : Value();
         });
     if (Value bound = bounds.getUpperBound(size))
@@ -82,6 +84,8 @@ private:
     if (auto exit = dyn_cast<func::ReturnOp>(op))
       return padResults(exit);
     if (auto count = dyn_cast<CountOp>(op); count && failed(limit(count)))
+      return failure();
+    if (auto total = dyn_cast<TotalOp>(op); total && failed(limit(total)))
       return failure();
     if (mayBeView(op))
       decideView(op);
@@ -101,6 +105,21 @@ private:
     else if (capacity >= 0)
       most = minimum(most, Expr(capacity));
     FailureOr<Value> bound = getBound(exprs.emit(most));
+    if (succeeded(bound))
+      op.getCapacityMutable().assign(*bound);
+    return bound;
+  }
+
+  /// Nothing in its operand's type bounds a total.
+  LogicalResult limit(TotalOp op) {
+    Expr least = op.getAtLeast() ? analysis.importIndex(op.getAtLeast()) : 0;
+    if (!op.getCapacity() && capacity < 0 && least == 0)
+      return emitError(op.getLoc(),
+                       "bounded mode needs a capacity here, since no size "
+                       "limits a sum of counts or a number of bins");
+    FailureOr<Value> bound =
+        getBound(op.getCapacity() ? op.getCapacity()
+                                  : exprs.emit(maximum(least, Expr(capacity))));
     if (succeeded(bound))
       op.getCapacityMutable().assign(*bound);
     return bound;
@@ -245,6 +264,7 @@ struct Bound : td::impl::BoundPassBase<Bound> {
       return signalPassFailure();
     }
     inlineFusions(module);
+    decomposeComposites(module);
     separateCounts(module, /*shares=*/true);
     bypassSizeQueries(module);
     auto bound = [&](func::FuncOp function) {

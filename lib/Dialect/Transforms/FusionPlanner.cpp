@@ -137,7 +137,8 @@ private:
   }
 
   void place(Operation *op) {
-    if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
+    if ((!isa<CountingOp>(op) &&
+         llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>)) ||
         op->use_empty() || matchPattern(op, m_Constant()) ||
         isa<tensor::EmptyOp>(op))
       return;
@@ -338,7 +339,7 @@ private:
   /// However many counts there are, and whatever they read, they share a wait.
   void mergeCounts() {
     std::optional<size_t> open;
-    for (CountOp op : block.getOps<CountOp>()) {
+    for (CountingOp op : block.getOps<CountingOp>()) {
       if (!members.contains(op) || members[op].group == open)
         continue;
       size_t index = members[op].group;

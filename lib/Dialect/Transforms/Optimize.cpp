@@ -5,6 +5,8 @@
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::td {
@@ -35,6 +37,7 @@ struct Optimize : td::impl::OptimizePassBase<Optimize> {
     Operation *root = getOperation();
     inlineFusions(root);
     decomposeSoftmax(root);
+    decomposeComposites(root);
     GreedyRewriteConfig config;
     config.enableFolding(false)
         .setUseTopDownTraversal()

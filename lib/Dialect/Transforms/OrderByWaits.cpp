@@ -30,7 +30,7 @@ static void sinkViews(Block &block) {
 }
 
 void td::orderByWaits(Block &block) {
-  if (block.getOps<CountOp>().empty() || !block.mightHaveTerminator())
+  if (block.getOps<CountingOp>().empty() || !block.mightHaveTerminator())
     return;
   // An even stage does what it can, and the odd one after it counts.
   DenseMap<Operation *, size_t> stages;
@@ -49,7 +49,7 @@ void td::orderByWaits(Block &block) {
         stage = std::max<size_t>(
             stage, llvm::alignTo(stages.lookup(operand.getDefiningOp()), 2));
     });
-    stages[op] = stage + (isa<CountOp>(op) ? 1 : 0);
+    stages[op] = stage + (isa<CountingOp>(op) ? 1 : 0);
     movable[stages[op]].push_back(op);
   }
   sinkViews(block);

@@ -44,6 +44,8 @@ public:
            (pool.getSize() == 1 ? " thread" : " threads");
   }
 
+  int getMultiprocessors() const override { return pool.countThreads(); }
+
   Status allocate(uint64_t bytes, Storage &storage) override {
     return cache.allocate(bytes, storage);
   }

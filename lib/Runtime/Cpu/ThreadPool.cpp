@@ -109,14 +109,17 @@ void ThreadPool::work(void *loop) {
   drainStores();
 }
 
+int ThreadPool::countThreads() const {
+  const OpenMP *shared = sharedThreads;
+  return shared ? shared->getMaxThreads() : static_cast<int>(size);
+}
+
 void ThreadPool::run(Device::Task task, void *environment, int64_t items,
                      int64_t grain) {
   if (items <= 0)
     return;
   const OpenMP *shared = sharedThreads;
-  int64_t threads = items / 2 < grain ? 1
-                    : shared          ? shared->getMaxThreads()
-                                      : size;
+  int64_t threads = items / 2 < grain ? 1 : countThreads();
   // A caller that finds the workers taken does its loop alone.
   std::unique_lock lock(owner, std::defer_lock);
   // So does a forked process, which has none.

@@ -21,6 +21,8 @@ public:
   ~ThreadPool();
 
   unsigned getSize() const { return size; }
+  /// Its own, or those that it shares.
+  int countThreads() const;
   void run(Device::Task task, void *environment, int64_t items, int64_t grain);
 
 private:

@@ -43,6 +43,8 @@ static bool applyModifier(StringRef word, Instruction &instruction) {
     return instruction.flushesDenormals = true;
   if (word == "nc")
     return instruction.isReadOnly = true;
+  if (word == "volatile")
+    return instruction.isVolatile = true;
   if (word == "sat")
     return instruction.saturates = true;
   if (setFrom({"rni", "rzi", "rmi", "rpi"}, word, instruction.rounding))
@@ -55,9 +57,9 @@ static bool applyModifier(StringRef word, Instruction &instruction) {
          setFrom({"", "global", "shared", "local", "param"},
                  word == "const" ? "global" : word, instruction.space) ||
          // These make no difference to an interpreter.
-         is_contained({"sync", "aligned", "uni", "approx", "full", "volatile",
-                       "v2", "v4", "cta", "gpu", "sys", "gl", "relaxed",
-                       "acq_rel", "sc", "noftz"},
+         is_contained({"sync", "aligned", "uni", "approx", "full", "v2", "v4",
+                       "cta", "gpu", "sys", "gl", "relaxed", "acq_rel", "sc",
+                       "noftz"},
                       word);
 }
 

@@ -51,20 +51,17 @@ std::string GlobalMemory::describe(uint64_t address) const {
 }
 
 std::optional<unsigned> RaceDetector::access(uint64_t offset, uint64_t bytes,
-                                             unsigned thread, bool isWrite) {
+                                             unsigned thread, Kind kind) {
   auto isOther = [&](uint16_t id) { return id != kNobody && id != thread; };
   for (History &byte : std::span(history).subspan(offset, bytes)) {
     if (byte.epoch != epoch)
       byte = {epoch};
-    if (isOther(byte.writer))
-      return byte.writer;
-    if (!isWrite) {
-      (isOther(byte.reader) ? byte.otherReader : byte.reader) = thread;
-      continue;
-    }
-    if (isOther(byte.reader) || isOther(byte.otherReader))
-      return isOther(byte.reader) ? byte.reader : byte.otherReader;
-    byte.writer = thread;
+    for (Kind earlier : {Kind::Write, Kind::Atomic, Kind::Read})
+      for (uint16_t id : byte.threads[static_cast<size_t>(earlier)])
+        if (isOther(id) && (earlier != kind || kind == Kind::Write))
+          return id;
+    auto &own = byte.threads[static_cast<size_t>(kind)];
+    own[isOther(own[0]) ? 1 : 0] = thread;
   }
   return std::nullopt;
 }

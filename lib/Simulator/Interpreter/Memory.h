@@ -50,19 +50,23 @@ private:
 /// with no barrier between.
 class RaceDetector {
 public:
+  /// Atomic operations and volatile loads race only with the other two kinds.
+  enum class Kind : uint8_t { Read, Atomic, Write };
+
   explicit RaceDetector(uint64_t bytes) : history(bytes) {}
 
   void passBarrier() { ++epoch; }
   /// Returns the other thread of a race.
   std::optional<unsigned> access(uint64_t offset, uint64_t bytes,
-                                 unsigned thread, bool isWrite);
+                                 unsigned thread, Kind kind);
 
 private:
   static constexpr uint16_t kNobody = 0xffff;
   struct History {
     uint64_t epoch = 0;
-    /// Two readers are enough to have one that is not the writer.
-    uint16_t writer = kNobody, reader = kNobody, otherReader = kNobody;
+    /// By kind. Two threads are enough to have one that is another.
+    std::array<std::array<uint16_t, 2>, 3> threads = {
+        {{kNobody, kNobody}, {kNobody, kNobody}, {kNobody, kNobody}}};
   };
 
   std::vector<History> history;

@@ -94,6 +94,7 @@ struct Instruction {
   bool roundsToInteger = false, flushesDenormals = false, saturates = false;
   /// For a load through the cache that does not see stores.
   bool isReadOnly = false;
+  bool isVolatile = false;
   /// For `setp`: a bit for each of less, equal, greater and unordered.
   uint8_t relation = 0;
 

@@ -7,6 +7,7 @@ from typing import Any
 from .body import Body, Index, quote
 from .elements import BOOL, I64, DType
 from .errors import CheckKind, Unsupported
+from .ordering import find_common_dim, settle_collisions
 from .polynomials import PolynomialSizeWriter
 from .scalars import Number, Scalar, ScalarWriter
 from .sizes import Shape, Size, SizeWriter, to_int_if_constant
@@ -33,8 +34,10 @@ class Builder:
         self.location: str | None = None
         # Whether any tensor so far has a size that is known only at run time.
         self.has_dynamic_sizes = False
-        # The kinds of scatter so far, "adds" and "stores", whose result depends on a GPU's order.
-        self.races: set[str] = set()
+        # The kinds of scatter, "adds" and "stores", that are sorted first, so that their results do
+        # not depend on a GPU's order.
+        self.settled_races: set[str] = set()
+        self.index_dtype = self.scalars.get_dtype(I64)
 
     # Values and their types.
 
@@ -56,6 +59,13 @@ class Builder:
         """`op` is the op's text up to the type of its result, which ends it."""
         name = self.body.emit(self._located(f"{op} {self.format_type(dtype, shape)}"))
         return self.declare(name, dtype, shape)
+
+    def _emit_all(self, op: str, *types: tuple[DType, Sequence[Size | None]]) -> list[Tensor]:
+        """The same for several results."""
+        names = [self.body.new_name() for _ in types]
+        formatted = ", ".join(self.format_type(*each) for each in types)
+        self.body.append(self._located(f"{', '.join(names)} = {op} {formatted}"))
+        return [self.declare(name, *each) for name, each in zip(names, types, strict=True)]
 
     def dim(self, x: Tensor, dim: int) -> Index:
         """Reads a size from the tensor itself, whatever its shape says."""
@@ -114,6 +124,10 @@ class Builder:
             return x
         op = f"td.permute {x.name} {order} : {x.type} ->"
         return self._emit(op, x.dtype, [x.shape[dim] for dim in order])
+
+    def move_dim(self, x: Tensor, dim: int, place: int) -> Tensor:
+        order = [other for other in range(x.rank) if other != dim]
+        return self.permute(x, [*order[:place], dim, *order[place:]])
 
     def reshape(self, x: Tensor, shape: Sequence[Size]) -> Tensor:
         if tuple(shape) == x.shape:
@@ -340,7 +354,7 @@ class Builder:
         names, types = format_operands([indices[dim] for dim in dims])
         common = broadcast(*(index.shape for index in indices.values()))
         others = [size for dim, size in enumerate(x.shape) if dim not in dims]
-        place = dims[0] if dims[-1] - dims[0] < len(dims) else 0
+        place = find_common_dim(dims)
         op = f"td.gather {x.name}[{names}] {format_dims(dims, wraps)} : {x.type}, {types} ->"
         return self._emit(op, x.dtype, [*others[:place], *common, *others[place:]])
 
@@ -349,29 +363,100 @@ class Builder:
         x: Tensor,
         indices: Mapping[int, Tensor],
         values: Tensor,
-        accumulate: bool = False,
+        accumulate: bool | str = False,
         distinct: bool = False,
         wraps: bool = True,
     ) -> Tensor:
         """`x` with `values` stored in, or added to, the elements that `gather` would read.
-        `distinct` promises that no element is indexed twice."""
+        `accumulate` may also be a combiner: "sum", "product", "max" or "min". `distinct` promises
+        that no element is indexed twice."""
         if values.dtype != x.dtype:
             raise Unsupported("its values are of another dtype")
         if accumulate:
             self.scalars.check_arithmetic(x.dtype)
             if x.element == BOOL:
                 raise Unsupported(f"it accumulates {x.dtype}")
-        may_repeat = not distinct and not all(map(has_one_element, indices.values()))
-        # Order does not matter to sums of integers, nor to stores of one value.
-        if may_repeat and (x.element.is_float if accumulate else not has_one_element(values)):
-            self.races.add("adds" if accumulate else "stores")
+        combiner = "sum" if accumulate is True else accumulate or None
         dims = find_indexed_dims(x, indices)
+        # Order does not matter to integers, to extremes, nor to stores of one value.
+        race = "adds" if combiner else "stores"
+        rounds = x.element.is_float and combiner in ("sum", "product")
+        may_repeat = not distinct and not all(map(has_one_element, indices.values()))
+        is_racy = may_repeat and (rounds if combiner else not has_one_element(values))
+        if is_racy and race in self.settled_races:
+            indices, values = settle_collisions(self, x, indices, values, combiner)
+        how = {None: "", "sum": "accumulate "}.get(combiner, f"reduce {combiner} ")
         names, types = format_operands([indices[dim] for dim in dims])
         op = (
-            f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names}] "
+            f"td.scatter {how}{values.name} into {x.name}[{names}] "
             f"{format_dims(dims, wraps)} : {values.type} into {x.type}, {types} ->"
         )
         return self._emit(op, x.dtype, x.shape)
+
+    # Sorting and ragged rows. Integers are compared as signed ones.
+
+    def _format_sizes(self, **sizes: Size | None) -> str:
+        """Each that is given, after its keyword."""
+        given = ((word, size) for word, size in sizes.items() if size is not None)
+        return "".join(f" {word} {self.sizes.emit(size).name}" for word, size in given)
+
+    def sort(
+        self,
+        x: Tensor,
+        dim: int,
+        descending: bool = False,
+        skip: Size | None = None,
+        take: Size | None = None,
+    ) -> list[Tensor]:
+        """The values in a stable order, and their places; or `take` of the ranks from `skip` on."""
+        dim = x.wrap(dim)
+        shape = replace_dim(x.shape, dim, x.shape[dim] - (skip or 0) if take is None else take)
+        ranks = " descending" * descending + self._format_sizes(skip=skip, take=take)
+        op = f"td.sort {x.name} dim {dim}{ranks} : {x.type} ->"
+        return self._emit_all(op, (x.dtype, shape), (self.index_dtype, shape))
+
+    def searchsorted(self, rows: Tensor, values: Tensor, right: bool = False) -> Tensor:
+        """How many elements of its ascending row are below each value, or at most that."""
+        names, types = format_operands([rows, values])
+        op = f"td.searchsorted {'right ' * right}{names} : {types} ->"
+        return self._emit(op, self.index_dtype, values.shape)
+
+    def unique(self, x: Tensor, consecutive: bool = False) -> list[Tensor]:
+        """The distinct values, the number of each element's among them, and their counts."""
+        op = f"td.unique {'consecutive ' * consecutive}{x.name} : {x.type} ->"
+        indices = self.index_dtype
+        values, inverse, counts = self._emit_all(
+            op, (x.dtype, [None]), (indices, x.shape), (indices, [None])
+        )
+        return [values, inverse, self.conform(counts, values.shape)]
+
+    def bincount(self, x: Tensor, weights: Tensor | None = None, at_least: Size = 0) -> Tensor:
+        least = self._format_sizes(at_least=at_least or None)
+        if weights is None:
+            return self._emit(
+                f"td.bincount {x.name}{least} : {x.type} ->", self.index_dtype, [None]
+            )
+        if "adds" in self.settled_races:
+            zeros = self.full(self.bincount(x, at_least=at_least).shape, 0, weights.dtype)
+            return self.scatter(zeros, {0: x}, weights, accumulate=True, wraps=False)
+        op = f"td.bincount {x.name} weights {weights.name}{least} : {x.type}, {weights.type} ->"
+        return self._emit(op, weights.dtype, [None])
+
+    def repeat_interleave(self, counts: Tensor, size: Size | None = None) -> Tensor:
+        """Each count's place, that many times. `size` is their sum, if it is known."""
+        if size is None:
+            total = self.body.emit(self._located(f"td.total {counts.name} : {counts.type}"))
+        else:
+            total = self.sizes.emit(size).name
+        op = f"td.repeat_interleave {counts.name} size {total} : {counts.type} ->"
+        return self._emit(op, self.index_dtype, [size])
+
+    def segment_reduce(self, x: Tensor, offsets: Tensor, combiner: str) -> Tensor:
+        """Combines the rows from each offset up to the next."""
+        op = (
+            f"td.segment_reduce {combiner} {x.name} by {offsets.name} : {x.type}, {offsets.type} ->"
+        )
+        return self._emit(op, x.dtype, replace_dim(x.shape, 0, offsets.shape[0] - 1))
 
 
 def has_one_element(x: Tensor) -> bool:

@@ -350,7 +350,7 @@ def write_whole(plan: Plan) -> str:
         isinstance(x, Node) for x in outputs
     ):
         raise Unsupported("PyTorch runs a part")
-    writer = RegionWriter(plan.shape_env, {})
+    writer = RegionWriter(plan.shape_env, {}, plan.find_settled_races)
     writer.add_inputs(inputs)
     for node in converted:
         if not mutates(node):

@@ -52,9 +52,9 @@ LayoutAttr getArgumentLayout(FunctionOpInterface function, unsigned index);
 /// Whether the analysis sees through `op`: a `MoveOp`, or a `tensor.cast`.
 bool isTransparent(Operation *op);
 
-/// Whether `leaf` is the result of a `td.count`.
+/// Whether `leaf` is the result of a `td.count` or a `td.total`.
 bool isCount(const Atom &leaf);
-/// Whether the result of a `td.count` is among the leaves of `expr`.
+/// Whether such a result is among the leaves of `expr`.
 bool dependsOnCount(Expr expr);
 
 /// Derives symbolic layouts on demand, and remembers them. Values must outlive

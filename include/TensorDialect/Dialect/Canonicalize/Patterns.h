@@ -23,6 +23,9 @@ void populateConstantFoldingPatterns(RewritePatternSet &patterns);
 /// A gather by `nonzero(m)` becomes a selection by `m`, and a `nonzero` that is
 /// used only for its size, a count.
 void populateSelectionPatterns(RewritePatternSet &patterns);
+/// A gather of a sort's source by its order becomes its values, and the sort of
+/// an order a scatter.
+void populateSortPatterns(RewritePatternSet &patterns);
 /// Removes the copies that are locally needless.
 void populateCopyElisionPatterns(RewritePatternSet &patterns);
 
@@ -32,6 +35,7 @@ inline void populateSimplificationPatterns(RewritePatternSet &patterns) {
   populateMergePatterns(patterns);
   populateConstantFoldingPatterns(patterns);
   populateSelectionPatterns(patterns);
+  populateSortPatterns(patterns);
 }
 
 /// What `--canonicalize` applies.
@@ -39,6 +43,10 @@ inline void populateCanonicalizationPatterns(RewritePatternSet &patterns) {
   populateSimplificationPatterns(patterns);
   populateCopyElisionPatterns(patterns);
 }
+
+/// Spells each `td.unique` and `td.bincount` in other ops, which fuse with
+/// those around them. The dialects `linalg` and `cf` must be loaded.
+void decomposeComposites(Operation *root);
 
 } // namespace mlir::td
 

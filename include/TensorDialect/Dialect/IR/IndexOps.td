@@ -30,21 +30,31 @@ def TD_ScatterOp : TD_IndexingOp<"scatter", ["getFusionKind"]> {
   let description = [{
     This is PyTorch's `index_put`. The values are broadcast to the shape of
     `td.gather` with the same indices. Where indices repeat, one of their values
-    is kept; with `accumulate`, all are added to the element, in any order.
+    is kept; with `accumulate`, all are added to the element, in any order. `reduce` with
+    `sum`, `product`, `max` or `min` combines them with the element in that way.
 
     ```mlir
     %s = td.scatter accumulate %v into %x[%i] dims [0]
+        : tensor<7x8xf32> into tensor<5x8xf32>, tensor<7xi64> -> tensor<5x8xf32>
+    %m = td.scatter reduce max %v into %x[%i] dims [0]
         : tensor<7x8xf32> into tensor<5x8xf32>, tensor<7xi64> -> tensor<5x8xf32>
     ```
   }];
   let arguments = (ins TD_Tensor:$dest, TD_Tensor:$values,
                        Variadic<TD_Tensor>:$indices, DenseI64ArrayAttr:$dims,
-                       UnitAttr:$accumulate, UnitAttr:$nonnegative);
+                       UnitAttr:$accumulate, UnitAttr:$nonnegative,
+                       OptionalAttr<TD_CombinerAttr>:$combiner);
   let useCustomPropertiesEncoding = 1;
   let assemblyFormat = [{
-    (`accumulate` $accumulate^)? $values `into` $dest `[` $indices `]`
+    (`accumulate` $accumulate^)? (`reduce` $combiner^)? $values `into` $dest `[` $indices `]`
     `dims` $dims (`nonnegative` $nonnegative^)? attr-dict
     `:` type($values) `into` type($dest) `,` type($indices) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// In either spelling; none if it stores.
+    std::optional<Combining> getCombining() {
+      return getAccumulate() ? Combining::Sum : getCombiner();
+    }
   }];
 }
 

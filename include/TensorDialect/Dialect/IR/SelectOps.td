@@ -39,7 +39,7 @@ def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", [], ["getFusionKind"]> 
 }
 
 def TD_CountOp : Op<TD_Dialect, "count", [
-    AllShapesMatch<["source", "flags"]>, TD_GivesSize,
+    AllShapesMatch<["source", "flags"]>, TD_GivesSize, TD_CountingOpInterface,
     DeclareOpInterfaceMethods<TD_FusibleOpInterface, ["getFusionKind"]>]> {
   let summary = "How many elements are not zero, and which";
   let description = [{

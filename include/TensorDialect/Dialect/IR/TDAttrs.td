@@ -16,6 +16,16 @@ def TD_Aliasing : I32Enum<"Aliasing", "whether a reshape shares storage", [
 
 def TD_AliasingAttr : EnumAttr<TD_Dialect, TD_Aliasing, "aliasing">;
 
+def TD_Combining : I32Enum<"Combining", "how numbers are combined", [
+    I32EnumCase<"Sum", 0, "sum">,
+    I32EnumCase<"Product", 1, "product">,
+    I32EnumCase<"Max", 2, "max">,
+    I32EnumCase<"Min", 3, "min">]> {
+  let cppNamespace = "::mlir::td";
+}
+
+def TD_CombinerAttr : EnumAttr<TD_Dialect, TD_Combining, "combiner">;
+
 def TD_LayoutAttr : AttrDef<TD_Dialect, "Layout"> {
   let mnemonic = "layout";
   let summary = "The strides of a function's argument or result";

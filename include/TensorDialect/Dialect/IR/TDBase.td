@@ -41,7 +41,7 @@ def TD_Dialect : Dialect {
     /// On a module: the machine that its kernels are tuned for.
     static constexpr ::llvm::StringLiteral kGpu = "td.gpu", kCpu = "td.cpu";
     /// It rises with each change to what bytecode holds for an op or an attribute.
-    static constexpr uint64_t kBytecodeVersion = 2;
+    static constexpr uint64_t kBytecodeVersion = 3;
 
   private:
     void registerAttributes();

@@ -45,18 +45,32 @@ def TD_MoveOpInterface : OpInterface<"MoveOp"> {
 def TD_IndexingOpInterface : OpInterface<"IndexingOp"> {
   let cppNamespace = "::mlir::td";
   let description = [{
-    An op that reads tensors of any layout, and gives one fresh row-major
-    tensor. Its one shape function serves the verifier, the layout analysis and
+    An op that reads tensors of any layout, and gives fresh row-major
+    tensors of one shape. Its one shape function serves the verifier, the layout analysis and
     the run-time checks.
   }];
   let methods = [
     InterfaceMethod<[{
-        The sizes of the result, given those of each operand. What must hold for
-        the op to succeed goes to `checks`.
+        The sizes of the result, given those of each operand; an `index` operand has
+        its value there. What must hold for the op to succeed goes to `checks`.
       }],
       "::mlir::td::Exprs", "deriveSizes",
       (ins "::llvm::ArrayRef<::mlir::td::Exprs>":$operands,
            "::mlir::td::ExprContext &":$context, "::mlir::td::Checks &":$checks)>
+  ];
+}
+
+def TD_CountingOpInterface : OpInterface<"CountingOp"> {
+  let cppNamespace = "::mlir::td";
+  let description = [{
+    An op that finds a size in a tensor's elements. The host waits for it,
+    unless the op has a capacity.
+  }];
+  let methods = [
+    InterfaceMethod<"", "::mlir::Value", "getSource">,
+    InterfaceMethod<"", "::mlir::Value", "getCount">,
+    InterfaceMethod<"", "::mlir::Value", "getCapacity">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getCapacityMutable">
   ];
 }
 

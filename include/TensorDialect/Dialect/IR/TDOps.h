@@ -78,6 +78,9 @@ struct OpShape {
   static OpShape get(MoveOp op, ExprContext &context);
 };
 
+/// From the op's own attributes and types, and nothing around it.
+Exprs deriveOwnSizes(IndexingOp op, ExprContext &context, Checks &checks);
+
 /// Whether `op` is a `td.nonzero` or a `td.masked_select`, whose first size is
 /// a count.
 inline bool hasCountedRows(Operation *op) {

@@ -79,6 +79,8 @@ include "TensorDialect/Dialect/IR/ViewOps.td"
 include "TensorDialect/Dialect/IR/CopyOps.td"
 include "TensorDialect/Dialect/IR/SelectOps.td"
 include "TensorDialect/Dialect/IR/IndexOps.td"
+include "TensorDialect/Dialect/IR/SortOps.td"
+include "TensorDialect/Dialect/IR/RaggedOps.td"
 include "TensorDialect/Dialect/IR/MetadataOps.td"
 include "TensorDialect/Dialect/IR/FusionOps.td"
 

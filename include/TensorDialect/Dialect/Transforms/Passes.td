@@ -84,7 +84,8 @@ def BoundPass : Pass<"td-bound", "::mlir::ModuleOp"> {
     Option<"capacity", "capacity", "int64_t", "-1",
            "The most rows that a selection may give; -1 for its mask's size">
   ];
-  let dependentDialects = ["::mlir::td::TDDialect"];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect", "::mlir::td::TDDialect"];
 }
 
 def OptimizePass : Pass<"td-optimize"> {
@@ -95,7 +96,8 @@ def OptimizePass : Pass<"td-optimize"> {
     what a caller sees: `x + 0` that is returned stays fresh storage.
   }];
   let options = [Option<"fuse", "fuse", "bool", "true", "End with `--td-fuse`">];
-  let dependentDialects = ["::mlir::td::TDDialect"];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect", "::mlir::td::TDDialect"];
 }
 
 def PrintLayoutPass : Pass<"td-print-layout"> {

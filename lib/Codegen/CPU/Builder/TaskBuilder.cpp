@@ -26,17 +26,22 @@ void CpuHostBuilder::emitChosen(Operation *op,
   emitFirst(chooseSchedules(op->getLoc(), std::move(candidates)));
 }
 
-TaskBuilder::TaskBuilder(CpuHostBuilder &host, StringRef name)
+TaskBuilder::TaskBuilder(CpuHostBuilder &host, StringRef name, bool takesChunk)
     : KernelBuilder(host, /*addressSpace=*/0), target(host.target) {
-  auto type = LLVM::LLVMFunctionType::get(
-      getType<LLVM::LLVMVoidType>(),
-      {getType<LLVM::LLVMPointerType>(), getI64Type(), getI64Type()});
+  SmallVector<Type> parameters = {getType<LLVM::LLVMPointerType>(),
+                                  getI64Type(), getI64Type()};
+  if (takesChunk)
+    parameters.push_back(parameters.front());
+  auto type =
+      LLVM::LLVMFunctionType::get(getType<LLVM::LLVMVoidType>(), parameters);
   function =
       LLVM::LLVMFuncOp::create(*this, name, type, LLVM::Linkage::Internal);
   host.getSymbolTable().insert(function);
   Block *entry = function.addEntryBlock(*this);
   begin = wrap(entry->getArgument(1));
   end = wrap(entry->getArgument(2));
+  if (takesChunk)
+    chunk = {*this, entry->getArgument(3)};
   setInsertionPointToStart(entry);
   setInsertionPoint(LLVM::ReturnOp::create(*this, ValueRange()));
 }
@@ -54,12 +59,16 @@ Value TaskBuilder::addParameter(Value hostValue) {
   return slot.load(hostValue.getType());
 }
 
-void TaskBuilder::run(Expr items, Expr itemBytes) {
+std::pair<Ptr, Ptr> TaskBuilder::finish() {
   Ptr slots(host, allocateOnStack(host, kSlotBytes * std::ssize(hostValues),
                                   kSlotBytes));
   for (auto [index, value] : llvm::enumerate(hostValues))
     (slots + kSlotBytes * static_cast<int64_t>(index)).store(value);
-  Value address = LLVM::AddressOfOp::create(host, function);
+  return {{host, LLVM::AddressOfOp::create(host, function)}, slots};
+}
+
+void TaskBuilder::run(Expr items, Expr itemBytes) {
+  auto [address, slots] = finish();
   Val count = host.get(items);
   Val grain =
       host.get(divideUp(target.getGrainBytes(), maximum(itemBytes, Expr(1))));
@@ -87,14 +96,12 @@ void TaskBuilder::storeConsecutive(Ptr first, Val values, const Buffer &buffer,
 }
 
 /// The schedules give each place to one thread.
-void TaskBuilder::accumulate(Ptr place, Value value, const Buffer &,
+void TaskBuilder::accumulate(arith::AtomicRMWKind kind, Ptr place, Value value,
                              Value mask) {
   Type element = getElementTypeOrSelf(value);
   Value old = fromRaw(
       *this, place.loadMasked(toRaw(*this, value).getType(), 1, mask), element);
-  Value sum = isa<FloatType>(element)
-                  ? Value(arith::AddFOp::create(*this, old, value))
-                  : arith::AddIOp::create(*this, old, value);
+  Value sum = arith::getReductionOp(kind, *this, getLoc(), old, value);
   storeLanes(*this, place, toRaw(*this, sum), mask);
 }
 

@@ -33,13 +33,16 @@ inline Schedule getSchedule(StringRef name, Operation *op) {
 /// through a block of memory.
 class TaskBuilder final : public KernelBuilder {
 public:
-  TaskBuilder(CpuHostBuilder &host, StringRef name);
+  TaskBuilder(CpuHostBuilder &host, StringRef name, bool takesChunk = false);
 
   /// Stack memory, aligned for vectors.
   Ptr allocateScratch(int64_t bytes);
   /// Ends the function, and has the host run it over `items`, each of which
   /// moves about `itemBytes`.
   void run(Expr items, Expr itemBytes);
+  /// Only ends it. Returns its address on the host, and that of its
+  /// environment.
+  std::pair<Ptr, Ptr> finish();
 
   /// Weights that are mapped from a file lie at any address.
   int64_t getLoadAlignment(const Buffer &) const override { return 1; }
@@ -50,7 +53,7 @@ public:
 
   void storeConsecutive(Ptr first, Val values, const Buffer &buffer,
                         Value mask) override;
-  void accumulate(Ptr place, Value value, const Buffer &buffer,
+  void accumulate(arith::AtomicRMWKind kind, Ptr place, Value value,
                   Value mask) override;
 
   /// Whether `loadStrided` takes two loads and a shuffle.
@@ -71,6 +74,8 @@ public:
 
   const CpuTarget &target;
   Val begin, end;
+  /// The `SortChunk` of a task of a sort.
+  Ptr chunk;
   /// When `storeConsecutive` writes whole lines around the caches.
   Expr bypassesCache = 0;
 

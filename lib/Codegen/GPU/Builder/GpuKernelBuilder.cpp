@@ -148,8 +148,7 @@ Val GpuKernelBuilder::shuffleDown(Val word) {
                   .getShuffleResult());
 }
 
-Val GpuKernelBuilder::exchange(Val value, int64_t distance,
-                               gpu::ShuffleMode mode) {
+Val GpuKernelBuilder::exchange(Val value, Val distance, gpu::ShuffleMode mode) {
   if (!value.getType().isInteger(32) && !value.getType().isInteger(64)) {
     Val raw = toRaw(*this, value);
     unsigned bits = raw.getType().getIntOrFloatBitWidth();
@@ -161,9 +160,8 @@ Val GpuKernelBuilder::exchange(Val value, int64_t distance,
     Val low = exchange(value.to(32), distance, mode).to(64);
     return low | (exchange((value >> 32).to(32), distance, mode).to(64) << 32);
   }
-  return wrap(gpu::ShuffleOp::create(*this, Value(value),
-                                     static_cast<int32_t>(distance), kWarpSize,
-                                     mode)
+  return wrap(gpu::ShuffleOp::create(*this, Value(value), Value(distance),
+                                     Value(i32(kWarpSize)), mode)
                   .getShuffleResult());
 }
 
@@ -178,7 +176,7 @@ GpuKernelBuilder::scanBlock(Val value, Ptr scratch, Val identity,
   Val lane = thread % kWarpSize, warp = thread / kWarpSize;
   auto fetchEarlier = [&](Val own, int64_t distance) {
     return (lane < distance)
-        .select(identity, exchange(own, distance, gpu::ShuffleMode::UP));
+        .select(identity, exchange(own, i32(distance), gpu::ShuffleMode::UP));
   };
   for (int64_t distance = 1; distance < kWarpSize; distance *= 2)
     value = combine(fetchEarlier(value, distance), value);
@@ -332,8 +330,33 @@ void GpuKernelBuilder::storeConsecutive(Ptr first, Val values,
        });
 }
 
-/// No schedule passes a vector: a warp's atomics are fastest side by side.
-void GpuKernelBuilder::accumulate(Ptr place, Value value, const Buffer &,
-                                  Value) {
-  place.fetchAndAdd(value);
+void GpuKernelBuilder::accumulate(arith::AtomicRMWKind kind, Ptr place,
+                                  Value value, Value) {
+  Val raw = toRaw(*this, value);
+  Type element = getElementTypeOrSelf(value);
+  if (isa<VectorType>(value.getType())) {
+    for (int64_t index : llvm::seq(raw.getLanes()))
+      accumulate(kind, place + index * raw.getBits() / 8,
+                 fromRaw(*this, lane(raw, index), element), {});
+    return;
+  }
+  if (kind == arith::AtomicRMWKind::addf ||
+      kind == arith::AtomicRMWKind::addi) {
+    place.fetchAndAdd(value);
+    return;
+  }
+  // Most candidates for a maximum change nothing, and take no atomic operation.
+  auto combine = [&](Val old) {
+    return toRaw(*this,
+                 arith::getReductionOp(kind, *this, getLoc(),
+                                       fromRaw(*this, old, element), value));
+  };
+  Val old = place.loadVolatile(raw.getType());
+  loopWhile(
+      {old, combine(old)},
+      [](Vals state) { return state[0].differs(state[1]); },
+      [&](Vals state) -> Vals {
+        Val found = place.compareAndSwap(state[0], state[1]);
+        return {found, found.equals(state[0]).select(found, combine(found))};
+      });
 }

@@ -37,7 +37,11 @@ public:
   Val shuffleDown(Val word);
   /// The number in the lane whose own differs in the bit `distance`.
   Val shuffleXor(Val value, int64_t distance) {
-    return exchange(value, distance, gpu::ShuffleMode::XOR);
+    return exchange(value, i32(distance), gpu::ShuffleMode::XOR);
+  }
+  /// The number in another `lane`, which counts around the warp.
+  Val shuffleFrom(Val value, Val lane) {
+    return exchange(value, lane & (kWarpSize - 1), gpu::ShuffleMode::IDX);
   }
 
   struct Scan {
@@ -82,7 +86,7 @@ public:
 
   void storeConsecutive(Ptr first, Val values, const Buffer &buffer,
                         Value mask) override;
-  void accumulate(Ptr place, Value value, const Buffer &buffer,
+  void accumulate(arith::AtomicRMWKind kind, Ptr place, Value value,
                   Value mask) override;
 
   GpuHostBuilder &gpuHost;
@@ -97,7 +101,7 @@ private:
   Value bringIn(Value value, IRMapping &inKernel);
   void createLaunch(Value grid);
   KernelPart takeFirst(ArrayRef<Candidate> chosen);
-  Val exchange(Val value, int64_t distance, gpu::ShuffleMode mode);
+  Val exchange(Val value, Val distance, gpu::ShuffleMode mode);
 
   gpu::GPUFuncOp function;
   std::optional<Ptr> mailbox, borrowed;

@@ -22,6 +22,9 @@ Candidate getInterleaved(GpuKernelBuilder &kernel, const Computation &map);
 /// apply.
 std::optional<int64_t> getStagedBlockSize(const Computation &map);
 
+/// Returns false for a scatter that stores, or whose points that collide lie
+/// far apart.
+bool scheduleUpdate(GpuHostBuilder &host, Operation *scatter);
 void scheduleReduce(GpuHostBuilder &host, const Accumulation &sums);
 void scheduleRows(GpuHostBuilder &host, const RowNest &nest);
 void scheduleScan(GpuHostBuilder &host, const Accumulation &sums);

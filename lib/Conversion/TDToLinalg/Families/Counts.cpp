@@ -2,7 +2,7 @@
 
 #include "Conversion/TDToLinalg/Families/Counts.h"
 
-#include "Conversion/TDToLinalg/Fusion/FusedKernels.h"
+#include "Conversion/TDToLinalg/Families/Families.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -45,17 +45,38 @@ void SelectionLowering::emitCompaction(Value flags, const Columns &targets,
   tdk::CompactOp::create(host, flags, views, capacity);
 }
 
-void SelectionLowering::count(CountOp op, int64_t groupSize) {
+void SelectionLowering::emitTotal(Operation *op, const Strided &counter) {
+  forEachPiece(
+      context, context.analysis.getSizes(op->getOperand(0)),
+      FusedBody::Freedom::SplitLoops,
+      [&](FusedBody &body) {
+        return evaluateCount(body, op, body.space.point);
+      },
+      [&](FusedBody &body, Value count) { body.createTotal(count, counter); });
+}
+
+void SelectionLowering::setCount(CountingOp op, Value found) {
+  auto total = dyn_cast<TotalOp>(*op);
+  counts[op] =
+      total && total.getAtLeast()
+          ? arith::MaxSIOp::create(context.host, found, total.getAtLeast())
+          : found;
+}
+
+void SelectionLowering::count(CountingOp op, int64_t groupSize) {
   BufferBuilder &host = context.host;
   if (llvm::is_contained(context.analysis.getSizes(op.getSource()), Expr(0))) {
-    counts[op] = host.exprs.emit(0);
+    setCount(op, host.exprs.emit(0));
     return;
   }
   if (!counters)
     counters =
         host.allocate(host.getI64Type(), SymbolicLayout::rowMajor({groupSize}));
-  flags[op] =
-      emitCount(op.getSource(), {counters, {{}, {}, std::ssize(unread)}});
+  Strided counter{counters, {{}, {}, std::ssize(unread)}};
+  if (isa<TotalOp>(*op))
+    emitTotal(op, counter);
+  else
+    flags[op] = emitCount(op.getSource(), counter);
   unread.push_back(op);
 }
 
@@ -67,16 +88,20 @@ void SelectionLowering::endGroup() {
         tdk::SizeOp::create(host, host.getI64Type(), counters,
                             host.exprs.emit(static_cast<int64_t>(slot)),
                             /*bounded=*/op.getCapacity() != nullptr);
-    counts[op] = arith::IndexCastOp::create(host, host.getIndexType(), load);
+    setCount(op, arith::IndexCastOp::create(host, host.getIndexType(), load));
   }
-  for (CountOp op : std::exchange(unread, {})) {
+  for (CountingOp op : std::exchange(unread, {})) {
     if (!op.getCapacity())
       continue;
     Expr found = analysis.getContext().getLeaf(AtomKind::Scalar, counts[op]);
     Expr capacity = analysis.importIndex(op.getCapacity());
     Checks checks;
-    // count.C3
-    if (capacity != productOf(analysis.getSizes(op.getSource())))
+    // total.C4, count.C3
+    if (isa<TotalOp>(*op))
+      checks.require(isAtMost(found, capacity),
+                     "the size {} is more than the capacity of {}", found,
+                     capacity);
+    else if (capacity != productOf(analysis.getSizes(op.getSource())))
       checks.require(
           isAtMost(found, capacity),
           "the mask selects {} elements, more than the capacity of {}", found,

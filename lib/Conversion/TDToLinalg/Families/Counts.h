@@ -18,11 +18,11 @@ public:
   explicit SelectionLowering(FusionContext &context) : context(context) {}
 
   /// Starts counting. `groupSize` counts come before the next `endGroup`.
-  void count(CountOp op, int64_t groupSize);
+  void count(CountingOp op, int64_t groupSize);
   /// Has the host read the counts, all at once. Later ops get columns of their
   /// own, which lets a schedule do without storing them.
   void endGroup();
-  Value getCount(CountOp op) const { return counts.lookup(op); }
+  Value getCount(CountingOp op) const { return counts.lookup(op); }
 
   Strided getColumn(CountOp op, size_t dim);
   /// Both return the results' buffers.
@@ -34,6 +34,9 @@ private:
 
   /// Returns the flags; null if there are certainly none.
   Value emitCount(Value source, const Strided &counter);
+  void emitTotal(Operation *op, const Strided &counter);
+  /// `found`, with the least that the op gives.
+  void setCount(CountingOp op, Value found);
   void emitCompaction(Value flags, const Columns &targets, Value capacity);
   void compact(CountOp op, Columns targets);
 
@@ -41,7 +44,7 @@ private:
   DenseMap<Operation *, Value> flags, counts;
   /// The state of the current launch group.
   Value counters;
-  SmallVector<CountOp> unread;
+  SmallVector<CountingOp> unread;
   DenseMap<Operation *, Columns> columns;
 };
 

@@ -14,10 +14,20 @@ void addMoveRules(LoweringRules &rules);
 void addIndexingRules(LoweringRules &rules);
 /// The ops that take a mask.
 void addSelectionRules(LoweringRules &rules);
+/// Searches. A sort has two results, and `storeSort` returns their buffers.
+void addSortingRules(LoweringRules &rules);
+std::pair<Value, Value> storeSort(FusionContext &context, SortOp op);
+/// Totals, repeats and segments.
+void addRaggedRules(LoweringRules &rules);
 /// The ops of the tensor dialect.
 void addTensorRules(LoweringRules &rules);
 /// The ops of linalg, and those that are element-wise by their traits.
 void addComputingRules(LoweringRules &rules);
+
+/// An element of the first operand of `op`, as an `i64` that is checked to be a
+/// count.
+Value evaluateCount(FusedBody &body, Operation *op, const Point &point);
+arith::AtomicRMWKind getAtomicKind(Combining combining, Type element);
 
 /// The operands of `op` agree on the extent of each loop.
 void checkLinalgOp(linalg::LinalgOp op, LayoutAnalysis &analysis,

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -82,9 +83,32 @@ static Value evaluateGather(FusedBody &body, Operation *op,
       toIndexed(body, op, gather.getIndices(), gather.getDims(), point));
 }
 
+arith::AtomicRMWKind td::getAtomicKind(Combining combining, Type element) {
+  using enum arith::AtomicRMWKind;
+  constexpr std::array kOfIntegers = {addi, muli, maxs, mins},
+                       kOfFloats = {addf, mulf, maximumf, minimumf};
+  return (isa<FloatType>(element)
+              ? kOfFloats
+              : kOfIntegers)[llvm::to_underlying(combining)];
+}
+
+/// Whether its one index is all the order of a sort, so that it writes each
+/// element once.
+static bool isPermutation(ScatterOp op, LayoutAnalysis &analysis) {
+  Value index = op.getIndices().front();
+  auto sort = index.getDefiningOp<SortOp>();
+  return sort && sort.getOrder() == index && sort.isWhole() &&
+         op.getIndices().size() == 1 &&
+         analysis.getSizes(index) ==
+             Exprs{analysis.getSizes(op.getDest())[op.getDims().front()]};
+}
+
 static void emitScatter(FusionContext &context, ScatterOp op,
                         const Strided &target) {
-  copyTensor(context, op.getDest(), target);
+  bool permutes = isPermutation(op, context.analysis);
+  if (!op.getDest().getDefiningOp<tensor::EmptyOp>() &&
+      (!permutes || op.getCombining()))
+    copyTensor(context, op.getDest(), target);
   IndexedShape shape = context.analysis.getIndexedShape(op);
   Point written;
   auto build = [&](FusedBody &body) {
@@ -102,14 +126,12 @@ static void emitScatter(FusionContext &context, ScatterOp op,
       body.b.setInsertionPointToStart(
           scf::IfOp::create(body.b, isValid).thenBlock());
     Value view = context.host.view(target.storage, target.layout);
-    if (!op.getAccumulate())
-      memref::StoreOp::create(body.b, value, view, place);
-    else
+    if (std::optional<Combining> combining = op.getCombining())
       memref::AtomicRMWOp::create(body.b,
-                                  isa<FloatType>(value.getType())
-                                      ? arith::AtomicRMWKind::addf
-                                      : arith::AtomicRMWKind::addi,
+                                  getAtomicKind(*combining, value.getType()),
                                   value, view, place);
+    else
+      memref::StoreOp::create(body.b, value, view, place);
     return Value();
   };
   forEachPiece(context, shape.sizes, FusedBody::Freedom::SplitLoops, build,
@@ -118,7 +140,7 @@ static void emitScatter(FusionContext &context, ScatterOp op,
                  // coordinate.
                  Point plain;
                  for (auto [dim, index] : llvm::enumerate(body.space.point))
-                   if (!shape.isIndexed(dim) ||
+                   if (permutes || !shape.isIndexed(dim) ||
                        llvm::is_contained(written, index))
                      plain.push_back(index);
                  body.createScatter(target, plain);
@@ -131,7 +153,7 @@ static Value storeScatter(FusionContext &context, Operation *op, Operation *,
   auto scatter = cast<ScatterOp>(op);
   Expr count = layout.numElements();
   bool needsWords =
-      scatter.getAccumulate() &&
+      scatter.getCombining() &&
       !isProved(isMultipleOf(
           count * getElementBytes(scatter.getType().getElementType()), 4));
   Value storage =
@@ -156,16 +178,15 @@ static Value evaluateScan(FusedBody &body, Operation *op, const Point &point) {
 template <typename OpT>
 static Value storeScan(FusionContext &context, Operation *op, Operation *scan,
                        const SymbolicLayout &layout) {
-  using enum arith::AtomicRMWKind;
   Type type = getSumType(getElementTypeOrSelf(scan->getResult(0)));
-  bool isFloat = isa<FloatType>(type);
   Strided target = allocateResult(context, op, layout);
   emitScan(
       context, target, type, static_cast<int64_t>(cast<OpT>(scan).getDim()),
       [&](FusedBody &body, const Point &point) {
         return body.evaluate(op, point);
       },
-      isa<CumsumOp>(scan) ? (isFloat ? addf : addi) : (isFloat ? mulf : muli));
+      getAtomicKind(isa<CumsumOp>(scan) ? Combining::Sum : Combining::Product,
+                    type));
   return target.storage;
 }
 

@@ -95,6 +95,19 @@ Value FusedBody::choose(Value condition, Branch ifTrue, Branch ifFalse) {
       .getResult(0);
 }
 
+SmallVector<Value>
+FusedBody::loop(Value first, Value last, ValueRange initial,
+                function_ref<SmallVector<Value>(Value, ValueRange)> step) {
+  auto build = [&](OpBuilder &, Location, Value index, ValueRange carried) {
+    llvm::SaveAndRestore deeper(branchDepth, branchDepth + 1);
+    size_t outer = known.size();
+    scf::YieldOp::create(b, step(index, carried));
+    known.truncate(outer);
+  };
+  return scf::ForOp::create(b, first, last, emitOnHost(1), initial, build)
+      .getResults();
+}
+
 /// `inside` gets the point relative to the window.
 Value FusedBody::ifWithin(const Point &point, const Exprs &first,
                           const Exprs &sizes,
@@ -259,6 +272,33 @@ void FusedBody::createCount(Value flag, const Strided &flags,
       context.host.view(counter.storage, counter.layout),
       b.getAffineMapArrayAttr(operands.maps), /*deferred_up_to=*/nullptr);
   giveRegionTo(count, flag, inputs.size());
+}
+
+void FusedBody::createTotal(Value added, const Strided &counter) {
+  addOutput(counter, {});
+  if (space.extents.empty())
+    return createGeneric(added, counter);
+  Operands operands = createOperands(counter);
+  BufferBuilder &host = context.host;
+  Value zero = arith::ConstantIntOp::create(host, 0, 64);
+  auto sum = tdk::ReduceOp::create(host, arith::AtomicRMWKind::addi,
+                                   operands.inputs, operands.outputs[0], zero,
+                                   b.getAffineMapArrayAttr(operands.maps));
+  giveRegionTo(sum, added, inputs.size());
+}
+
+void FusedBody::createSort(Value element, const Strided &values,
+                           const Strided &order, Expr length, Expr skip,
+                           bool isDescending) {
+  Operands operands = createOperands(values);
+  BufferBuilder &host = context.host;
+  SmallVector<Value> rest = {host.view(values.storage, values.layout),
+                             host.view(order.storage, order.layout),
+                             emitOnHost(length), emitOnHost(skip)};
+  auto sort = tdk::SortOp::create(host, operands.inputs, rest[0], rest[1],
+                                  rest[2], rest[3], isDescending,
+                                  b.getAffineMapArrayAttr(operands.maps));
+  giveRegionTo(sort, element, inputs.size());
 }
 
 void FusedBody::createScatter(const Strided &written, const Point &distinct) {

@@ -24,6 +24,9 @@ struct FusionContext {
   std::function<Value(Value)> getBuffer;
   /// One coordinate of each element that a count has found.
   std::function<Strided(CountOp, size_t dim)> getColumn;
+  /// What the rules of some ops have prepared.
+  DenseMap<Operation *, SmallVector<Strided, 0>> tables =
+      DenseMap<Operation *, SmallVector<Strided, 0>>();
 };
 
 /// An `i1`. NaNs and denormals count, and `-0.0` does not.
@@ -58,6 +61,10 @@ public:
   Value load(const Strided &elements, const Point &point);
   Value materialize(const Index &index);
   Value choose(Value condition, Branch ifTrue, Branch ifFalse);
+  /// `step` maps each index and the carried values to the next ones.
+  SmallVector<Value>
+  loop(Value first, Value last, ValueRange initial,
+       function_ref<SmallVector<Value>(Value, ValueRange)> step);
 
   Value emitOnHost(Expr expr);
   Index add(const Index &first, const Index &second);
@@ -85,6 +92,11 @@ public:
   /// Its outputs are the totals and `written`.
   void createScan(Value element, Value start, const Strided &written);
   void createCount(Value flag, const Strided &flags, const Strided &counter);
+  /// It adds up the `term`s of all points.
+  void createTotal(Value term, const Strided &counter);
+  /// The outputs have a row for each `length` points.
+  void createSort(Value element, const Strided &values, const Strided &order,
+                  Expr length, Expr skip, bool isDescending);
   /// The points that differ in `distinct` write different elements.
   void createScatter(const Strided &written, const Point &distinct);
 

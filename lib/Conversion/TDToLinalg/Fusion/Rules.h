@@ -25,6 +25,10 @@ struct LoweringRule {
   /// `sizes`.
   void (*check)(Operation *op, const Exprs &sizes, LayoutAnalysis &analysis,
                 Checks &checks) = nullptr;
+  /// Emits the kernels that `evaluate` needs before it, and returns their
+  /// results.
+  SmallVector<Strided, 0> (*prepare)(FusionContext &context,
+                                     Operation *op) = nullptr;
 };
 
 /// Each family of ops adds its own, as a dialect populates its patterns.

@@ -12,7 +12,7 @@ import torch
 from ... import _modes, _native
 from ..._arrays import DEVICE_TYPES
 from ..._compiler import Function, compile
-from ..._errors import ArgumentError, Error, RunError
+from ..._errors import ArgumentError, Error, ErrorCode, RunError
 from ..._ir import FunctionSource
 from .._lowering.dtypes import ELEMENTS
 from .._lowering.region import Result
@@ -63,7 +63,8 @@ def describe(result: Result) -> tuple[int, int, list[int]]:
 def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any, ...]]:
     share_threads()
     device = call.region.device
-    function = load(call.source, options.find_target(device) or "", options)
+    target = options.find_target(device) or ""
+    function = load(call.source, target, options)
     with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
         places = function.true_sizes
     has_sizes = len(places) > len(call.results)
@@ -85,6 +86,9 @@ def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any,
         try:
             results = launch(*arguments)
         except RunError as error:
+            # An answer from PyTorch would hide that a GPU has failed.
+            if error.code == ErrorCode.SYSTEM and target != "cpu":
+                raise
             return answer(call, error, arguments, options.bounded)
         if updated:
             torch.autograd.graph.increment_version([results[number] for number in updated])

@@ -2,19 +2,21 @@
 
 import inspect
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sympy
 import torch
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
 from ..._ir import (
     FunctionSource,
     FunctionWriter,
     Index,
     Scalar,
+    Shape,
     Tensor,
     Unsupported,
     invert_permutation,
@@ -51,10 +53,16 @@ class RegionWriter:
     """Call `add_inputs`, `convert` for each node, `add_output` for each result, and then `finish`.
     `sources` has the node that holds each symbol."""
 
-    def __init__(self, shape_env: Any, sources: dict[Any, Node]) -> None:
+    def __init__(
+        self,
+        shape_env: Any,
+        sources: dict[Any, Node],
+        find_settled_races: Callable[[Node], set[str]],
+    ) -> None:
         self.b = Builder(shape_env, self.request_symbol)
         self.function = FunctionWriter(self.b)
         self.sources = sources
+        self.find_settled_races = find_settled_races
         self.values: dict[Node, Any] = {}
         # The node for each of the function's parameters.
         self.inputs: list[Node] = []
@@ -115,20 +123,23 @@ class RegionWriter:
         if node.target is operator.getitem:
             self.values[node] = args[0][args[1]]
             return
+        b.settled_races = self.find_settled_races(node)
         convert = CONVERTERS[find_functional_op(node)].convert
         try:
             inspect.signature(convert).bind(b, *args, **kwargs)
         except TypeError:
             raise Unsupported("its converter does not take these arguments") from None
         value = convert(b, *args, **kwargs)
-        if is_data_dependent(node) and isinstance(value, Tensor) and value.rank == b.result.ndim:
-            self.check_counts(value)
+        if is_data_dependent(node):
+            for part, fake in zip(tree_leaves(value), tree_leaves(b.result), strict=False):
+                if isinstance(part, Tensor) and part.rank == fake.ndim:
+                    self.check_counts(part, read_shape(fake.shape))
         self.values[node] = self.conform(value, b.result)
 
-    def check_counts(self, x: Tensor) -> None:
+    def check_counts(self, x: Tensor, shape: Shape) -> None:
         """The tracer may have assumed that a count equals a size that it knows."""
         b = self.b
-        for real, traced in zip(x.shape, b.shape, strict=True):
+        for real, traced in zip(x.shape, shape, strict=True):
             if isinstance(real, sympy.Dummy) and not b.sizes.depends_on_data(traced):
                 is_same = b.relate("eq", b.sizes.emit(real), b.sizes.emit(traced))
                 b.require(is_same, "that a count equals another size", ASSUMES)

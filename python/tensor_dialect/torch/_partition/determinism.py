@@ -1,5 +1,4 @@
-"""What is left to PyTorch because it gives the same bits in each run, where our GPU kernels may
-not.
+"""Where PyTorch gives the same bits in each run, and so our GPU kernels must too.
 
 Only scatters are in doubt: reductions and scans combine their parts in a fixed order.
 """
@@ -11,7 +10,12 @@ from .._core.graph import get_packet
 
 aten = torch.ops.aten
 # On CUDA, eager sorts the indices of these before it adds, whatever the setting.
-ALWAYS_SORTED = (aten.index_put, aten.index_put_, aten._unsafe_index_put)
+ALWAYS_SORTED = (
+    aten.index_put,
+    aten.index_put_,
+    aten._unsafe_index_put,
+    aten._embedding_bag_backward,
+)
 
 
 def is_required() -> bool:
@@ -24,10 +28,8 @@ def is_required() -> bool:
     )
 
 
-def explain_nondeterminism(node: Node, races: set[str], is_deterministic: bool) -> str | None:
-    """Why the node must be left to PyTorch, given the `Builder.races` of its conversion."""
-    if races and is_deterministic:
-        return "deterministic algorithms are on, and on a GPU our writes come in any order"
-    if "adds" in races and get_packet(node) in ALWAYS_SORTED:
-        return "PyTorch adds in a fixed order, and on a GPU we do not"
-    return None
+def find_settled_races(node: Node, is_deterministic: bool) -> set[str]:
+    """The `Builder.settled_races` for a node on a GPU."""
+    if is_deterministic:
+        return {"adds", "stores"}
+    return {"adds"} if get_packet(node) in ALWAYS_SORTED else set()

@@ -155,17 +155,19 @@ class Plan:
             return "it crosses devices"
         if self.options.inductor and self.is_for_inductor(node):
             return "Inductor does it in place, or on the host"
-        writer = RegionWriter(self.shape_env, self.sources)
+        writer = RegionWriter(self.shape_env, self.sources, self.find_settled_races)
         try:
             writer.add_inputs([x for x in node.all_input_nodes if not is_size(x)])
             writer.convert(node)
         except Unsupported as error:
             return str(error)
-        races = writer.b.races if target != "cpu" else set()
-        if reason := determinism.explain_nondeterminism(node, races, self.is_deterministic):
-            return reason
         weighs = self.options.fallback and not self.options.singleton
         return costs.weigh_node(node, target) if weighs else None
+
+    def find_settled_races(self, node: Node) -> set[str]:
+        if self.options.find_target(find_device(node)) == "cpu":
+            return set()
+        return determinism.find_settled_races(node, self.is_deterministic)
 
     @staticmethod
     def is_for_inductor(node: Node) -> bool:
@@ -264,7 +266,7 @@ class Plan:
     def write_call(self, region: Region, outputs: list[Node]) -> RegionCall:
         sized = [x.args[0] for x in outputs if x.target is aten.sym_size.int]
         inputs, converted = self.partition.find_inputs_and_nodes([*region.nodes, *sized])
-        writer = RegionWriter(self.shape_env, self.sources)
+        writer = RegionWriter(self.shape_env, self.sources, self.find_settled_races)
         writer.add_inputs(inputs)
         for node in converted:
             if not mutates(node):

@@ -12,7 +12,7 @@ aten = torch.ops.aten
 def accumulates(node: Node) -> bool:
     if get_packet(node) is aten.index_put_:
         return any(node.args[3:]) or bool(node.kwargs.get("accumulate"))
-    return get_packet(node) in (aten.index_add_, aten.scatter_add_)
+    return get_packet(node) in (aten.index_add_, aten.scatter_add_, aten.scatter_reduce_)
 
 
 def can_compile(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from . import (
     activations,
+    bags,
     copies,
     creation,
     division,
@@ -9,13 +10,16 @@ from . import (
     norms,
     pointwise,
     reductions,
+    segments,
     softmax,
+    sorting,
     statistics,
     views,
 )
 
 __all__ = [
     "activations",
+    "bags",
     "copies",
     "creation",
     "division",
@@ -23,7 +27,9 @@ __all__ = [
     "norms",
     "pointwise",
     "reductions",
+    "segments",
     "softmax",
+    "sorting",
     "statistics",
     "views",
 ]

@@ -202,13 +202,18 @@ def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = F
     return b.reshape(b.gather(at_least_1d(b, x), placed, wraps=False), b.shape)
 
 
-def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:
-    if 0 in index.shape:
-        return x
-    placed = index_elements(b, x, dim, index)
+def take_source(b: Builder, x: Tensor, index: Tensor, source: Any) -> Tensor:
+    """The part of a scatter's source that has an index."""
     values = at_least_1d(b, source) if isinstance(source, Tensor) else b.full([], source, x.dtype)
     for d, size in enumerate(index.shape if values.rank else ()):
         values = b.narrow(values, d, 0, size)
+    return values
+
+
+def put_elements(b: Builder, x: Tensor, dim: int, index: Tensor, source: Any, adds: bool) -> Tensor:
+    if 0 in index.shape:
+        return x
+    placed, values = index_elements(b, x, dim, index), take_source(b, x, index, source)
     distinct = at_least_1d(b, index).shape[x.wrap(dim)] == 1
     return put(b, x, placed, values, adds, distinct, widens=adds and not is_on_gpu(b))
 

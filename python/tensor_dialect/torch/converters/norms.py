@@ -63,7 +63,11 @@ class Norm:
             return distance * distance
 
         if centers:
-            self.mean = self.average(lambda element: element.to(self.wide), self.x)
+            # A sum that is rounded first would leave a constant row off its mean, and the scale
+            # magnifies that.
+            exact = torch.float64 if self.x.dtype == self.wide else self.wide
+            mean = self.average(lambda element: element.to(exact), self.x)
+            self.mean = self.b.cast(mean, self.wide)
         squares = sum_rows(self.b, self.dims, square, self.x, self.mean)
         self.scale = self.invert(squares, count(self.x, self.dims), eps)
 

@@ -78,15 +78,20 @@ def all_(b: Builder, x: Tensor, dims: Dims = None, keepdim: bool = False) -> Ten
     return reduce_truth(b, x, dims, needs_all=True)
 
 
+def find_ends(dtype: torch.dtype) -> tuple[Any, Any]:
+    """Its lowest value, and its highest."""
+    if dtype.is_floating_point:
+        return -math.inf, math.inf
+    return (
+        (False, True) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    )
+
+
 def find_extreme(b: Builder, x: Tensor, dims: Dims, is_largest: bool) -> Tensor:
     check_arithmetic(x.dtype)
     for dim in find_dims(x, dims):
         b.require_at_most(1, x.shape[dim], "an element to take the extreme of")
-    ends: tuple[Any, Any] = (-math.inf, math.inf)
-    if x.dtype == torch.bool:
-        ends = (False, True)
-    elif not x.dtype.is_floating_point:
-        ends = (torch.iinfo(x.dtype).min, torch.iinfo(x.dtype).max)
+    ends = find_ends(x.dtype)
     combine = Scalar.maximum if is_largest else Scalar.minimum
     return b.cast(
         reduce(b, b.cast(x, widen(x.dtype)), dims, ends[not is_largest], combine), x.dtype

@@ -1,9 +1,9 @@
 //===- RowsPlan.h - How tiles and parts divide the rows ---------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_ROWSPLAN_H
-#define TENSORDIALECT_LIB_CODEGEN_CPU_ROWSPLAN_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H
 
-#include "Codegen/CPU/Sweep.h"
+#include "Codegen/CPU/Loops/Sweep.h"
 
 namespace mlir::td::cpu {
 
@@ -70,4 +70,4 @@ private:
 
 } // namespace mlir::td::cpu
 
-#endif // TENSORDIALECT_LIB_CODEGEN_CPU_ROWSPLAN_H
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H

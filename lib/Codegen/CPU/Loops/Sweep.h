@@ -1,7 +1,7 @@
 //===- Sweep.h - The innermost loop of the row schedules --------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
-#define TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SWEEP_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SWEEP_H
 
 #include "Codegen/CPU/Builder/TaskBuilder.h"
 #include "Codegen/Patterns/RowStages.h"
@@ -75,4 +75,4 @@ Val loadLanes(TaskBuilder &task, const Combiner &total, Ptr place);
 
 } // namespace mlir::td::cpu
 
-#endif // TENSORDIALECT_LIB_CODEGEN_CPU_SWEEP_H
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SWEEP_H

@@ -1,7 +1,8 @@
 //===- Row.cpp - The innermost loop, in vectors ---------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -68,7 +69,15 @@ struct RowEmitter {
     return kSmallVectorBytes / bytes;
   }
   int64_t getLanes() const {
-    return std::max(kVectorBytes / nest.getMaxBytes(), getFewLanes());
+    // Each vector runs a loop of the body again, and fetches its rows anew.
+    int64_t bytes =
+        nest.extents.back().getConstant().value_or(0) * nest.getMaxBytes();
+    int64_t vectors =
+        body.contains<scf::ForOp>()
+            ? std::clamp<int64_t>(
+                  llvm::bit_floor<uint64_t>(bytes / kVectorBytes), 1, 4)
+            : 1;
+    return std::max(vectors * kVectorBytes / nest.getMaxBytes(), getFewLanes());
   }
 
   void scalar(Val at) const {

@@ -1,6 +1,6 @@
 //===- Interleaved.cpp - A row of pixels ----------------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
 using namespace mlir;
 using namespace mlir::td;

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

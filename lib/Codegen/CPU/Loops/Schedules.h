@@ -1,7 +1,7 @@
 //===- Schedules.h - The schedules of the CPU -------------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_SCHEDULES_H
-#define TENSORDIALECT_LIB_CODEGEN_CPU_SCHEDULES_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SCHEDULES_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SCHEDULES_H
 
 #include "Codegen/CPU/Builder/TaskBuilder.h"
 #include "Codegen/Patterns/Accumulation.h"
@@ -64,4 +64,4 @@ void scheduleWriter(CpuHostBuilder &host, const Writer &writer);
 
 } // namespace mlir::td::cpu
 
-#endif // TENSORDIALECT_LIB_CODEGEN_CPU_SCHEDULES_H
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_SCHEDULES_H

@@ -1,8 +1,8 @@
 //===- RowsPlan.cpp - How tiles and parts divide the rows -----------------===//
 
-#include "Codegen/CPU/RowsPlan.h"
+#include "Codegen/CPU/Loops/RowsPlan.h"
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
 using namespace mlir;

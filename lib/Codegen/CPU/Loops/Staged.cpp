@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
 using namespace mlir;
 using namespace mlir::td;

@@ -1,6 +1,6 @@
 //===- Sweep.cpp - The innermost loop of the row schedules ----------------===//
 
-#include "Codegen/CPU/Sweep.h"
+#include "Codegen/CPU/Loops/Sweep.h"
 
 using namespace mlir;
 using namespace mlir::td;

@@ -15,9 +15,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
-#include "Codegen/CPU/RowsPlan.h"
+#include "Codegen/CPU/Loops/RowsPlan.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

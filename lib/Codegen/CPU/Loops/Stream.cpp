@@ -1,6 +1,6 @@
 //===- Stream.cpp - Rows, one after the other -----------------------------===//
 
-#include "Codegen/CPU/Schedules.h"
+#include "Codegen/CPU/Loops/Schedules.h"
 
 using namespace mlir;
 using namespace mlir::td;

@@ -1,0 +1,19 @@
+//===- Routing.h - Sorts, and scatters on all threads -----------*- C++ -*-===//
+
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H
+
+#include "Codegen/CPU/Loops/Schedules.h"
+#include "Codegen/Patterns/Update.h"
+#include "Codegen/Sorts/Sort.h"
+
+namespace mlir::td::cpu {
+
+Candidate getSort(CpuHostBuilder &host, const Sort &sort);
+/// The candidates for a scatter whose points that may collide are many.
+void addSharedScatters(CpuHostBuilder &host, const Computation &scatter,
+                       SmallVectorImpl<Candidate> &candidates);
+
+} // namespace mlir::td::cpu
+
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H

@@ -1,0 +1,170 @@
+"""Ragged rows, and reductions by an index or by offsets."""
+
+import math
+from typing import Any
+
+import torch
+
+from ..._ir import Scalar, Size, Tensor, Unsupported
+from .._core.registry import converter
+from .._lowering.builder import Builder
+from .._lowering.dtypes import widen
+from .division import divide_down
+from .indexing import at_least_1d, check_index, check_rows, index_elements, index_rows, take_source
+from .pointwise import is_on_gpu
+from .reductions import find_ends
+from .sorting import as_signed
+
+aten = torch.ops.aten
+COMBINERS = {
+    **dict.fromkeys(("sum", "add", "mean"), "sum"),
+    **dict.fromkeys(("prod", "multiply"), "product"),
+    **dict.fromkeys(("amax", "max"), "max"),
+    **dict.fromkeys(("amin", "min"), "min"),
+}
+COMBINE = {
+    "sum": Scalar.__add__,
+    "product": Scalar.__mul__,
+    "max": Scalar.maximum,
+    "min": Scalar.minimum,
+}
+
+
+def find_combiner(reduce: str) -> str:
+    if reduce not in COMBINERS:
+        raise Unsupported(f"it reduces by {reduce!r}")
+    return COMBINERS[reduce]
+
+
+def find_identity(combiner: str, dtype: torch.dtype) -> Any:
+    least, most = find_ends(dtype)
+    return {"sum": 0, "product": 1, "max": least, "min": most}[combiner]
+
+
+def has_no_size(repeats: Any, output_size: Any = None) -> bool:
+    return output_size is None
+
+
+@converter(aten.repeat_interleave.Tensor, moves=True, data_dependent=has_no_size)
+def repeat_interleave(b: Builder, repeats: Tensor, output_size: Size | None = None) -> Tensor:
+    if repeats.rank != 1:
+        raise Unsupported("its repeats are not a list")
+    return b.cast(b.repeat_interleave(check_index(repeats), output_size), b.dtype)
+
+
+def reduce_into(
+    b: Builder,
+    x: Tensor,
+    placed: dict[int, Tensor],
+    values: Tensor,
+    reduce: str,
+    include_self: bool,
+    widens: bool = False,
+) -> Tensor:
+    """With `widens`, 16-bit floats are combined in f32, and rounded once."""
+    if values.dtype != x.dtype or x.dtype == torch.bool:
+        raise Unsupported("its values are of another dtype, or bools")
+    combiner = find_combiner(reduce)
+    totals = at_least_1d(b, x)
+    if combiner in ("max", "min"):
+        totals = as_signed(b, totals)
+    elif widens:
+        totals = b.cast(totals, widen(x.dtype))
+    if not include_self:
+        identity = b.full([], find_identity(combiner, totals.dtype), totals.dtype)
+        totals = b.scatter(totals, placed, identity, wraps=False)
+    totals = b.scatter(totals, placed, b.cast(values, totals.dtype), combiner, wraps=False)
+    totals = b.cast(totals, x.dtype)
+    if reduce == "mean":
+        start, one = (
+            b.full(totals.shape, int(include_self), torch.int64),
+            b.full([], 1, torch.int64),
+        )
+        counts = b.scatter(start, placed, one, accumulate=True, wraps=False)
+
+        def divide(total: Scalar, count: Scalar) -> Scalar:
+            count = count.maximum(1)
+            if not total.element.is_float:
+                return divide_down(total.to(count.dtype), count).to(x.dtype)
+            return (total.to(widen(x.dtype)) / count).to(x.dtype)
+
+        totals = b.map(divide, totals, counts)
+    return b.reshape(totals, x.shape)
+
+
+@converter(aten.scatter_reduce.two, aten.scatter.reduce, aten.scatter.value_reduce, moves=True)
+def scatter_reduce(
+    b: Builder,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Any,
+    reduce: str,
+    include_self: bool = True,
+) -> Tensor:
+    if 0 in index.shape:
+        return x
+    placed, values = index_elements(b, x, dim, index), take_source(b, x, index, source)
+    return reduce_into(b, x, placed, values, reduce, include_self, widens=not is_on_gpu(b))
+
+
+@converter(aten.index_reduce, moves=True)
+def index_reduce(
+    b: Builder,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    rows: Tensor,
+    reduce: str,
+    include_self: bool = True,
+) -> Tensor:
+    placed, rows = index_rows(b, x, dim, index), check_rows(b, x, dim, index, rows)
+    return reduce_into(b, x, placed, rows, reduce, include_self)
+
+
+def find_lengths(b: Builder, offsets: Tensor) -> Tensor:
+    count = offsets.shape[0] - 1
+    starts, ends = (b.narrow_unchecked(offsets, 0, first, count) for first in (0, 1))
+    return b.map(Scalar.__sub__, ends, starts)
+
+
+def as_column(b: Builder, x: Tensor, rank: int) -> Tensor:
+    return b.reshape(x, x.shape + (1,) * (rank - 1))
+
+
+@converter(aten.segment_reduce, moves=True)
+def segment_reduce(
+    b: Builder,
+    x: Tensor,
+    reduce: str,
+    lengths: Tensor | None = None,
+    indices: Tensor | None = None,
+    offsets: Tensor | None = None,
+    axis: int = 0,
+    unsafe: bool = False,
+    initial: Any = None,
+) -> Tensor:
+    given = lengths if offsets is None else offsets
+    if given is None or indices is not None or given.rank != 1 or x.wrap(axis) != 0:
+        raise Unsupported("its segments are not of the first dimension")
+    if not x.dtype.is_floating_point:
+        raise Unsupported(f"it reduces {x.dtype}")
+    ends = b.cast(check_index(given), torch.int64)
+    if offsets is None:
+        ends = b.pad(b.cumsum(ends, 0), [1], [0], 0)
+    last = b.narrow(ends, 0, ends.shape[0] - 1, 1)
+    combiner = find_combiner(reduce)
+
+    def finish(total: Scalar, count: Scalar, end: Scalar) -> Scalar:
+        if offsets is None and not unsafe:
+            b.require(end.compare("eq", b.number(x.shape[0], end.dtype)), "lengths of all rows")
+        total = total.to(widen(x.dtype))
+        if initial is not None:
+            total = COMBINE[combiner](total, b.coerce(initial, total.dtype))
+        if reduce == "mean":
+            total = (count > 0).choose(total / count, math.nan if initial is None else total)
+        return total.to(x.dtype)
+
+    totals = b.segment_reduce(b.cast(x, widen(x.dtype)), ends, combiner)
+    counts, last = (as_column(b, y, x.rank) for y in (find_lengths(b, ends), last))
+    return b.map(finish, totals, counts, last)

@@ -1,0 +1,154 @@
+"""Ragged rows, and reductions by an index or by offsets."""
+
+import machine
+import pytest
+import tensor_dialect as td
+import torch
+import torch.nn.functional as F
+from oracle import assert_same, compiled, device_of, duplicate
+from workloads import WORKLOADS
+
+pytestmark = pytest.mark.usefixtures("without_replay")
+
+
+def exported(function, arguments, target, **options):
+    examples = duplicate(arguments, device_of(target))
+    return td.torch.export(function, examples, target=target, fallback=False, **options)
+
+
+def whole(*shape):
+    """Their sums and small products are exact in any order."""
+    return torch.randint(-2, 3, shape).float()
+
+
+def repeat_rows(x, counts):
+    return x.repeat_interleave(counts, 0) * 2, torch.repeat_interleave(counts.int())
+
+
+def test_repeats_of_any_skew(target):
+    ours = exported(repeat_rows, (whole(5, 8), torch.arange(5)), target, dynamic=True)
+    for counts in ([0, 0], [3, 0, 0, 1], [0, 5000, 0], [1] * 300, [0] * 200 + [64, 64, 1, 0]):
+        assert_same(ours, repeat_rows, [whole(len(counts), 8), torch.tensor(counts)], target)
+
+
+@pytest.mark.parametrize(
+    ("counts", "size", "cause"),
+    [([2, -1], None, "negative"), ([2, 2], 5, "size"), ([2**62, 2**62], None, "too large")],
+)
+def test_bad_counts(counts, size, cause, target):
+    def function(counts):
+        return torch.repeat_interleave(counts, output_size=size)
+
+    counts = torch.tensor(counts)
+    with pytest.raises(td.Error, match=cause):
+        td.compile(exported(function, (counts,), target).mlir, target)(counts)
+
+
+def test_a_total_shares_its_wait_with_a_count():
+    def function(x, counts):
+        return x[x > 0], x.repeat_interleave(counts)
+
+    found = td.torch.explain(function, whole(9), torch.arange(9), target="cuda", fallback=False)
+    assert found.host_waits == 1
+
+
+REDUCTIONS = ["sum", "mean", "amax", "amin", "prod"]
+
+
+@pytest.mark.parametrize("reduce", REDUCTIONS)
+def test_scatter_reduce(reduce, target):
+    def function(x, index, values):
+        rows = index[:, :1].expand_as(values)
+        return (
+            x.scatter_reduce(0, rows, values, reduce, include_self=False),
+            x.T.scatter_reduce(1, index.T, values.T, reduce),
+            x[:, 0].scatter_reduce(0, index[:, 0].sort().values, values[:, 0], reduce),
+        )
+
+    dtype = [torch.float32, torch.int32, torch.float16, torch.uint8, torch.float64][
+        (REDUCTIONS.index(reduce) + (target != "cpu")) % 5
+    ]
+    arguments = (
+        whole(30, 5).abs().to(dtype),
+        torch.randint(28, (70, 5)),
+        whole(70, 5).abs().to(dtype),
+    )
+    assert_same(exported(function, arguments, target), function, arguments, target, exact=False)
+
+
+def test_a_nan_wins_a_scattered_extreme(target):
+    def function(x, index, values):
+        return x.index_reduce(0, index, values, "amax"), x.scatter_reduce_(0, index, values, "amin")
+
+    arguments = whole(3), torch.tensor([0, 0, 0, 1]), torch.tensor([1, torch.nan, 2, 3])
+    assert_same(exported(function, arguments, target), function, arguments, target)
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+def test_large_scatters_keep_their_order_on_any_threads(threads):
+    def function(index, rows):
+        zeros = rows.new_zeros(1000, 8)
+        return zeros.index_add(0, index, rows), zeros.index_copy(0, index, rows), index.bincount()
+
+    arguments = torch.randint(1000, (50_000,)), torch.randn(50_000, 8)
+    expected = function(*arguments)
+    torch.set_num_threads(threads)
+    torch.testing.assert_close(
+        exported(function, arguments, "cpu")(*arguments), expected, atol=0, rtol=0
+    )
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "prod"])
+def test_segment_reduce(reduce, target):
+    def function(x, lengths):
+        offsets = F.pad(lengths.cumsum(0), (1, 0))
+        return (
+            torch.segment_reduce(x, reduce, lengths=lengths),
+            torch.segment_reduce(x[:, 0], reduce, offsets=offsets[1:], initial=2),
+        )
+
+    arguments = whole(30, 19), torch.tensor([3, 0, 20, 1, 6, 0])
+    ours = exported(function, arguments, target, dynamic=reduce == "sum")
+    assert_same(ours, function, arguments, target)
+
+
+def differentiate(function, arguments):
+    leaves = [x.clone().requires_grad_(x.is_floating_point()) for x in arguments]
+    y = function(*leaves)
+    y = y[0] if isinstance(y, tuple) else y
+    y.backward(torch.linspace(-1, 2, y.numel(), device=y.device).view(y.shape).to(y.dtype))
+    return y, [x.grad for x in leaves if x.requires_grad]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "sum", "padding_idx": 2},
+        {"mode": "mean", "padding_idx": 2},
+        {"mode": "max"},
+        {"mode": "mean", "include_last_offset": True},
+    ],
+    ids=str,
+)
+def test_bags_and_their_gradients(options, target):
+    def function(table, indices, offsets, weights):
+        weights = weights if options["mode"] == "sum" else None
+        return F.embedding_bag(indices, table, offsets, per_sample_weights=weights, **options)
+
+    arguments = torch.randn(6, 20), torch.randint(6, (40,)), torch.tensor([0, 0, 9, 10, 40])
+    arguments = duplicate((*arguments, torch.randn(40)), device_of(target))
+    ours = compiled(function, target)
+    torch.testing.assert_close(differentiate(ours, arguments), differentiate(function, arguments))
+
+
+@pytest.mark.parametrize(
+    "name",
+    "moe_permute moe_unpermute moe_router top_k_logits jagged_to_padded edge_softmax embedding_bags".split(),
+)
+@pytest.mark.parametrize("target", machine.fast_targets())
+def test_gradients_of_the_workloads(name, target):
+    function = WORKLOADS[name].fn
+    arguments = [x.float() if x.is_floating_point() else x for x in WORKLOADS[name].make(False)]
+    arguments = duplicate(arguments, device_of(target))
+    ours = compiled(function, target)
+    torch.testing.assert_close(differentiate(ours, arguments), differentiate(function, arguments))
