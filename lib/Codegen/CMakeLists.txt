@@ -7,6 +7,7 @@ td_add_library(TDCodegen
   Linalg/Passes.cpp
   Linalg/Sorts.cpp
   Linalg/ToLinalg.cpp
+  Loops/LaneKinds.cpp
   Loops/LoopNest.cpp
   Loops/Operand.cpp
   Loops/Payload.cpp
@@ -47,6 +48,7 @@ td_add_library(TDToCPU
   CPU/Loops/Stream.cpp
   CPU/Loops/Sweep.cpp
   CPU/Loops/Write.cpp
+  CPU/Routing/Runs.cpp
   CPU/Routing/SharedScatters.cpp
   CPU/Routing/SortTasks.cpp
   LINK TDCodegen)

@@ -148,7 +148,7 @@ func.func @f(%x: memref<9xi64>, %y: memref<9xi64>, %i: index) {
 // -----
 
 func.func @f(%x: memref<9xi64>) {
-  // expected-error @+1 {{needs one store, or one atomic addition}}
+  // expected-error @+1 {{needs one store, or one atomic combination}}
   tdk.scatter ins(%x : memref<9xi64>) distinct [] [affine_map<(i) -> (i)>] {
   ^bb0(%e: i64):
     tdk.yield

@@ -66,3 +66,67 @@ def test_a_check_on_the_count_stops_the_kernels(tmp_path, target, mode, rows):
     x = np.ones((rows, 6), np.float32)
     error = fail(tmp_path, body, [x, 0], *mode, target=target, result="?xf32")
     assert f"addf: the operands of this op differ in size: [{x.size}] and [5]" in error
+
+
+COUNTS = """%v = arith.index_cast %n : index to i64
+%first = arith.constant 0 : index
+%rows = tensor.dim %x, %first : !x
+%c = tensor.splat %v[%rows] : !r
+"""
+REPEAT = "%t = td.total %c {} : !r\n%r = td.repeat_interleave %c size %t : !r -> !r"
+FEWER = "%d = td.slice %c dim 0 [1, 9, 1] : !r -> !r\n"
+
+
+@pytest.mark.parametrize(
+    ("op", "n", "message"),
+    [
+        # sort.C3
+        ("%s, %r = td.sort %c dim 0 take %n : !r -> !r, !r", 5, "cannot skip 0 and take 5 of 4"),
+        # sort.C4
+        (
+            "%w = td.expand %one [%n] : tensor<1xi64> -> !r\n"
+            "%s, %r = td.sort %w dim 0 : !r -> !r, !r",
+            2**31,
+            "a row of 2147483648 elements is above the limit",
+        ),
+        # searchsorted.C2
+        (
+            "%y = td.slice %x dim 0 [0, %n, 1] : !x -> !x\n"
+            "%p = td.searchsorted %y, %x : !x, !x -> tensor<?x?xi64>\n"
+            "%r = td.reshape auto %p [-1] : tensor<?x?xi64> -> !r",
+            2,
+            "the sorted sizes [2, 6] are neither of one row",
+        ),
+        # bincount.C2
+        (FEWER + "%r = td.bincount %c weights %d : !r, !r -> !r", 1, "differ in size"),
+        # bincount.C4
+        ("%r = td.bincount %c : !r -> !r", -1, "a bin is negative"),
+        ("%r = td.bincount %c : !r -> !r", 2**63 - 1, "or too large"),
+        # total.C2
+        (REPEAT.format(""), -1, "total: the count -1 is negative"),
+        (REPEAT.format(""), 2**62, "or too large"),
+        # total.C3
+        (REPEAT.format("capacity %n"), -1, "total: the size -1 is negative"),
+        # total.C4
+        (REPEAT.format("capacity %n"), 2, "capacity"),
+        # repeat_interleave.C2
+        ("%r = td.repeat_interleave %c size %n : !r -> !r", -1, "the size -1 is negative"),
+        # repeat_interleave.C3
+        ("%r = td.repeat_interleave %c size %n : !r -> !r", 2, "add up to 8, but the size is 2"),
+        # repeat_interleave.C4
+        ("%r = td.repeat_interleave %c size %rows : !r -> !r", -2, "the count -2 is negative"),
+        # segment_reduce.C3
+        (
+            "%d = td.slice %c dim 0 [0, %n, 1] : !r -> !r\n"
+            "%r = td.segment_reduce sum %c by %d : !r, !r -> !r",
+            0,
+            "needs at least one offset",
+        ),
+        # segment_reduce.C4
+        ("%r = td.segment_reduce sum %c by %c : !r, !r -> !r", 5, "offsets 5 and 5 do not ascend"),
+        ("%r = td.segment_reduce sum %c by %c : !r, !r -> !r", -1, "offsets -1 and -1 do not"),
+    ],
+)
+def test_bad_ranks_counts_and_offsets(tmp_path, target, op, n, message):
+    body = COUNTS + "%one = tensor.splat %v : tensor<1xi64>\n" + op
+    assert message in fail(tmp_path, body, [X, n], target=target, result="?xi64")

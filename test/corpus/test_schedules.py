@@ -75,6 +75,16 @@ def select(p):
     return p.masked_select(p.random([9000]), p.argument(random_array([9000], "i1", 0.5)))
 
 
+def top_k(p):
+    values, order = p.sort(whole_numbers(p, [5, 70]), 1, descending=True, skip=2, take=9)
+    p.output(order)
+    return values
+
+
+def repeat(p):
+    return p.gather(p.random([40]), [p.repeat_interleave(whole_numbers(p, [40]))], [0])
+
+
 CASES = [
     *(("gpu-sim", name, tile) for name in ("stream", "stream_repeating", "stream_scalar")),
     ("gpu-sim", "stream_elements:loads=16", tile),
@@ -99,6 +109,12 @@ CASES = [
     ("cpu", "scatter:piece_bytes=64", scatter_rows),
     *(("cpu", "in_order", build) for build in (scatter_rows, short_sums)),
     ("cpu", "select:ranks=8", select),
+    *(("gpu-sim", name, top_k) for name in ("rank_in_warp", "sort_in_block", "rank_by_digits")),
+    *((target, "sort", top_k) for target in ("gpu-sim", "cpu")),
+    *((target, "scatter_private", short_sums) for target in ("gpu-sim", "cpu")),
+    *(("gpu-sim", "scatter_runs:steps=2", build) for build in (scatter_rows, short_sums)),
+    *(("cpu", "scatter_owned", build) for build in (scatter_rows, short_sums)),
+    ("cpu", "stream_runs", repeat),
 ]
 
 

@@ -9,6 +9,7 @@ from program import NUMPY_TYPES
 from upstream_ops import MISSING_IN_NUMPY
 
 torch.set_num_threads(1)
+REDUCTIONS = {"sum": "sum", "product": "prod", "max": "amax", "min": "amin"}
 
 
 @dataclass
@@ -134,6 +135,11 @@ def gather(op, x, *indices):
 
 def scatter(op, x, values, *indices):
     subscript, data = to_subscript(op, x, indices), clone(op, x).data
+    if op.has("combiner"):
+        places = torch.ops.aten.index(torch.arange(data.numel()).view(data.shape), subscript)
+        written = values.data.expand(places.shape).flatten()
+        data.view(-1).scatter_reduce_(0, places.flatten(), written, REDUCTIONS[op.word("combiner")])
+        return new(data, x.element)
     return new(
         torch.ops.aten.index_put(data, subscript, values.data, op.has("accumulate")), x.element
     )
@@ -145,6 +151,57 @@ def cumsum(op, x):
 
 def cumprod(op, x):
     return new(x.data.cumprod(op.number("dim"), dtype=x.data.dtype), x.element)
+
+
+def sort(op, x, *operands):
+    dim, (skip, take) = op.number("dim"), op.optional(operands)
+    first = int(skip or 0)
+    count = x.shape[dim] - first if take is None else int(take)
+    found = x.data.sort(dim=dim, descending=op.has("descending"), stable=True)
+    values, order = (y.narrow(dim, first, count).clone() for y in found)
+    return [new(values, x.element), new(order, "i64")]
+
+
+def searchsorted(op, rows, values):
+    pair = ((y.data.int() if y.element == "i1" else y.data).contiguous() for y in (rows, values))
+    return new(torch.searchsorted(*pair, right=op.has("right")), "i64")
+
+
+def unique(op, x):
+    """PyTorch keeps any one of two zeros."""
+    flat = x.data.flatten()
+    flat, order = (
+        (flat, torch.arange(len(flat))) if op.has("consecutive") else flat.sort(stable=True)
+    )
+    _, runs, counts = flat.unique_consecutive(return_inverse=True, return_counts=True)
+    inverse = torch.empty_like(runs).scatter(0, order, runs).view(x.shape)
+    return [
+        new(flat[counts.cumsum(0) - counts], x.element),
+        new(inverse, "i64"),
+        new(counts, "i64"),
+    ]
+
+
+def bincount(op, x, at_least):
+    return new(x.data.bincount(minlength=int(at_least)), "i64")
+
+
+def total(op, x, at_least):
+    return np.int64(max(int(x.data.sum()), at_least))
+
+
+def repeat_interleave(op, x, size):
+    return new(torch.repeat_interleave(x.data.long()), "i64")
+
+
+def segment_reduce(op, x, offsets):
+    """Its own takes no integers."""
+    ends, combiner, limits = offsets.data.long(), op.word("combiner"), torch.iinfo(x.data.dtype)
+    start = {"sum": 0, "product": 1, "max": limits.min, "min": limits.max}[combiner]
+    rows = x.data[ends[0] : ends[-1]]
+    index = torch.repeat_interleave(ends.diff()).view(-1, *[1] * (rows.ndim - 1)).expand_as(rows)
+    totals = rows.new_full([len(ends) - 1, *rows.shape[1:]], start)
+    return new(totals.scatter_reduce(0, index, rows, REDUCTIONS[combiner]), x.element)
 
 
 def metadata(op, x):

@@ -53,6 +53,16 @@ class Op:
         found = re.search(rf"\b{name} = array<i\d+:?([^>]*)>", self.details)
         return [int(number) for number in found[1].split(",") if number]
 
+    def word(self, name):
+        """The case of an enumeration, or None."""
+        found = re.search(rf"#td<{name} (\w+)>", self.details)
+        return found and found[1]
+
+    def optional(self, operands):
+        """Each operand after the first, or None in its place."""
+        rest = iter(operands)
+        return [next(rest) if size else None for size in self.numbers("operandSegmentSizes")[1:]]
+
     def mixed(self, name, operands):
         """The constants of a list, and the next of `operands` in each gap."""
         return [int(next(operands)) if n == DYNAMIC else n for n in self.numbers(name)]

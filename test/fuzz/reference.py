@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from evaluation import ConstraintError, Failure
-from indexing import MAGNITUDE_BITS, SUM_TYPES
+from indexing import COMBINERS, MAGNITUDE_BITS, SUM_TYPES
 from numpy.lib.stride_tricks import as_strided
+from routing import find_order, find_runs, reduce_segments, search
 from upstream_ops import UndefinedError, check_size
 
 
@@ -226,8 +227,8 @@ def scatter(op, x, values, *indices):
     places = find_indexed(op, result, indices)
     require(broadcast("scatter.C9", places.shape, values.shape) == places.shape, "scatter.C9")
     written = np.broadcast_to(read(values), places.shape)
-    if op.has("accumulate"):
-        np.add.at(result.storage, places, written)
+    if op.has("accumulate") or op.has("combiner"):
+        COMBINERS[op.word("combiner") or "sum"].at(result.storage, places, written)
     elif np.unique(places).size < places.size:
         raise UndefinedError("an index repeats")
     else:
@@ -243,6 +244,60 @@ def cumsum(op, x):
 def cumprod(op, x):
     products = np.cumprod(read(x), op.number("dim"), SUM_TYPES.get(x.element, x.storage.dtype))
     return fresh(products.astype(x.storage.dtype), x.element)
+
+
+def sort(op, x, *operands):
+    dim, (skip, take) = op.number("dim"), op.optional(operands)
+    first = int(skip or 0)
+    count = x.shape[dim] - first if take is None else int(take)
+    require(0 <= first <= first + count <= x.shape[dim], "sort.C3")
+    order = find_order(read(x), dim, op.has("descending")).take(np.arange(count) + first, dim)
+    return [fresh(np.take_along_axis(read(x), order, dim), x.element), fresh(order, "i64")]
+
+
+def searchsorted(op, rows, values):
+    require(len(rows.shape) == 1 or rows.shape[:-1] == values.shape[:-1], "searchsorted.C2")
+    return fresh(search(read(rows), read(values), op.has("right")), "i64")
+
+
+def unique(op, x):
+    values, inverse, counts = find_runs(read(x), op.has("consecutive"))
+    return [fresh(values, x.element), fresh(inverse, "i64"), fresh(counts, "i64")]
+
+
+def read_counts(x, label):
+    """The sizes that they give must be small enough to interpret."""
+    counts = read(x).astype(np.int64)
+    if (counts < 0).any():
+        raise UndefinedError(label)
+    check_size([counts.max(initial=0)])
+    return counts
+
+
+def bincount(op, x, at_least):
+    """Without weights."""
+    return fresh(np.bincount(read_counts(x, "bincount.C4"), minlength=at_least), "i64")
+
+
+def total(op, x, *operands):
+    at_least, _ = op.optional(operands)
+    return np.int64(max(read_counts(x, "total.C2").sum(), at_least or 0))
+
+
+def repeat_interleave(op, x, size):
+    counts = read_counts(x, "repeat_interleave.C4")
+    if counts.sum() != size:
+        raise UndefinedError("repeat_interleave.C3")
+    check_size([size])
+    return fresh(np.arange(counts.size).repeat(counts), "i64")
+
+
+def segment_reduce(op, x, offsets):
+    require(offsets.shape[0] > 0, "segment_reduce.C3")
+    ends = read(offsets).astype(np.int64)
+    if (np.diff(ends, prepend=0, append=x.shape[0]) < 0).any():
+        raise UndefinedError("segment_reduce.C4")
+    return fresh(reduce_segments(read(x), ends, op.word("combiner")), x.element)
 
 
 def metadata(op, x):

@@ -51,6 +51,10 @@ ROW_SCHEDULES = [
     "rows_grouped:part_elements=1,rows_turning:part_elements=1:runs=64:stack_bytes=1024",
 ]
 SELECTION_SCHEDULES = ["", "select_single_pass", "select:ranks=8:count_bytes=16:gather_bytes=64"]
+ROUTE_SCHEDULES = [
+    *("", "sort,scatter_private", "rank_by_digits,scatter_owned", "", "rank_in_warp,stream_runs"),
+    *("scatter_runs:steps=2,stream", ""),
+]
 VARIATIONS = 4
 UPSTREAM_TENSOR_OP = re.compile(r'"linalg\.|"(arith|tensor)\.(?!dim|cast|constant)(.*tensor<|pad)')
 
@@ -74,7 +78,7 @@ def draw(seed, targets, is_nested=False):
     passes = [name for name in rng.sample(PASSES, len(PASSES)) if rng.random() < 0.5]
     passes = [name + rng.choice(FUSIONS) * (name == "td-fuse") for name in passes]
     mode = rng.choices(["optimized", "passes", "bounded", "other layouts"], [9, 7, 3, 1])[0]
-    lists = MAP_SCHEDULES, SUM_SCHEDULES, ROW_SCHEDULES, SELECTION_SCHEDULES
+    lists = MAP_SCHEDULES, SUM_SCHEDULES, ROW_SCHEDULES, SELECTION_SCHEDULES, ROUTE_SCHEDULES
     schedules = tuple(filter(None, (names[seed % len(names)] for names in lists)))
     return Case(recipe.draw(seed), tuple(passes), tuple(targets), mode, seed, is_nested, schedules)
 

@@ -57,8 +57,8 @@ BINARY = {
 CASTS = ["extsi", "extf", "trunci", "truncf", "sitofp", "index_cast", "index_castui"]
 ORDERS = [np.less, np.less_equal, np.greater, np.greater_equal]
 # By the number of the predicate.
-INTEGER_TESTS = [np.equal, np.not_equal, *ORDERS]
-FLOAT_TESTS = {2: np.greater, 4: np.less}
+INTEGER_TESTS = [np.equal, np.not_equal, *ORDERS, lambda a, b: a.view("u8") < b.view("u8")]
+FLOAT_TESTS = {2: np.greater, 4: np.less, 13: np.not_equal}
 
 
 def parse_element(text, dtype):
@@ -130,6 +130,8 @@ def run_body(op, arguments, outer, indices=()):
         require(all(isinstance(x, np.ndarray | np.generic) for x in operands), "a scalar failed")
         if inner.name == "linalg.index":
             values[inner.results[0]] = indices[inner.number("dim")]
+        elif inner.name == "cf.assert":
+            require(np.all(operands[0]), "an assertion fails")
         elif inner.results:
             values[inner.results[0]] = arithmetic(inner, operands)
     return operands[0]

@@ -4,9 +4,10 @@ import math
 import random
 
 import numpy as np
-from indexing import is_set, subscript
+from indexing import COMBINERS, is_set, subscript
 from program import NUMPY_TYPES, Program, Tensor, random_array, with_strides
 from recipe import FLOATS, INTEGERS
+from routing import COMPARABLE
 
 MAX_ELEMENTS = 400_000
 MAX_RANK = 6
@@ -48,6 +49,7 @@ class Generator:
 
     def take(self, name, x):
         lists = [self.p.parameters, self.p.inputs, self.p.declarations, self.p.lines]
+        lists += [self.p.results, self.p.result_attributes]
         lengths = list(map(len, lists))
         y = getattr(self, name)(x)
         shape = [max(size, 1) for size in y.array.shape] if y else []
@@ -340,6 +342,7 @@ class Generator:
             return None
         # Only a sum is the same whichever of two equal indices comes first.
         accumulate = x.element in INTEGERS and self.rng.random() < 0.8
+        accumulate = accumulate and self.rng.choice([True, True, *COMBINERS])
         indices, dims = self.indices(x, lambda: [9 if accumulate else 1])
         shape = x.array[subscript(x, indices, dims)].shape
         values = self.p.random(self.broadcast(shape), x.element)
@@ -356,6 +359,72 @@ class Generator:
             x = self.p.convert("arith.sitofp", x, self.rng.choice(FLOATS))
         with np.errstate(all="ignore"):
             return self.p.cumsum(x, dim)
+
+    def sort(self, x):
+        if x.element not in COMPARABLE or x.array.ndim == 0:
+            return None
+        rng, dim = self.rng, self.rng.randrange(x.array.ndim)
+        length = x.array.shape[dim]
+        skip = rng.choice([None, None, None, rng.randint(0, length)])
+        rest = length - (skip or 0)
+        take = rng.choice([None, None, min(rest, rng.choice([1, 5, 40])), rng.randint(0, rest)])
+        values, order = self.p.sort(x, dim, rng.random() < 0.5, skip, take)
+        use = rng.choice(["values", "order", "both", "gather", "ranks"])
+        if use == "both":
+            self.p.output(order)
+        elif use == "gather" and x.array.ndim == 1 and x.array.size:
+            return self.p.gather(rng.choice([x, self.p.random([length])]), [order], [0])
+        elif use == "ranks":
+            return self.p.sort(order, dim)[1]
+        return order if use == "order" else values
+
+    def search(self, x):
+        if x.element not in COMPARABLE:
+            return None
+        leading = x.array.shape[:-1] if self.rng.random() < 0.4 else ()
+        rows = self.p.random([*leading, self.rng.choice([0, 1, 2, 7, 8, 30])], x.element)
+        if self.rng.random() < 0.7:
+            rows = self.p.sort(rows, len(leading))[0]
+        return self.p.searchsorted(rows, x, self.rng.random() < 0.5)
+
+    def unique(self, x):
+        if x.element not in COMPARABLE:
+            return None
+        first, second = self.rng.sample(self.p.unique(x, self.rng.random() < 0.3), 2)
+        if self.rng.random() < 0.5:
+            self.p.output(second)
+        return first
+
+    def numbers(self, count, most):
+        """Many of them are 0."""
+        rng = np.random.default_rng(self.rng.randrange(2**32))
+        element = self.rng.choice(["i64", "i64", "i32"] + ["i8"] * (most < 128))
+        values = rng.integers(most + 1, size=count) * (rng.random(count) < 0.7)
+        return values.astype(NUMPY_TYPES[element]), element
+
+    def bincount(self, x):
+        most = self.rng.choice([3, 100, 6000])
+        bins = self.p.argument(*self.numbers(x.array.size, most))
+        if self.rng.random() < 0.3:
+            self.p.output(self.p.sort(bins, 0)[1])
+        return self.p.bincount(bins, most + 1)
+
+    def repeat(self, x):
+        if x.array.ndim == 0 or x.array.size == 0:
+            return None
+        dim, most = self.rng.randrange(x.array.ndim), self.rng.choice([2, 20, 1500])
+        counts, element = self.numbers(x.array.shape[dim], most)
+        if x.array.size * most > 2 * MAX_ELEMENTS or not counts.any():
+            return None
+        rows = self.p.repeat_interleave(self.p.argument(counts, element))
+        return self.rng.choice([rows, *[self.p.gather(x, [rows], [dim])] * 2])
+
+    def segments(self, x):
+        if x.element not in INTEGERS or x.array.ndim == 0:
+            return None
+        offsets, element = self.numbers(self.rng.choice([1, 2, 9, 70]), len(x.array))
+        offsets = self.p.argument(np.sort(offsets), element)
+        return self.p.segment_reduce(x, offsets, self.rng.choice(list(COMBINERS)))
 
 
 def generate(recipe):

@@ -4,6 +4,7 @@ import numpy as np
 
 # The bits that tell such a number from zero; the one left out is the sign.
 MAGNITUDE_BITS = {"f8E4M3FN": 0x7F, "f8E5M2": 0x7F, "bf16": 0x7FFF}
+COMBINERS = {"sum": np.add, "product": np.multiply, "max": np.maximum, "min": np.minimum}
 SUM_TYPES = {"f16": np.float32, "f32": np.float64}
 
 
@@ -66,13 +67,15 @@ class Indexing:
         return self._fresh(text, array, x.element, None if is_static else [None] * array.ndim)
 
     def scatter(self, x, indices, dims, values, accumulate=False):
+        """`accumulate` may be a combiner too."""
         array = x.array.copy()
+        how = "accumulate " if accumulate is True else f"reduce {accumulate} " if accumulate else ""
         if accumulate:
-            np.add.at(array, subscript(x, indices, dims), values.array)
+            COMBINERS.get(accumulate, np.add).at(array, subscript(x, indices, dims), values.array)
         else:
             array[subscript(x, indices, dims)] = values.array
         text = (
-            f"td.scatter {'accumulate ' * accumulate}{values.name} into {x.name}[{names(*indices)}]"
+            f"td.scatter {how}{values.name} into {x.name}[{names(*indices)}]"
             f" {spell_dims(dims, indices)} : {values.type} into {types(x, *indices)} -> {{type}}"
         )
         return self._fresh(text, array, x.element, x.sizes)

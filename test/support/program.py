@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from indexing import Indexing, is_set, listed
 from numpy.lib.stride_tricks import as_strided
+from routing import Routing
 from upstream import Upstream
 
 # The types that NumPy lacks travel as their bits.
@@ -97,7 +98,7 @@ class Tensor:
         return f"tensor<{sizes}{self.element}>"
 
 
-class Program(Indexing, Upstream):
+class Program(Indexing, Routing, Upstream):
     """With `dynamic`, every size in a type is `?`; if it is "batch", only the first."""
 
     def __init__(self, dynamic=False):

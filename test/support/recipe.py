@@ -17,6 +17,7 @@ COMPUTATIONS = ["add", "convert"] * 3 + ["roll", "concat", "pad", "insert", "red
 COMPUTATIONS += ["arithmetic", "where", "generic"] * 2 + ["constant", "window"] + ["center"] * 4
 SELECTIONS = ["select"] * 5 + ["gather", "cumsum"] * 3 + ["masked_scatter", "scatter"] * 2
 SELECTIONS += ["count"]
+ROUTES = ["sort"] * 6 + ["search", "unique", "repeat", "segments"] * 2 + ["bincount"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def draw(seed):
     rng = random.Random(seed)
     arguments = [draw_argument(rng) for _ in range(rng.choice([1, 1, 2]))]
     names = MOVES + COMPUTATIONS * (rng.random() < 0.6) + SELECTIONS * (rng.random() < 0.6)
+    names += ROUTES * (seed % 4 == 3)
     steps = []
     for _ in range(rng.randrange(2, 12)):
         known = len(arguments) + len(steps)

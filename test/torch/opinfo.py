@@ -29,6 +29,9 @@ REACHED_AS = {
     "log_sigmoid_forward": "nn.functional.logsigmoid",
     **{name: f"nn.functional.{name}" for name in ACTIVATIONS},
     "zero": "zero_",
+    "_unique2": "unique",
+    "_embedding_bag": "nn.functional.embedding_bag",
+    "segment_reduce": "_segment_reduce",
     "_softmax": "softmax",
     "_log_softmax": "log_softmax",
     "_safe_softmax": "torch.ops.aten._safe_softmax.default",
@@ -46,6 +49,8 @@ REACHED_AS = {
 # OpInfo has no samples for these; the other tests reach them.
 WITHOUT_SAMPLES = {
     *("alias", "detach", "lift_fresh", "lift_fresh_copy", "_reshape_alias"),
+    *("_unique", "_embedding_bag_forward_only", "_embedding_bag_backward"),
+    "_embedding_bag_per_sample_weights_backward",
     *("_unsafe_index", "_unsafe_index_put", "unsafe_split_with_sizes"),
     *(f"{name}_backward" for name in ("select", "slice", "sigmoid", "tanh", "log_sigmoid")),
     *(f"{name}_backward" for name in (*ACTIVATIONS, "_prelu_kernel")),

@@ -195,12 +195,35 @@ ROWS += read(
     F.batch_norm({x}, {x}.new_ones({x}.shape[1]), {x}.new_ones({x}.shape[1])) if sums({x})
     """,
 )
+ROUTES = read(
+    "computes",
+    """
+    {x}.sort(dim={d}, stable=True).values; {x}.argsort(dim={d}, descending={flag}, stable=True)
+    {x}.topk({k}, {d}, {flag}).values if has_one_zero({x})
+    {x}.kthvalue(1, {d}, {flag}).values if has_one_zero({x})
+    torch.bucketize({x}, {y}.flatten().sort().values, right={flag})
+    torch.searchsorted({x}.sort().values, {w}); {x}.float().histc(5, -2, 3)
+    {x}.repeat_interleave({i} * 0 + 2, 0, output_size=2 * len({i}))
+    """
+    + each(
+        "{x}.scatter_reduce({d}, {gu}, {w}, '@', include_self={flag}) if has_one_zero({x}) and has_one_zero({w}) and sums({x}) and sums({w})",
+        "sum prod amax amin",
+    ),
+)
+ROUTES += read(
+    "computes",
+    """
+    {x}.unique() if has_one_zero({x}); {x}.unique_consecutive(return_counts=True)[1]
+    {x}.unique(return_inverse=True)[1] if has_one_zero({x}); {u}.bincount(minlength=3)
+    torch.repeat_interleave({u})
+    """,
+    counts=True,
+)
 # PyTorch runs these between the regions.
 FOREIGN = read(
     "computes",
     """
-    {x}.sort(dim={d}, stable=True).values; {x}.cummax({d}).values;
-    {x}.topk(1, {d}).values if has_one_zero({x}); {x}.rot90(1, ({d}, {e})); {x}.diag_embed()
+    {x}.cummax({d}).values; {x}.rot90(1, ({d}, {e})); {x}.diag_embed()
     {x} @ {w}.mT if adds_exactly({x}, {w}); F.max_pool2d({x}, 1); {x}.nan_to_num()
     F.interpolate({x}, scale_factor=2.0); F.softshrink({x}); {x}.copysign({y})
     {x}.diagonal_scatter({w}.diagonal(0, {d}, {e}), 0, {d}, {e})
@@ -233,6 +256,7 @@ FAMILIES = [
     (SELECTIONS, 1),
     (REDUCTIONS, 2),
     (ROWS, 3),
+    (ROUTES, 2),
     (FOREIGN, 1),
     (WRITES, 6),
 ]

@@ -55,31 +55,44 @@ IN_ANY_ORDER = {
 }
 
 
-def find_reasons(function, target):
-    found = td.torch.explain(function, *make_arguments(), target=target, singleton=True)
-    return [fallback.reason for fallback in found.fallbacks]
+def sorts(function, target):
+    found = td.torch.explain(function, *make_arguments(), target=target, fallback=False)
+    return any("td.sort" in region.mlir for region in found.regions)
 
 
 @pytest.mark.parametrize("name", RACES)
-def test_a_race_is_left_to_pytorch_on_request(name):
-    assert find_reasons(RACES[name], "cuda") == []
+def test_a_race_is_sorted_on_request(name):
+    assert not sorts(RACES[name], "cuda")
     for warn_only in (False, True):
         with deterministic(warn_only=warn_only):
-            (reason,) = find_reasons(RACES[name], "cuda")
-            assert "deterministic algorithms are on" in reason
-            assert find_reasons(RACES[name], "cpu") == []
+            assert sorts(RACES[name], "cuda")
+            assert not sorts(RACES[name], "cpu")
 
 
-def test_an_accumulating_index_put_is_always_left_to_pytorch(gpu):
-    assert find_reasons(accumulate, "cpu") == []
-    assert "fixed order" in find_reasons(accumulate, gpu)[0]
-    assert_same(compiled(accumulate, gpu, fallback=True), accumulate, make_arguments(), gpu)
+@pytest.mark.usefixtures("without_replay")
+@pytest.mark.parametrize("name", RACES)
+def test_a_sorted_scatter_keeps_the_order_of_the_rows(name, gpu):
+    """A sum of its rows is added to an element once."""
+    x, i, rows = make_arguments()
+    arguments = duplicate((x * 0, i, rows), device_of(gpu))
+    with deterministic():
+        found = td.torch.export(RACES[name], arguments, target=gpu, fallback=False)(*arguments)
+    assert torch.equal(found.cpu(), RACES[name](x * 0, i, rows))
+
+
+def test_an_accumulating_index_put_is_always_sorted(gpu):
+    def function(x, i, rows):
+        return x.T.index_put((i % 4 - 2, i), rows[:, 0].sign(), accumulate=True).round()
+
+    assert not sorts(accumulate, "cpu")
+    assert sorts(accumulate, gpu)
+    assert_same(compiled(function, gpu), function, make_arguments(), gpu)
 
 
 @pytest.mark.parametrize("name", IN_ANY_ORDER)
-def test_what_has_no_race_stays_ours(name):
+def test_what_has_no_race_is_not_sorted(name):
     with deterministic():
-        assert find_reasons(IN_ANY_ORDER[name], "cuda") == []
+        assert not sorts(IN_ANY_ORDER[name], "cuda")
 
 
 @pytest.mark.usefixtures("own_table")
@@ -91,9 +104,9 @@ def test_a_users_converter_is_held_to_the_rule():
     def function(x, i, rows):
         return x[:, 0].put(i, rows[:, 0])
 
-    assert find_reasons(function, "cuda") == []
+    assert not sorts(function, "cuda")
     with deterministic():
-        assert "deterministic algorithms are on" in find_reasons(function, "cuda")[0]
+        assert sorts(function, "cuda")
 
 
 def test_code_from_before_the_request_is_not_reused(gpu, ran):
@@ -108,10 +121,9 @@ def test_code_from_before_the_request_is_not_reused(gpu, ran):
         for _ in range(2):
             ran.clear()
             ours(*examples)
-            assert len(ran) == 1
             with deterministic():
-                assert_same(ours, index_add, arguments, gpu)
-            assert len(ran) == 1
+                ours(*examples)
+            assert ["td.sort" in call.source.text for call in ran] == [False, True]
 
 
 def test_a_backward_pass_follows_its_forward_pass(gpu, ran):
@@ -125,8 +137,8 @@ def test_a_backward_pass_follows_its_forward_pass(gpu, ran):
         with deterministic(enabled):
             result = ours(x)
         result.backward(torch.ones_like(result))
-        scatters.append(sum("td.scatter" in call.source.text for call in ran))
-    assert scatters == [1, 0]
+        scatters.append(sum("td.sort" in call.source.text for call in ran))
+    assert scatters == [0, 1]
 
 
 def test_sums_keep_their_order_after_many_calls(target):

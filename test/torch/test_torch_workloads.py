@@ -4,9 +4,23 @@ import torch
 from oracle import assert_same, compiled
 from workloads import WORKLOADS
 
-KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5, "repetition_penalty": 2}
+KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5}
+# The launches of a pass over digits count once.
+ROUTES = {
+    "moe_permute": (6, 1),
+    "moe_unpermute": (3, 0),
+    "moe_router": (3, 0),
+    "top_k_logits": (5, 0),
+    "page_indices": (5, 1),
+    "jagged_to_padded": (2, 0),
+    "unique_ids": (9, 1),
+    "bucket_counts": (3, 1),
+    "edge_softmax": (8, 0),
+    "embedding_bags": (1, 0),
+}
 # Their exponentials and roots differ in the last place.
 INEXACT = {"score_threshold_decode", "add_rms_norm", "channels_last_norm", "masked_softmax"}
+INEXACT |= {"moe_router", "edge_softmax"}
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
@@ -19,7 +33,17 @@ def test_results(name, dynamic, target):
     assert_same(ours, workload.fn, workload.make(False), target, exact)
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", ROUTES)
+def test_kernels_and_waits_of_routes(name):
+    workload = WORKLOADS[name]
+    arguments = workload.make(True)
+    found = td.torch.explain(workload.fn, *arguments, target="cuda", fallback=False)
+    assert (len(found.regions), found.kernels, found.host_waits) == (1, *ROUTES[name])
+    options = {"target": "cuda", "fallback": False, "bounded": True, "capacity": 2**25}
+    assert td.torch.explain(workload.fn, *arguments, **options).host_waits == 0
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name not in ROUTES])
 def test_kernels_and_waits_at_full_size(name):
     workload = WORKLOADS[name]
     with torch.device("meta"):

@@ -10,6 +10,9 @@ namespace mlir::td {
 
 /// On a load or a store whose indices are known to be within its memref.
 inline constexpr StringLiteral kInBounds = "abi.in_bounds";
+/// On the branch that finds the row of a `td.repeat_interleave`: it searches
+/// the ends of the rows for a place.
+inline constexpr StringLiteral kRepeat = "abi.repeat";
 /// On an allocation that holds a result: the result's number, and then each of
 /// its sizes, or -1 minus the dimension of the allocation that has that size.
 inline constexpr StringLiteral kResult = "abi.result";

@@ -163,3 +163,17 @@ Val KernelBuilder::linearize(ArrayRef<Val> coordinates, ArrayRef<Expr> strides,
       sum = sum + coordinate.to(64) * get(stride * scale);
   return sum;
 }
+
+Vals KernelBuilder::mapLanes(ArrayRef<Val> vectors, int64_t lanes,
+                             function_ref<Vals(Vals)> body) {
+  SmallVector<Vals> byResult;
+  for (int64_t index : llvm::seq(lanes)) {
+    Vals results = body(llvm::map_to_vector(
+        vectors, [&](Val all) { return lane(all, index); }));
+    byResult.resize(results.size());
+    for (auto [list, value] : llvm::zip_equal(byResult, results))
+      list.push_back(value);
+  }
+  return llvm::map_to_vector(byResult,
+                             [&](const Vals &list) { return pack(list); });
+}

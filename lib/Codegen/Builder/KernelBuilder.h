@@ -59,6 +59,11 @@ public:
   virtual int64_t getLoadAlignment(const Buffer &buffer) const {
     return buffer.getAlignment();
   }
+  /// The vectors of what `body` gives for each lane of the `vectors`.
+  virtual Vals mapLanes(ArrayRef<Val> vectors, int64_t lanes,
+                        function_ref<Vals(Vals)> body);
+  /// How many steps ahead a loop should prefetch what it gathers; or 0.
+  virtual int64_t getPrefetchSteps() const { return 0; }
   /// Neighbours in `buffer`, at any alignment. `mask` may be null.
   virtual Val loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                               Value mask) = 0;

@@ -27,7 +27,7 @@ static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
   for (const Computation &map : maps)
     host.emitChosen(map.op, {getStaged(host, map, isLarge),
                              getInterleaved(host, map, isLarge),
-                             getStream(host, map, isLarge),
+                             getRuns(host, map), getStream(host, map, isLarge),
                              getStridedStream(host, map)});
 }
 

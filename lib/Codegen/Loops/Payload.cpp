@@ -247,17 +247,7 @@ Vals Payload::emit(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
                    int64_t lanes, bool keepConditions) const {
   if (lanes == 0 || isVectorizable())
     return emitOps(kernel, rawInputs, lanes, keepConditions);
-  SmallVector<Vals> byResult(results.size());
-  for (int64_t lane : llvm::seq(lanes)) {
-    Vals scalars;
-    for (Val input : rawInputs)
-      scalars.push_back(kernel.lane(input, lane));
-    for (auto [list, value] :
-         llvm::zip_equal(byResult, emitOps(kernel, scalars, 0, keepConditions)))
-      list.push_back(value);
-  }
-  Vals vectors;
-  for (const Vals &list : byResult)
-    vectors.push_back(kernel.pack(list));
-  return vectors;
+  return kernel.KernelBuilder::mapLanes(rawInputs, lanes, [&](Vals scalars) {
+    return emitOps(kernel, scalars, 0, keepConditions);
+  });
 }

@@ -78,7 +78,10 @@ public:
 
   /// Tells the body how its inputs change along a row. Branches on uniform
   /// values, and loads at consecutive ones, can then work on whole vectors too.
-  void setSteps(ArrayRef<LaneKind> steps, HostBuilder &host);
+  /// With `mayGuess`, or after a search, other index arithmetic is taken to
+  /// keep the lanes together, which each vector then tests.
+  void setSteps(ArrayRef<LaneKind> steps, HostBuilder &host,
+                bool mayGuess = false);
   bool isVectorizableInRow() const { return kinds || isVectorizable(); }
   /// As `emit`, for lanes that lie in one row. The first is never off in
   /// `mask`.
@@ -95,6 +98,8 @@ private:
   llvm::MapVector<Value, size_t> twins;
   /// Set if `setSteps` has made a difference. Missing values are uniform.
   std::optional<DenseMap<Value, LaneKind>> kinds;
+  /// The ops whose kinds hold only if a test for each vector says so.
+  DenseSet<Operation *> guesses;
 };
 
 } // namespace mlir::td

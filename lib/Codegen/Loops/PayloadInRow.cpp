@@ -16,122 +16,6 @@ using namespace mlir;
 using namespace mlir::td;
 using LaneKinds = DenseMap<Value, LaneKind>;
 
-/// Whether the ops in the regions of `op` take only uniform values.
-static bool isAllUniform(Operation *op, const LaneKinds &kinds) {
-  auto test = [&](Operation *nested) {
-    return WalkResult(success(
-        nested == op || llvm::all_of(nested->getOperands(), [&](Value operand) {
-          return kinds.lookup(operand) == LaneKind::Uniform;
-        })));
-  };
-  return !op->walk(test).wasInterrupted();
-}
-
-static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host);
-
-/// All lanes take the same steps. What it carries is uniform if all of it is.
-static bool classifyLoop(scf::ForOp loop, LaneKinds &kinds, HostBuilder &host) {
-  auto isUniform = [&](Value value) {
-    return kinds.lookup(value) == LaneKind::Uniform;
-  };
-  if (!llvm::all_of(
-          loop->getOperands().take_front(loop.getNumControlOperands()),
-          isUniform))
-    return false;
-  LaneKind kind =
-      llvm::all_of(loop.getInitArgs(), isUniform) && isAllUniform(loop, kinds)
-          ? LaneKind::Uniform
-          : LaneKind::Varying;
-  for (auto [carried, result] :
-       llvm::zip_equal(loop.getRegionIterArgs(), loop.getResults()))
-    kinds[carried] = kinds[result] = kind;
-  return loop.getNumResults() != 0 &&
-         llvm::all_of(loop.getResultTypes(),
-                      [](Type type) { return type.isIntOrIndexOrFloat(); }) &&
-         llvm::all_of(*loop.getBody(), [&](Operation &nested) {
-           return classify(&nested, kinds, host);
-         });
-}
-
-/// Records the kinds of the results of `op`. Fails if it needs a lane at a
-/// time.
-static bool classify(Operation *op, LaneKinds &kinds, HostBuilder &host) {
-  auto count = [&](LaneKind kind) {
-    return llvm::count_if(op->getOperands(), [&](Value operand) {
-      return kinds.lookup(operand) == kind;
-    });
-  };
-  auto give = [&](LaneKind kind) {
-    for (Value result : op->getResults())
-      kinds[result] = kind;
-    return kind == LaneKind::Uniform ||
-           llvm::all_of(op->getResultTypes(),
-                        [](Type type) { return type.isIntOrIndexOrFloat(); });
-  };
-  bool isUniform = count(LaneKind::Uniform) == op->getNumOperands();
-  bool advances =
-      count(LaneKind::Consecutive) == 1 && count(LaneKind::Varying) == 0;
-
-  if (isa<scf::YieldOp>(op))
-    return true;
-  // What a check reports must be uniform, so that it serves the whole row.
-  if (auto check = dyn_cast<tdk::CheckOp>(op))
-    return llvm::all_of(check.getValues(), [&](Value value) {
-      return kinds.lookup(value) == LaneKind::Uniform;
-    });
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return classifyLoop(loop, kinds, host);
-  if (isa<scf::IfOp>(op)) {
-    for (Region &region : op->getRegions())
-      for (Operation &nested : region.getOps())
-        if (!classify(&nested, kinds, host))
-          return false;
-    if (op->getNumResults() == 0)
-      return isUniform;
-    return isUniform && op->getNumResults() == 1 &&
-           give(isAllUniform(op, kinds) ? LaneKind::Uniform
-                                        : LaneKind::Varying);
-  }
-  if (Value memref = getAccessedBuffer(op)) {
-    Exprs strides = host.getBuffer(memref).layout.strides;
-    int64_t moving = 0;
-    for (auto [index, stride] : llvm::zip_equal(
-             op->getOperands().take_back(strides.size()), strides)) {
-      if (kinds.lookup(index) == LaneKind::Uniform)
-        continue;
-      if (++moving > 1 || kinds.lookup(index) == LaneKind::Varying ||
-          stride != 1)
-        return false;
-    }
-    if (!isa<memref::LoadOp>(op))
-      return moving == 1 && getElementTypeOrSelf(memref).isIntOrIndexOrFloat();
-    return give(moving == 0 ? LaneKind::Uniform : LaneKind::Varying);
-  }
-  if (op->getNumRegions() != 0 || !isMemoryEffectFree(op))
-    return false;
-  if (isUniform)
-    return give(LaneKind::Uniform);
-  if (advances && isa<arith::AddIOp>(op) &&
-      op->getResult(0).getType().isIndex())
-    return give(LaneKind::Consecutive);
-  return isLanewise(op) && give(LaneKind::Varying);
-}
-
-void Payload::setSteps(ArrayRef<LaneKind> steps, HostBuilder &host) {
-  if (isVectorizable())
-    return;
-  LaneKinds found;
-  for (auto [input, step] : llvm::zip_equal(inputs, steps))
-    found[input] = step;
-  auto isNumber = [](Value value) {
-    return value.getType().isIntOrIndexOrFloat();
-  };
-  if (llvm::all_of(inputs, isNumber) && llvm::all_of(results, isNumber) &&
-      llvm::all_of(ops,
-                   [&](Operation *op) { return classify(op, found, host); }))
-    kinds = std::move(found);
-}
-
 namespace {
 /// A value that is not varying is held as its first lane.
 struct RowPayload {
@@ -148,10 +32,9 @@ struct RowPayload {
       return value;
     if (kind == LaneKind::Uniform)
       return kernel.splat(value, lanes);
-    return fromRaw(kernel,
-                   kernel.splat(kernel.fromIndex(value), lanes) +
-                       kernel.iota(lanes),
-                   original.getType());
+    return fromRaw(
+        kernel, kernel.splat(toRaw(kernel, value), lanes) + kernel.iota(lanes),
+        original.getType());
   }
 
   void emitAccess(Operation *op) {
@@ -179,6 +62,54 @@ struct RowPayload {
     return kernel.wrap(getVector(block->getTerminator()->getOperand(0)));
   }
 
+  /// The rows that `step` will gather. It may be past the loop's end, since the
+  /// next point tends to go on there.
+  void prefetch(scf::ForOp loop, Val step) {
+    constexpr int64_t kLineBytes = 64;
+    IRMapping ahead;
+    ahead.map(loop.getInductionVar(), Value(step));
+    auto find = [&](Value value) {
+      return loop.isDefinedOutsideOfLoop(value) ? values.lookupOrNull(value)
+                                                : ahead.lookupOrNull(value);
+    };
+    bool isIndirect = false;
+    for (Operation &op : loop.getBody()->without_terminator()) {
+      auto load = dyn_cast<memref::LoadOp>(op);
+      ValueRange operands = op.getOperands().drop_front(load ? 1 : 0);
+      if (!(load || isLanewise(&op)) ||
+          !llvm::all_of(operands, [&](Value value) {
+            return kinds.lookup(value) != LaneKind::Varying && find(value);
+          }))
+        continue;
+      for (Value operand : operands)
+        ahead.map(operand, find(operand));
+      bool isVarying = kinds.lookup(op.getResult(0)) == LaneKind::Varying;
+      if (!load) {
+        if (!isVarying)
+          kernel.clone(op, ahead);
+        continue;
+      }
+      Buffer buffer = kernel.host.getBuffer(load.getMemref());
+      Vals indices;
+      for (auto [index, size] : llvm::zip_equal(operands, buffer.layout.sizes))
+        indices.push_back(
+            kernel.fromIndex(find(index)).min(kernel.get(size - 1)).max(0));
+      Ptr first = kernel.getElement(buffer, indices);
+      if (!isVarying)
+        ahead.map(
+            load.getResult(),
+            fromRaw(
+                kernel,
+                first.load(kernel.getIntegerType(8 * buffer.elementBytes), 1),
+                load.getType()));
+      else if (isIndirect)
+        for (int64_t line = 0; line < lanes * buffer.elementBytes;
+             line += kLineBytes)
+          (first + line).prefetch();
+      isIndirect |= !isVarying;
+    }
+  }
+
   void emitLoop(scf::ForOp loop) {
     auto getVectors = [&](ValueRange originals) {
       return llvm::map_to_vector(originals, [&](Value value) {
@@ -193,6 +124,8 @@ struct RowPayload {
           values.map(loop.getInductionVar(), Value(index));
           values.map(loop.getRegionIterArgs(),
                      SmallVector<Value>(carried.begin(), carried.end()));
+          if (int64_t steps = kernel.getPrefetchSteps())
+            prefetch(loop, index + steps);
           emitEffects(loop.getRegion());
           return getVectors(loop.getYieldedValues());
         });
@@ -216,6 +149,30 @@ struct RowPayload {
                     return values.lookup(value);
                   }));
     });
+  }
+
+  /// Whether `op`, which has run for the first lane, does what was assumed of
+  /// it for all.
+  Val confirm(Operation *op) {
+    Val first = toRaw(kernel, values.lookup(op->getOperand(0)));
+    if (isa<scf::IfOp, arith::SelectOp>(op))
+      return first.differs(0);
+    // Neither end has wrapped, and the op is monotonic between them.
+    Val last = first + (lanes - 1);
+    IRMapping atEnd;
+    atEnd.map(op->getOperand(0),
+              fromRaw(kernel, last, op->getOperand(0).getType()));
+    atEnd.map(op->getOperand(1), values.lookup(op->getOperand(1)));
+    Val other = toRaw(kernel, kernel.clone(*op, atEnd)->getResult(0));
+    return ((first ^ last) > -1) &
+           other.equals(toRaw(kernel, values.lookup(op->getResult(0))));
+  }
+
+  bool hasVectors(Operation *op) const {
+    return llvm::any_of(
+        llvm::concat<const Value>(SmallVector<Value>(op->getOperands()),
+                                  SmallVector<Value>(op->getResults())),
+        [&](Value value) { return kinds.lookup(value) == LaneKind::Varying; });
   }
 
   void emit(Operation *op) {
@@ -269,10 +226,39 @@ Vals Payload::emitRow(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
       row.values.map(value,
                      fromRaw(kernel, kernel.capture(toRaw(kernel.host, value)),
                              value.getType()));
-  for (Operation *op : ops)
+  auto finish = [&](ArrayRef<Operation *> rest) {
+    for (Operation *op : rest)
+      row.emit(op);
+    Vals vectors;
+    for (Value result : results)
+      vectors.push_back(toRaw(kernel, row.getVector(result)));
+    return vectors;
+  };
+  if (guesses.empty())
+    return finish(ops);
+
+  // The first lane's own ops are right whatever the others do.
+  SmallVector<Operation *> wide;
+  Val holds = kernel.test(1);
+  for (Operation *op : ops) {
+    if (row.hasVectors(op) ||
+        (op->getNumRegions() != 0 && op->getNumResults() == 0)) {
+      wide.push_back(op);
+      continue;
+    }
     row.emit(op);
-  Vals vectors;
-  for (Value result : results)
-    vectors.push_back(toRaw(kernel, row.getVector(result)));
-  return vectors;
+    if (guesses.contains(op))
+      holds = holds & row.confirm(op);
+  }
+  return kernel.chooseAll(
+      holds, [&] { return finish(wide); },
+      [&] {
+        // A lane that is off repeats the first.
+        Vals safe(rawInputs);
+        for (Val &all : mask ? MutableArrayRef(safe) : MutableArrayRef<Val>())
+          all = kernel.wrap(mask).select(all, all.like(kernel.lane(all, 0)));
+        return kernel.mapLanes(safe, lanes, [&](Vals scalars) {
+          return emitOps(kernel, scalars, 0, /*keepConditions=*/false);
+        });
+      });
 }

@@ -92,6 +92,8 @@ static constexpr Parameters<1> kCpuPrivate = {
     {{"target_bytes", 1 << 20, 1024, 1 << 28}}};
 /// The rows that a thread follows down its column.
 static constexpr Parameters<1> kRuns = {{{"steps", 8, 1, 16}}};
+/// In longer runs, nearly every vector has one row anyway.
+static constexpr Parameters<1> kRepeats = {{{"longest_mean", 512, 1, 1 << 30}}};
 /// Each reads all the indices.
 static constexpr Parameters<1> kOwned = {{{"owners", 16, 1, 256}}};
 
@@ -102,7 +104,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 44> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 45> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -160,6 +162,8 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "stream",
        "contiguous rows, and a computation that works on vectors",
        "the rows fill vectors", kCpuStream},
+      {Cpu, "stream_runs", "a repeat_interleave along the row",
+       "the runs are short", kRepeats},
       {Cpu, "stream_strided", "", ""},
       {Cpu, "interleaved", kPixels, "", kCpuInterleaved},
       {Cpu, "staged",

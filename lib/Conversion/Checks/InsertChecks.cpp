@@ -154,7 +154,8 @@ static bool needsAccessCheck(Operation *op) {
   if (!accesses || op->hasAttr(kInBounds))
     return false;
   // A scatter's indices are within bounds.
-  return isa<memref::LoadOp>(op) || !op->getParentOfType<tdk::ScatterOp>();
+  return isa<memref::LoadOp>(op) || !(op->getParentOfType<tdk::ScatterOp>() ||
+                                      op->getParentOfType<tdk::RowsOp>());
 }
 
 /// A kernel has addresses and no memrefs, so the host reads their sizes.

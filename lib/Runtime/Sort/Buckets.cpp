@@ -9,6 +9,7 @@
 
 #include "Runtime/Sort/Chunks.h"
 #include "Runtime/Sort/Sort.h"
+#include "Runtime/Sort/Tally.h"
 
 #include <optional>
 
@@ -31,9 +32,11 @@ class Partition {
     /// The rank of its first key, and that key's place in the list.
     int64_t rank, start, count = 0;
   };
+  /// Each distinct key in order, with its count.
+  using Runs = std::vector<std::pair<Key, int64_t>>;
   struct Part {
     Range<Key> range;
-    bool ascends = true, isLossy = false, matches = true;
+    bool ascends = true, isLossy = false, isTallied = true;
   };
 
 public:
@@ -58,6 +61,12 @@ public:
         return emitUnchanged();
       known = all.range;
     }
+    if (!Item::kHasPosition && !given &&
+        Tally<Key>().add(sample.data(), std::ssize(sample))) {
+      Runs runs = tally();
+      if (isLossy || !runs.empty())
+        return !isLossy && emitRuns(runs);
+    }
     Range<Key> guess =
         known.value_or(Keys<Key>::measure(sample.data(), std::ssize(sample)));
     bins = Bins<Key>::cover(
@@ -67,13 +76,13 @@ public:
     if (!counters)
       return true;
     counts = static_cast<uint32_t *>(counters.get());
-    if (!Item::kHasPosition)
-      guessKeys(sample);
+
     Part all = countBins();
     if (lacksPositions(all))
       return false;
-    if (!soleKeys.empty() && all.matches)
-      return emitCounted();
+    if (!Item::kHasPosition && bins.shift == 0 &&
+        getCount(0) + getCount(bins.count - 1) == 0)
+      return emitRuns(listBins());
     planBuckets();
     Storage storage = list ? Storage() : workers.allocate(kept * sizeof(Item));
     list = list ? list : static_cast<Item *>(storage.get());
@@ -91,7 +100,7 @@ public:
   Bins<Key> bins = {};
   /// By part and bin.
   uint32_t *counts = nullptr;
-  std::vector<Key> soleKeys = {};
+
   std::vector<Bucket> buckets = {};
   std::vector<uint16_t> bucketOfBin = {};
   int64_t kept = 0;
@@ -133,7 +142,7 @@ private:
     for (const Part &part : found) {
       all.ascends &= part.ascends && all.range.most <= part.range.least;
       all.isLossy |= part.isLossy;
-      all.matches &= part.matches;
+      all.isTallied &= part.isTallied;
       all.range.add(part.range);
     }
     return all;
@@ -157,20 +166,29 @@ private:
     });
   }
 
-  /// If each bin has only one key, the counts say all.
-  void guessKeys(const std::vector<Key> &sample) {
-    // No key of a bin but the second is equal to this one.
-    soleKeys.assign(bins.count, bins.first);
-    if (bins.shift == 0) {
-      for (uint32_t bin = 1; bin + 1 < bins.count; ++bin)
-        soleKeys[bin] += bin - 1;
-      return;
-    }
-    size_t repeats = 0;
-    for (Key key : sample)
-      repeats += std::exchange(soleKeys[bins.find(key)], key) == key ? 1 : 0;
-    if (2 * repeats <= sample.size())
-      soleKeys.clear();
+  /// None if there are too many distinct keys.
+  Runs tally() {
+    std::vector<Tally<Key>> tallies(parts);
+    Part all =
+        read([&](Part &found, int64_t part, int64_t, int64_t count, Key *keys) {
+          found.isTallied = found.isTallied && tallies[part].add(keys, count);
+        });
+    isLossy = all.isLossy;
+    for (int64_t part = 1; part < parts; ++part)
+      all.isTallied = all.isTallied && tallies[0].add(tallies[part]);
+    Runs runs;
+    if (all.isTallied)
+      tallies[0].forEach(
+          [&](Key key, int64_t count) { runs.emplace_back(key, count); });
+    return runs;
+  }
+
+  /// For bins of one key each.
+  Runs listBins() const {
+    Runs runs;
+    for (uint32_t bin = 1; bin + 1 < bins.count; ++bin)
+      runs.emplace_back(bins.first + bin - 1, getCount(bin));
+    return runs;
   }
 
   Part countBins() const {
@@ -182,21 +200,9 @@ private:
       ChunkOf<uint32_t> places;
       found.range.add(Keys<Key>::measure(keys, count));
       Keys<Key>::classify(keys, count, bins, places.data());
-      if (soleKeys.empty() || !found.matches) {
 #pragma GCC unroll 4
-        for (int64_t index = 0; index < count; ++index)
-          ++own[places[index]];
-        return;
-      }
-      const Key *expected = soleKeys.data();
-      Key differences = 0;
-#pragma GCC unroll 4
-      for (int64_t index = 0; index < count; ++index) {
-        uint32_t bin = places[index];
-        differences |= keys[index] ^ expected[bin];
-        ++own[bin];
-      }
-      found.matches = differences == 0;
+      for (int64_t index = 0; index < count; ++index)
+        ++own[places[index]];
     });
   }
 
@@ -239,13 +245,13 @@ private:
     });
   }
 
-  bool emitCounted() const {
-    return emit([this](Consumer<Key> &consumer, int64_t first, int64_t last) {
-      for (int64_t bin = 0, end = 0; first < last; ++bin) {
-        end += getCount(bin);
-        int64_t count = std::max<int64_t>(std::min(end, last) - first, 0);
-        consumer.add(
-            count, [key = soleKeys[bin]](int64_t) { return Plain<Key>{key}; });
+  bool emitRuns(const Runs &runs) const {
+    return emit([&](Consumer<Key> &consumer, int64_t first, int64_t last) {
+      int64_t end = 0;
+      for (auto [key, length] : runs) {
+        int64_t count =
+            std::max<int64_t>(std::min(end += length, last) - first, 0);
+        consumer.add(count, [key](int64_t) { return Plain<Key>{key}; });
         first += count;
       }
     });

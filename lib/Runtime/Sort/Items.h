@@ -77,7 +77,7 @@ public:
     int bits = range.getHighBit() - range.getLowBit();
     int enough = std::min((scale + 5 + widest - 1) / widest, kMostPasses - 1);
     int passes = (bits + widest - 1) / widest;
-    if (passes > enough + (sizeof(Key) == 4 ? 2 : 1) || passes > kMostPasses)
+    if (passes > enough)
       bits = (passes = enough) * widest;
     Digits digits{range.least, range.getHighBit() - bits,
                   (bits + passes - 1) / passes};

@@ -46,10 +46,18 @@ struct Lanes {
 template <typename Key>
 Range<Key> Keys<Key>::measure(const Key *keys, int64_t count) {
   return runInVectors([=] {
-    Range<Key> range;
-    for (int64_t index = 0; index < count; ++index)
-      range.add({keys[index], keys[index], keys[index], keys[index]});
-    return range;
+    using L = Lanes<Key>;
+    typename L::Signed least = ~L::kSign, most = L::kSign;
+    Key any = 0, all = ~Key{0};
+    for (int64_t index = 0; index < count; ++index) {
+      typename L::Signed key = L::toSigned(keys[index]);
+      least = key < least ? key : least;
+      most = key > most ? key : most;
+      any |= keys[index];
+      all &= keys[index];
+    }
+    return Range<Key>{static_cast<Key>(least ^ L::kSign),
+                      static_cast<Key>(most ^ L::kSign), any, all};
   });
 }
 
@@ -122,8 +130,9 @@ static Key boundByGroups(const Key *keys, int64_t count, int64_t wanted) {
       std::memcpy(&own, &least[group], sizeof(own));
       for (typename L::Signed other : least)
         below -= own > other;
-      found = (below < static_cast<L::Signed>(wanted)) & (own > found) ? own
-                                                                       : found;
+      found = ((below < static_cast<L::Signed>(wanted)) & (own > found))
+                  ? own
+                  : found;
     }
     typename L::Signed bound = L::kSign;
     for (int64_t index = 0; index < L::kCount; ++index)

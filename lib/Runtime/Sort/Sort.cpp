@@ -3,6 +3,7 @@
 #include "Runtime/Sort/Sort.h"
 
 #include "Runtime/Sort/Chunks.h"
+#include "Runtime/Sort/Tally.h"
 
 namespace mlir::td::runtime::sorting {
 
@@ -56,8 +57,31 @@ private:
   }
 
   template <typename Item>
+  bool sortByTally(const Key *row, std::span<Item> items) {
+    Tally<Key> tally;
+    if (!tally.add(row, job.length))
+      return false;
+    if (Item::kHasPosition) {
+      tally.distribute(row, items.data());
+    } else {
+      tally.forEach([next = items.data()](Key key, int64_t count) mutable {
+        next = std::fill_n(next, count, Item::make(key, 0));
+      });
+    }
+    consumer.add(items.subspan(job.skip, job.take));
+    return true;
+  }
+
+  template <typename Item>
   void sortLong(const Key *row) {
     std::span items(static_cast<Item *>(lists), job.length);
+    constexpr int64_t kGlance = 32;
+    if (Keys<Key>::ascend(row, kGlance) && Keys<Key>::ascend(row, job.length))
+      return consumer.add(job.take, [row, skip = job.skip](int64_t rank) {
+        return Item::make(row[skip + rank], skip + rank);
+      });
+    if (job.length >= kChunk / 2 && sortByTally(row, items))
+      return;
     for (size_t place = 0; place < items.size(); ++place)
       items[place] = Item::make(row[place], place);
     consumer.add(LocalSort<Item>::select(items, items.data() + job.length,

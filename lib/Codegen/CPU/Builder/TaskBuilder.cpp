@@ -47,6 +47,9 @@ TaskBuilder::TaskBuilder(CpuHostBuilder &host, StringRef name, bool takesChunk)
 }
 
 Ptr TaskBuilder::allocateScratch(int64_t bytes) {
+  // A branch that is still being built is in no function yet.
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(&function.front());
   return {*this, allocateOnStack(*this, bytes, kVectorBytes)};
 }
 
@@ -103,6 +106,30 @@ void TaskBuilder::accumulate(arith::AtomicRMWKind kind, Ptr place, Value value,
       *this, place.loadMasked(toRaw(*this, value).getType(), 1, mask), element);
   Value sum = arith::getReductionOp(kind, *this, getLoc(), old, value);
   storeLanes(*this, place, toRaw(*this, sum), mask);
+}
+
+Vals TaskBuilder::mapLanes(ArrayRef<Val> vectors, int64_t lanes,
+                           function_ref<Vals(Vals)> body) {
+  using List = std::pair<Ptr, int64_t>;
+  auto allocate = [&](Val like) -> List {
+    return {allocateScratch(lanes * like.getBits() / 8), like.getBits() / 8};
+  };
+  SmallVector<List> inputs, outputs;
+  for (Val all : vectors)
+    inputs.emplace_back(allocate(all)).first.store(all, 1);
+  loop(i64(0), i64(lanes), 1, [&](Val index) {
+    Vals scalars;
+    for (auto [list, bytes] : inputs)
+      scalars.push_back(
+          (list + index * bytes).load(getIntegerType(8 * bytes), 1));
+    for (Val result : body(scalars)) {
+      auto [list, bytes] = outputs.emplace_back(allocate(result));
+      (list + index * bytes).store(result, 1);
+    }
+  });
+  return llvm::map_to_vector(outputs, [&](List list) {
+    return list.first.load(getLanesType(lanes, list.second), 1);
+  });
 }
 
 bool TaskBuilder::hasShortStride(const Operand &input) {

@@ -46,6 +46,10 @@ public:
 
   /// Weights that are mapped from a file lie at any address.
   int64_t getLoadAlignment(const Buffer &) const override { return 1; }
+  /// In a loop, through the stack. The lanes are whole bytes.
+  Vals mapLanes(ArrayRef<Val> vectors, int64_t lanes,
+                function_ref<Vals(Vals)> body) override;
+  int64_t getPrefetchSteps() const override { return 16; }
   Val loadConsecutive(Ptr first, int64_t lanes, const Buffer &buffer,
                       Value mask) override {
     return first.loadMasked(getLanesType(lanes, buffer.elementBytes), 1, mask);

@@ -73,7 +73,7 @@ struct RowEmitter {
     int64_t bytes =
         nest.extents.back().getConstant().value_or(0) * nest.getMaxBytes();
     int64_t vectors =
-        body.contains<scf::ForOp>()
+        nest.rank() > 1 && body.contains<scf::ForOp>()
             ? std::clamp<int64_t>(
                   llvm::bit_floor<uint64_t>(bytes / kVectorBytes), 1, 4)
             : 1;

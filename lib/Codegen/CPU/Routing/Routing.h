@@ -1,4 +1,4 @@
-//===- Routing.h - Sorts, and scatters on all threads -----------*- C++ -*-===//
+//===- Routing.h - Sorts, repeats and shared scatters -----------*- C++ -*-===//
 
 #ifndef TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H
 #define TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H
@@ -9,6 +9,7 @@
 
 namespace mlir::td::cpu {
 
+Candidate getRuns(CpuHostBuilder &host, const Computation &map);
 Candidate getSort(CpuHostBuilder &host, const Sort &sort);
 /// The candidates for a scatter whose points that may collide are many.
 void addSharedScatters(CpuHostBuilder &host, const Computation &scatter,

@@ -9,6 +9,7 @@
 #include "Conversion/TDToLinalg/Families/Families.h"
 
 #include "Conversion/TDToLinalg/Families/Search.h"
+#include "TensorDialect/Kernel/Attributes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -97,6 +98,7 @@ static Value evaluateRepeat(FusedBody &body, Operation *op,
         return findRow(body, ends, first, arith::SubIOp::create(b, last, first),
                        place);
       });
+  row.getDefiningOp()->setAttr(kRepeat, b.getUnitAttr());
   row = arith::IndexCastOp::create(b, b.getI64Type(), row);
   body.indexBounds[row] = ends.layout.sizes[0];
   return row;

@@ -24,6 +24,11 @@ from .._core.sizes import product, read_shape
 
 aten = torch.ops.aten
 COPIES = (aten.clone.default, aten._to_copy.default, aten.lift_fresh_copy.default)
+# Each gives at most as many rows as its first argument has elements.
+SELECTIONS = (
+    *(aten.nonzero.default, aten.masked_select.default),
+    *(aten._unique.default, aten._unique2.default, aten.unique_consecutive.default),
+)
 EXTREMES = {aten.max.dim: aten.amax.default, aten.min.dim: aten.amin.default}
 
 
@@ -112,19 +117,28 @@ def drop_certain_assertions(graph: Graph) -> None:
         size, limit = condition.args
         if getattr(size, "target", None) is not aten.sym_size.int or not isinstance(limit, int):
             continue
-        if limit <= 0 if condition.target is operator.ge else is_within(size, limit):
+        if is_at_least(size, limit) if condition.target is operator.ge else is_within(size, limit):
             graph.erase_node(node)
+
+
+def is_at_least(size: Node, limit: int) -> bool:
+    counted = size.args[0]
+    has_least = counted.target is aten.bincount.default and len(counted.args) > 2
+    least = counted.args[2] if has_least else 0
+    return limit <= (least if isinstance(least, int) else 0)
 
 
 def is_within(size: Node, limit: int) -> bool:
     selection, dim = size.args
+    if selection.target is operator.getitem:
+        selection = selection.args[0]
     if dim != 0 or not is_data_dependent(selection):
         return False
     # For masked_select the tracer takes the source's size, and forgets that it may be broadcast.
     masks = [get_value(selection.args[0])]
     if selection.target is aten.index.Tensor:
         masks = [get_value(x) for x in selection.args[1] if x is not None]
-    elif selection.target not in (aten.nonzero.default, aten.masked_select.default):
+    elif selection.target not in SELECTIONS:
         return False
     most = product(read_shape(masks[0].shape)) if len(masks) == 1 else None
     return isinstance(most, int) and most <= limit
