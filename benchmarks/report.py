@@ -24,6 +24,7 @@ GOALS = (
     Goal("Rows: share of the copy's bandwidth", "row", lambda row: row.share_of_copy, 0.85),
     Goal("Rows: speed-up over eager and Inductor", "row", lambda row: row.speedup, 1),
     Goal("Updates: speed-up over eager and Inductor", "update", lambda row: row.speedup, 1),
+    Goal("Routes: speed-up over eager and Inductor", "route", lambda row: row.speedup, 3),
     Goal("Small calls: speed-up over eager", "latency", lambda row: row.lead("eager"), 2),
 )
 

@@ -177,6 +177,10 @@ def apply(op, operands, outer):
             require(min(shape, default=0) >= 0, "a size is negative")
             check_size(shape)
             return np.full(shape, value, kind.dtype)
+        case "tensor.generate":
+            shape = [operands.pop(0) if size is None else size for size in kind.sizes]
+            check_size(shape)
+            return np.broadcast_to(run_body(op, np.indices(shape, sparse=True), outer), shape)
         case "tensor.concat":
             dim = op.number("dim")
             rests = {x.shape[:dim] + x.shape[dim + 1 :] for x in operands}

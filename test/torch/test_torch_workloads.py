@@ -54,5 +54,7 @@ def test_kernels_and_waits_at_full_size(name):
     for dynamic in (False, True):
         found = td.torch.explain(workload.fn, *arguments, target="cuda", dynamic=dynamic)
         assert (len(found.regions), found.fallbacks) == (1, [])
-        assert 1 <= found.kernels <= KERNELS.get(name, 4 if selects else 1)
+        # A block cannot hold the old values of a row of unknown length.
+        known = KERNELS | {"repetition_penalty": 1 + dynamic}
+        assert 1 <= found.kernels <= known.get(name, 4 if selects else 1)
         assert found.host_waits == int(selects and name != "image_token_merge")

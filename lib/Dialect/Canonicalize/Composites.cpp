@@ -208,9 +208,16 @@ static void decompose(BincountOp op) {
   } else {
     Value zero = arith::ConstantOp::create(
         b, b.getZeroAttr(op.getType().getElementType()));
-    // bincount.C2, at run time. A scatter alone would broadcast one weight.
-    weights = weights ? b.map(b.getLength(list), zero.getType(), weights,
-                              [](ValueRange x) { return x[0]; })
+    // A map of both checks bincount.C2 at run time, where a scatter alone
+    // would broadcast one weight.
+    auto keepInRange = [&](ValueRange x) -> Value {
+      Value bin = b.widen(x[0]);
+      return arith::SelectOp::create(
+          b, arith::CmpIOp::create(b, CmpIPredicate::sge, bin, b.constant(0)),
+          x[1], zero);
+    };
+    weights = weights ? b.map(b.getLength(list), zero.getType(),
+                              {list, weights}, keepInRange)
                       : tensor::SplatOp::create(b, b.constant(1),
                                                 ArrayRef<int64_t>());
     result = ScatterOp::create(
