@@ -1,5 +1,7 @@
 """The ops that sort, and those on ragged rows: in NumPy, and for `Program`."""
 
+import itertools
+
 import numpy as np
 from indexing import COMBINERS, names, types
 
@@ -44,7 +46,7 @@ def reduce_segments(array, offsets, combiner):
     start = {"sum": 0, "product": 1, "max": limits.min, "min": limits.max}[combiner]
     rows = [
         COMBINERS[combiner].reduce(array[first:last], 0, array.dtype, initial=start)
-        for first, last in zip(offsets[:-1], offsets[1:], strict=True)
+        for first, last in itertools.pairwise(offsets)
     ]
     return np.array(rows, array.dtype).reshape(len(rows), *array.shape[1:])
 
@@ -102,6 +104,7 @@ class Routing:
         return self._fresh(text, np.arange(counts.array.size).repeat(counts.array), "i64", [None])
 
     def segment_reduce(self, x, offsets, combiner):
-        text = f"td.segment_reduce {combiner} {x.name} by {offsets.name} : {types(x, offsets)} -> {{type}}"
+        op = f"td.segment_reduce {combiner} {x.name} by {offsets.name}"
+        text = f"{op} : {types(x, offsets)} -> {{type}}"
         array = reduce_segments(x.array, offsets.array, combiner)
         return self._fresh(text, array, x.element, [None, *x.sizes[1:]])

@@ -206,7 +206,8 @@ ROUTES = read(
     {x}.repeat_interleave({i} * 0 + 2, 0, output_size=2 * len({i}))
     """
     + each(
-        "{x}.scatter_reduce({d}, {gu}, {w}, '@', include_self={flag}) if has_one_zero({x}) and has_one_zero({w}) and sums({x}) and sums({w})",
+        "{x}.scatter_reduce({d}, {gu}, {w}, '@', include_self={flag})"
+        " if has_one_zero({x}) and has_one_zero({w}) and sums({x}) and sums({w})",
         "sum prod amax amin",
     ),
 )

@@ -120,6 +120,64 @@ def differentiate(function, arguments):
     return y, [x.grad for x in leaves if x.requires_grad]
 
 
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "min", "prod"])
+def test_gradients_of_segments(reduce, target):
+    def function(x, offsets):
+        return torch.segment_reduce(x, reduce, offsets=offsets, initial=1.5)
+
+    x = whole(16, 19)
+    x[[3, 5, 6], [0, 1, 1]] = torch.nan
+    arguments = duplicate((x, torch.tensor([1, 4, 4, 10, 11, 14])), device_of(target))
+    found, wanted = (differentiate(f, arguments) for f in (compiled(function, target), function))
+    torch.testing.assert_close(found, wanted, equal_nan=True)
+
+
+@pytest.mark.parametrize("padding", [None, 0])
+def test_only_a_first_nan_is_a_bags_maximum(padding, target):
+    def function(table, indices):
+        return F.embedding_bag(indices, table, mode="max", padding_idx=padding)
+
+    table = torch.tensor([[1.0], [torch.nan], [2]])
+    indices = torch.tensor([[0, 1, 2], [1, 2, 0], [2, 1, 0]])
+    arguments = duplicate((table, indices), device_of(target))
+    found, wanted = (differentiate(f, arguments) for f in (compiled(function, target), function))
+    torch.testing.assert_close(found, wanted, equal_nan=True)
+
+
+def test_indices_after_the_last_bag_have_no_gradient(target):
+    def function(table, indices, offsets):
+        return F.embedding_bag(indices, table, offsets, mode="sum", include_last_offset=True)
+
+    arguments = torch.ones(4, 1), torch.arange(4), torch.tensor([0, 1, 3])
+    sums, (gradient,) = differentiate(
+        compiled(function, target), duplicate(arguments, device_of(target))
+    )
+    assert (sums.tolist(), gradient.tolist()) == ([[1], [2]], [[-1], [2], [2], [0]])
+
+
+def test_histograms_of_an_empty_selection(target):
+    def function(x):
+        return x[x > 0].histc(3), x.long()[x > 0].bincount(x[x > 0], 2)
+
+    found = compiled(function, target)(-torch.ones(4, device=device_of(target)))
+    assert [x.tolist() for x in found] == [[0, 0, 0], [0, 0]]
+
+
+@pytest.mark.parametrize("value", [5.0, 2e7, -(2.0**30), 1e30])
+def test_the_histogram_of_a_constant(value, target):
+    def function(x):
+        return x.histc(9)
+
+    arguments = (torch.full((3,), value),)
+    assert_same(exported(function, arguments, target), function, arguments, target)
+
+
+def test_a_bounded_repeat_of_rows(target):
+    ours = compiled(lambda x, counts: x.repeat_interleave(counts, 0), target, capacity=16)
+    found = ours(*duplicate((torch.arange(3.0), torch.tensor([1, 0, 2])), device_of(target)))
+    assert (len(found), td.torch.trim(found).tolist()) == (16, [0, 2, 2])
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -143,7 +201,15 @@ def test_bags_and_their_gradients(options, target):
 
 @pytest.mark.parametrize(
     "name",
-    "moe_permute moe_unpermute moe_router top_k_logits jagged_to_padded edge_softmax embedding_bags".split(),
+    [
+        "moe_permute",
+        "moe_unpermute",
+        "moe_router",
+        "top_k_logits",
+        "jagged_to_padded",
+        "edge_softmax",
+        "embedding_bags",
+    ],
 )
 @pytest.mark.parametrize("target", machine.fast_targets())
 def test_gradients_of_the_workloads(name, target):

@@ -45,6 +45,11 @@ public:
   OpFoldResult getLength(Value list) {
     return tensor::getMixedSize(*this, getLoc(), list, 0);
   }
+  Value subtract(Value a, Value b) {
+    return map(getLength(a), getI64Type(), {a, b}, [&](ValueRange x) {
+      return arith::SubIOp::create(*this, x[0], x[1]);
+    });
+  }
 
   Value reshape(Value tensor, ArrayRef<OpFoldResult> sizes, Type type) {
     auto [constants, operands] = decomposeMixedValues(sizes);
@@ -93,8 +98,7 @@ static Value measureRuns(ListBuilder &b, Value firsts) {
       OpFoldResult(b.getIndexAttr(-1)), list);
   Value length = b.createOrFold<arith::IndexCastOp>(
       b.getI64Type(), b.createOrFold<tensor::DimOp>(firsts, 0));
-  return arith::SubIOp::create(b, b.shift(starts, /*givesNext=*/true, length),
-                               starts);
+  return b.subtract(b.shift(starts, /*givesNext=*/true, length), starts);
 }
 
 /// For each element, the number of its run.
@@ -194,7 +198,7 @@ static Value measureBins(ListBuilder &b, Value sorted, Value bins) {
         numbers, /*right=*/true);
   };
   Value before = countUpTo(-1);
-  return arith::SubIOp::create(b, countUpTo(0), before);
+  return b.subtract(countUpTo(0), before);
 }
 
 static void decompose(BincountOp op) {

@@ -51,7 +51,8 @@ public:
           nextPositions[index] = item.getPosition();
       }
       done += step;
-      if ((count += step) == kChunk)
+      count += step;
+      if (count == kChunk)
         flush();
     }
   }

@@ -29,6 +29,7 @@ SELECTIONS = (
     *(aten.nonzero.default, aten.masked_select.default),
     *(aten._unique.default, aten._unique2.default, aten.unique_consecutive.default),
 )
+SIZES = (aten.sym_size.int, aten.sym_numel.default)
 EXTREMES = {aten.max.dim: aten.amax.default, aten.min.dim: aten.amin.default}
 
 
@@ -115,7 +116,7 @@ def drop_certain_assertions(graph: Graph) -> None:
         if not isinstance(condition, Node) or condition.target not in (operator.ge, operator.le):
             continue
         size, limit = condition.args
-        if getattr(size, "target", None) is not aten.sym_size.int or not isinstance(limit, int):
+        if getattr(size, "target", None) not in SIZES or not isinstance(limit, int):
             continue
         if is_at_least(size, limit) if condition.target is operator.ge else is_within(size, limit):
             graph.erase_node(node)
@@ -129,6 +130,8 @@ def is_at_least(size: Node, limit: int) -> bool:
 
 
 def is_within(size: Node, limit: int) -> bool:
+    if size.target is not aten.sym_size.int:
+        return False
     selection, dim = size.args
     if selection.target is operator.getitem:
         selection = selection.args[0]

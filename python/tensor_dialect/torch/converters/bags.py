@@ -11,7 +11,7 @@ from .._core.registry import converter
 from .._lowering.builder import Builder
 from .._lowering.dtypes import widen
 from .indexing import check_index
-from .segments import as_column, find_lengths
+from .segments import as_column, find_lengths, find_owners, is_winner, spread
 
 aten = torch.ops.aten
 SUM, MEAN, MAX = range(3)
@@ -33,9 +33,7 @@ class Bags:
 
     def find_owners(self) -> Tensor:
         """The bag of each index."""
-        b = self.b
-        places = b.iota(self.indices.shape[0])
-        return b.map(lambda n: n - 1, b.searchsorted(self.offsets, places, right=True))
+        return find_owners(self.b, self.offsets, self.indices.shape[0])
 
     def unless_padding(self, rows: Tensor, other: Any) -> Tensor:
         """`rows` has a row for each index."""
@@ -59,12 +57,28 @@ def divide_by_size(total: Scalar, size: Scalar) -> Scalar:
     return total / size.maximum(1)
 
 
+def skip_late_nans(bags: Bags, rows: Tensor, ends: Tensor) -> Tensor:
+    """Eager's maximum starts as a bag's first row, and then takes only what is greater."""
+    b, count, firsts = bags.b, bags.indices.shape[0], bags.offsets
+    if bags.padding >= 0:
+        places = bags.unless_padding(b.iota(count), torch.iinfo(torch.int64).max)
+        firsts = b.pad(b.segment_reduce(places, ends, "min"), [0], [1], 0)
+    is_first = b.map(
+        lambda first: first.compare("eq", b.index(0)), b.gather(firsts, {0: bags.find_owners()})
+    )
+    return b.map(
+        lambda x, stays: (stays | x.compare("eq", x)).choose(x, -math.inf),
+        rows,
+        as_column(b, is_first, 2),
+    )
+
+
 def find_winners(bags: Bags, rows: Tensor, most: Tensor, ends: Tensor) -> Tensor:
     """For each bag and column, the index of the first row that has the maximum."""
     b, count = bags.b, bags.indices.shape[0]
     owners = b.map(lambda n: n.minimum(b.number(most.shape[0] - 1, n.dtype)), bags.find_owners())
     places = b.map(
-        lambda x, best: x.compare("eq", best).choose(b.index(0), b.number(count, torch.int64)),
+        lambda x, best: is_winner(x, best).choose(b.index(0), b.number(count, torch.int64)),
         rows,
         b.gather(most, {0: owners}),
     )
@@ -93,6 +107,8 @@ def embedding_bag(
     ends = bags.offsets if include_last_offset else b.pad(bags.offsets, [0], [1], indices.shape[0])
     rows = bags.weigh(b.gather(table, {0: bags.indices}, wraps=False), weights)
     rows = bags.unless_padding(rows, -math.inf if mode == MAX else 0)
+    if mode == MAX:
+        rows = skip_late_nans(bags, rows, ends)
     totals = b.segment_reduce(rows, ends, "max" if mode == MAX else "sum")
     sizes = find_lengths(b, ends)
     if padding >= 0:
@@ -117,13 +133,6 @@ def embedding_bag(
         return b.cast(found, b.dtype)
 
     return b.make_results(make)
-
-
-def spread(bags: Bags, gradient: Tensor) -> Tensor:
-    """Each index gets the row of its bag."""
-    b = bags.b
-    last = b.number(gradient.shape[0] - 1, torch.int64)
-    return b.gather(gradient, {0: b.map(lambda n: n.minimum(last), bags.find_owners())})
 
 
 @converter(aten._embedding_bag_backward, moves=True)
@@ -153,7 +162,7 @@ def embedding_bag_backward(
         placed = {0: winners, 1: b.iota(rows.shape[1])}
     else:
         rows = b.map(divide_by_size, rows, sizes) if mode == MEAN else rows
-        rows = bags.unless_padding(bags.weigh(spread(bags, rows), weights), 0)
+        rows = bags.unless_padding(bags.weigh(spread(b, rows, bags.find_owners()), weights), 0)
         placed = {0: bags.indices}
     return b.cast(b.scatter(zeros, placed, rows, accumulate=True, wraps=False), b.dtype)
 
@@ -171,5 +180,6 @@ def weights_backward(
 ) -> Tensor:
     bags = Bags(b, indices, offsets, padding)
     rows = bags.weigh(b.gather(table, {0: bags.indices}, wraps=False), None)
-    sums = b.reduce(b.map(Scalar.__mul__, rows, spread(bags, gradient)), [1], 0, Scalar.__add__)
+    products = b.map(Scalar.__mul__, rows, spread(b, gradient, bags.find_owners()))
+    sums = b.reduce(products, [1], 0, Scalar.__add__)
     return b.cast(bags.unless_padding(sums, 0), b.dtype)

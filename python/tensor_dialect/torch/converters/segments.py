@@ -1,6 +1,7 @@
 """Ragged rows, and reductions by an index or by offsets."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -132,6 +133,36 @@ def as_column(b: Builder, x: Tensor, rank: int) -> Tensor:
     return b.reshape(x, x.shape + (1,) * (rank - 1))
 
 
+def find_offsets(
+    b: Builder, x: Tensor, lengths: Tensor | None, offsets: Tensor | None, axis: int
+) -> Tensor:
+    given = lengths if offsets is None else offsets
+    if given is None or given.rank != 1 or x.wrap(axis) != 0:
+        raise Unsupported("its segments are not of the first dimension")
+    if not x.dtype.is_floating_point:
+        raise Unsupported(f"it reduces {x.dtype}")
+    given = b.cast(check_index(given), torch.int64)
+    return b.pad(b.cumsum(given, 0), [1], [0], 0) if offsets is None else given
+
+
+def find_owners(b: Builder, offsets: Tensor, count: Size) -> Tensor:
+    """The segment of each of `count` rows."""
+    return b.map(lambda n: n - 1, b.searchsorted(offsets, b.iota(count), right=True))
+
+
+def spread(b: Builder, totals: Tensor, owners: Tensor) -> Tensor:
+    """Each row gets that of its segment, and 0 if it lies in none."""
+    last = b.number(totals.shape[0] - 1, torch.int64)
+    found = b.gather(totals, {0: b.map(lambda n: n.minimum(last), owners)})
+    return b.map(
+        lambda x, n: ((n >= 0) & (n <= last)).choose(x, 0), found, as_column(b, owners, found.rank)
+    )
+
+
+def is_winner(x: Scalar, best: Scalar) -> Scalar:
+    return x.compare("eq", best) | x.compare("ne", x)
+
+
 @converter(aten.segment_reduce, moves=True)
 def segment_reduce(
     b: Builder,
@@ -144,14 +175,9 @@ def segment_reduce(
     unsafe: bool = False,
     initial: Any = None,
 ) -> Tensor:
-    given = lengths if offsets is None else offsets
-    if given is None or indices is not None or given.rank != 1 or x.wrap(axis) != 0:
-        raise Unsupported("its segments are not of the first dimension")
-    if not x.dtype.is_floating_point:
-        raise Unsupported(f"it reduces {x.dtype}")
-    ends = b.cast(check_index(given), torch.int64)
-    if offsets is None:
-        ends = b.pad(b.cumsum(ends, 0), [1], [0], 0)
+    if indices is not None:
+        raise Unsupported("its segments are given by indices")
+    ends = find_offsets(b, x, lengths, offsets, axis)
     last = b.narrow(ends, 0, ends.shape[0] - 1, 1)
     combiner = find_combiner(reduce)
 
@@ -168,3 +194,55 @@ def segment_reduce(
     totals = b.segment_reduce(b.cast(x, widen(x.dtype)), ends, combiner)
     counts, last = (as_column(b, y, x.rank) for y in (find_lengths(b, ends), last))
     return b.map(finish, totals, counts, last)
+
+
+def multiply_others(b: Builder, x: Tensor, ends: Tensor, owners: Tensor) -> Tensor:
+    """For each element that is 0 or NaN, the product of the others in its segment."""
+
+    def count_others(test: Callable[[Scalar], Scalar]) -> Tensor:
+        flags = b.map(lambda e: test(e).to(torch.int64), x)
+        return b.map(Scalar.__sub__, spread(b, b.segment_reduce(flags, ends, "sum"), owners), flags)
+
+    plain = b.map(lambda e: is_winner(e, e.like(0)).choose(e.like(1), e), x)
+    return b.map(
+        lambda rest, zeros, nans: (nans < 1).choose((zeros > 0).choose(rest * 0, rest), math.nan),
+        spread(b, b.segment_reduce(plain, ends, "product"), owners),
+        count_others(lambda e: e.compare("eq", 0)),
+        count_others(lambda e: e.compare("ne", e)),
+    )
+
+
+@converter(aten._segment_reduce_backward, moves=True)
+def segment_reduce_backward(
+    b: Builder,
+    gradient: Tensor,
+    output: Tensor,
+    x: Tensor,
+    reduce: str,
+    lengths: Tensor | None = None,
+    offsets: Tensor | None = None,
+    axis: int = 0,
+    initial: Any = None,
+) -> Tensor:
+    ends, combiner = find_offsets(b, x, lengths, offsets, axis), find_combiner(reduce)
+    owners = find_owners(b, ends, x.shape[0])
+    gradient, output, x = (b.cast(y, widen(x.dtype)) for y in (gradient, output, x))
+    if reduce == "mean":
+        gradient = b.map(lambda g, n: g / n, gradient, as_column(b, find_lengths(b, ends), x.rank))
+    shares, results = spread(b, gradient, owners), spread(b, output, owners)
+    if combiner == "product":
+        start = 1 if initial is None else initial
+        shares = b.map(
+            lambda g, e, total, rest: is_winner(e, e.like(0)).choose(
+                g * (rest * start), g * total / e
+            ),
+            *(shares, x, results, multiply_others(b, x, ends, owners)),
+        )
+    elif combiner != "sum":
+        wins = b.map(lambda e, best: is_winner(e, best).to(torch.int64), x, results)
+        ties = spread(b, b.segment_reduce(wins, ends, "sum"), owners)
+        # Eager divides only a positive gradient among the ties.
+        shares = b.map(
+            lambda g, won, n: (won > 0).choose((g > 0).choose(g / n, g), 0), shares, wins, ties
+        )
+    return b.cast(shares, b.dtype)

@@ -155,8 +155,6 @@ def bincount(b: Builder, x: Tensor, weights: Tensor | None = None, minlength: Si
         if weights.rank != 1:
             raise Unsupported("its weights are not a list")
         b.require_equal(weights.shape[0], x.shape[0], "a weight for each element")
-        # Without any, eager gives integers.
-        b.require_at_most(1, x.shape[0], "an element to weigh")
         weights = b.cast(
             weights, weights.dtype if weights.dtype == torch.float32 else torch.float64
         )
@@ -174,19 +172,24 @@ def histc(b: Builder, x: Tensor, bins: int = 100, min: Any = 0, max: Any = 0) ->
     dtype = x.dtype if x.dtype.is_floating_point else torch.int64
     ends = [b.full([], end, dtype) for end in (min, max)]
     if min == max:
-        b.require_at_most(1, x.shape[0], "an element to take the range from")
         least, most = find_ends(dtype)
         wide = b.cast(x, dtype)
         ends = [
             b.reduce(wide, [0], most, Scalar.minimum),
             b.reduce(wide, [0], least, Scalar.maximum),
         ]
+        # Only an empty tensor has a range that descends.
+        ends = [b.map(lambda low, high, x: (~(low > high)).choose(x, 0), *ends, y) for y in ends]
 
     def widen_range(low: Scalar, high: Scalar, step: int) -> Scalar:
         b.require(low <= high, "a range that ascends")
         b.require((low - low).compare("eq", high - high), "a finite range")
         end = low if step < 0 else high
-        return low.compare("eq", high).choose(end + step, end)
+        margin = end.like(1)
+        if dtype.is_floating_point:
+            # Where 1 would be lost, this rounds to the next float.
+            margin = margin.maximum(end.apply("math.absf") * (0.6 * torch.finfo(dtype).eps))
+        return low.compare("eq", high).choose(end + margin * step, end)
 
     def find_bin(element: Scalar, low: Scalar, high: Scalar) -> Scalar:
         element = element.to(dtype)
