@@ -49,9 +49,25 @@ def build_cub() -> ctypes.CDLL:
     return ctypes.CDLL(str(library))
 
 
+def sort_by_cub(library: ctypes.CDLL, length: int) -> Function:
+    sort, pointer = library.sortKeys, ctypes.c_void_p
+    sort.argtypes = [pointer, ctypes.c_int64, pointer, pointer, ctypes.c_int32, pointer]
+    sort.restype = ctypes.c_int64
+    room = torch.empty(sort(None, 0, None, None, length, None), dtype=torch.uint8).cuda()
+
+    def run(keys: torch.Tensor) -> torch.Tensor:
+        found, stream = torch.empty_like(keys), torch.cuda.current_stream().cuda_stream
+        sort(room.data_ptr(), len(room), keys.data_ptr(), found.data_ptr(), length, stream)
+        return found
+
+    return run
+
+
 def through_cub(work: Workload, inputs: Tensors, target: str) -> Function | None:
-    """It needs room for the worst case, and gives a view of that."""
+    """A selection needs room for the worst case, and gives a view of that."""
     library = build_cub()
+    if work.group == "sort":
+        return sort_by_cub(library, len(inputs[0]))
     flags = work.fn.__name__ in ("nonzero_sparse", "nonzero_dense", "nonzero_small")
     if not flags and work.fn.__name__ != "select_positive":
         return None

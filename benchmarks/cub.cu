@@ -1,10 +1,11 @@
-//===- cub.cu - CUB's selection, as a peer --------------------------------===//
+//===- cub.cu - CUB's selection and sort, as peers ------------------------===//
 //
 // Without `room`, each function only says how many bytes of it are needed.
 //
 //===----------------------------------------------------------------------===//
 
 #include <cstdint>
+#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_select.cuh>
 #include <thrust/iterator/counting_iterator.h>
 
@@ -27,5 +28,14 @@ extern "C" int64_t selectPositive(void *room, const float *values, float *kept,
   size_t bytes = SIZE_MAX;
   cub::DeviceSelect::If(room, bytes, values, kept, count, length, IsPositive(),
                         stream);
+  return bytes;
+}
+
+extern "C" int64_t sortKeys(void *room, int64_t roomBytes, const float *keys,
+                            float *sorted, int32_t length,
+                            cudaStream_t stream) {
+  size_t bytes = roomBytes;
+  cub::DeviceRadixSort::SortKeys(room, bytes, keys, sorted, length, 0, 32,
+                                 stream);
   return bytes;
 }

@@ -2,7 +2,8 @@
 
 Groups: "move" (static result shapes), "select" (data-dependent result shapes), "row" (a reduction
 along a row, and its use), "update" (a write to the first argument, with no result), "route"
-(sorting, grouping and ragged rows) and "latency" (so small that call overhead decides).
+(sorting, grouping and ragged rows), "sort" (one alone) and "latency" (so small that call overhead
+decides).
 `make(full)` builds the arguments on the default device;
 `make(False)` is a small odd-sized case for correctness tests.
 `min_bytes` counts each needed input byte once and each output byte once.
@@ -470,3 +471,8 @@ def make_bags(full: bool) -> Tensors:
 @workload("route", make_bags, lambda i, o: nbytes(*i[1:], *o) + i[1].numel() * nbytes(i[0][0]))
 def embedding_bags(table: Tensor, ids: Tensor, starts: Tensor) -> Tensor:
     return torch.nn.functional.embedding_bag(ids, table, starts, mode="sum")
+
+
+@workload("sort", one((16_000_000,), (301,)))
+def sort_keys(keys: Tensor) -> Tensor:
+    return keys.sort().values

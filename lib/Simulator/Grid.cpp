@@ -334,12 +334,12 @@ std::byte *Grid::locate(const Instruction &instruction, unsigned thread,
   if (profiler)
     profiler->access(space, thread % kWarpSize, offset, bytes, isStore);
   using Kind = RaceDetector::Kind;
-  bool isAtomic = instruction.effect == Effect::Atomic ||
-                  (instruction.isVolatile && !isStore);
-  if (std::optional<unsigned> other = races.access(offset, bytes, thread,
-                                                   isAtomic  ? Kind::Atomic
-                                                   : isStore ? Kind::Write
-                                                             : Kind::Read))
+  Kind kind = instruction.isVolatile ? Kind::VolatileRead : Kind::Read;
+  if (instruction.effect == Effect::Atomic)
+    kind = Kind::Atomic;
+  else if (isStore)
+    kind = Kind::Write;
+  if (std::optional<unsigned> other = races.access(offset, bytes, thread, kind))
     return reject("racing",
                   formatv(": a barrier is missing since the access by "
                           "thread {0}",

@@ -7,9 +7,11 @@
 // DEFINE:   | mlir-runner --entry-point-result=void --shared-libs=%runner_utils
 // RUN: tensor-opt %s --convert-td-to-linalg | %{finish} | FileCheck %s
 // RUN: tensor-opt %s --convert-td-to-linalg | mlir-opt --canonicalize --cse | %{finish} | FileCheck %s
-// RUN: tensor-opt %s --convert-td-to-linalg | tensor-opt --td-to-gpu | FileCheck %s --check-prefix=GPU
+// RUN: tensor-opt %s --convert-td-to-linalg | tensor-opt --td-bufferize --td-linalg-to-kernels \
+// RUN:   | FileCheck %s --check-prefix=KERNELS
 
-// GPU: gpu.func @sort
+// KERNELS: tdk.sort
+// KERNELS: memref.atomic_rmw mulf
 
 !list = tensor<?xi64>
 !floats = tensor<?xf32>

@@ -129,4 +129,5 @@ FEWER = "%d = td.slice %c dim 0 [1, 9, 1] : !r -> !r\n"
 )
 def test_bad_ranks_counts_and_offsets(tmp_path, target, op, n, message):
     body = COUNTS + "%one = tensor.splat %v : tensor<1xi64>\n" + op
-    assert message in fail(tmp_path, body, [X, n], target=target, result="?xi64")
+    flags = ["--bounded"] * ("capacity" in op)
+    assert message in fail(tmp_path, body, [X, n], *flags, target=target, result="?xi64")

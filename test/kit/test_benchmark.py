@@ -107,6 +107,8 @@ def test_the_goals_have_their_figures():
         Row("kept", "select", 1, 1, {"eager": 9, "inductor": 6, "cub": 1.95, "ours": 2}),
         Row("norm", "row", 0.9, 1, {"eager": 5, "inductor": 0.8, "ours": 1}),
         Row("cache", "update", 1, 1, {"eager": 4, "ours": 2}),
+        Row("experts", "route", 1, 1, {"eager": 8, "ours": 2}),
+        Row("keys", "sort", 1, 1, {"eager": 8, "cub": 1, "ours": 2}),
     ]
     lines = [report.spell_goal(goal, Figures("cuda", ALL, rows=rows)) for goal in report.GOALS]
     assert [line.split(" | ", 2)[2] for line in lines] == [
@@ -116,6 +118,8 @@ def test_the_goals_have_their_figures():
         "0.90 | 0.90 (norm) | 1 of 1 | met |",
         "0.80 | 0.80 (norm) | 0 of 1 | missed |",
         "2.00 | 2.00 (cache) | 1 of 1 | met |",
+        "4.00 | 4.00 (experts) | 1 of 1 | met |",
+        "0.50 | 0.50 (keys) | 0 of 1 | missed |",
         " |  |  | not measured |",
     ]
     assert "not a GPU" in report.spell_goal(report.GOALS[0], Figures("gpu-sim", ALL, rows=rows))

@@ -79,6 +79,10 @@ class Case:
         self.leaves, self.spec = pytree.tree_flatten(((sample.input, *sample.args), sample.kwargs))
         self.tensors = [x for x in self.leaves if isinstance(x, torch.Tensor)]
         self.views = []
+        # Eager breaks their ties in any way. Our rule has tests of its own.
+        if info.name in ("topk", "kthvalue"):
+            x = sample.input.detach()
+            x.copy_(torch.randperm(x.numel()).view(x.shape))
 
     def __call__(self, *tensors):
         rest = iter(tensors)

@@ -54,8 +54,8 @@ def test_capacity(target):
 
 
 def test_pytorch_never_gets_padding():
-    with pytest.raises(td.CompileError, match=r"aten\.sort\.default needs that of aten\.index"):
-        compiled(lambda x: x[x > 0].sort(), fallback=True, bounded=True)(torch.randn(5))
+    with pytest.raises(td.CompileError, match=r"aten\.digamma\.default needs that of aten\.index"):
+        compiled(lambda x: x[x > 0].digamma(), fallback=True, bounded=True)(torch.randn(5))
 
 
 def test_modes_of_the_package_do_not_leak_in():

@@ -17,6 +17,7 @@ ROUTES = {
     "bucket_counts": (3, 1),
     "edge_softmax": (8, 0),
     "embedding_bags": (1, 0),
+    "sort_keys": (3, 0),
 }
 # Their exponentials and roots differ in the last place.
 INEXACT = {"score_threshold_decode", "add_rms_norm", "channels_last_norm", "masked_softmax"}

@@ -368,9 +368,35 @@ static void recognizeAccumulation(LinalgOp op) {
     fill.erase();
 }
 
+/// Interrupts where another pass has changed the product. It then runs in
+/// order.
+static WalkResult restoreProduct(memref::StoreOp store) {
+  if (!store->hasAttr(marks::kProduct))
+    return WalkResult::advance();
+  Operation *product = store.getValue().getDefiningOp();
+  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product) ||
+      !product->hasOneUse())
+    return WalkResult::interrupt();
+  auto old = product->getOperand(0).getDefiningOp<memref::LoadOp>();
+  if (!old || !old->hasOneUse() || old.getMemref() != store.getMemref() ||
+      !llvm::equal(old.getIndices(), store.getIndices()))
+    return WalkResult::interrupt();
+  ImplicitLocOpBuilder b(store.getLoc(), store);
+  memref::AtomicRMWOp::create(
+      b,
+      isa<arith::MulFOp>(product) ? AtomicRMWKind::mulf : AtomicRMWKind::muli,
+      product->getOperand(1), store.getMemref(), store.getIndices());
+  store.erase();
+  product->erase();
+  old.erase();
+  return WalkResult::advance();
+}
+
 static void recognizeScatter(LinalgOp op) {
   if (op.getNumDpsInits() != 0 || op.getNumDpsInputs() == 0 ||
       LoopOp(op).getWrites().size() != 1)
+    return;
+  if (op->walk(restoreProduct).wasInterrupted())
     return;
   SmallVector<int64_t> distinct;
   for (unsigned loop : llvm::seq(op.getNumLoops()))

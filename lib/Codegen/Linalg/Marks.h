@@ -20,6 +20,8 @@ inline constexpr StringLiteral kCount = "abi.count";
 inline constexpr StringLiteral kCompaction = "abi.compaction";
 /// On the generic op of a scatter.
 inline constexpr StringLiteral kUnordered = "abi.unordered";
+/// On the store of a scatter that multiplies, which stands for an atomic one.
+inline constexpr StringLiteral kProduct = "abi.product";
 /// On a function that sorts the rows of its first argument: whether they
 /// descend.
 inline constexpr StringLiteral kSort = "abi.sort";

@@ -78,6 +78,21 @@ static void convertCount(ImplicitLocOpBuilder &b, tdk::CountOp op) {
   generic->setAttr(marks::kCount, b.getUnitAttr());
 }
 
+/// Upstream cannot lower an atomic multiplication.
+static void expandProduct(memref::AtomicRMWOp op) {
+  if (op.getKind() != arith::AtomicRMWKind::mulf &&
+      op.getKind() != arith::AtomicRMWKind::muli)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value old = memref::LoadOp::create(b, op.getMemref(), op.getIndices());
+  Value product =
+      arith::getReductionOp(op.getKind(), b, b.getLoc(), old, op.getValue());
+  memref::StoreOp::create(b, product, op.getMemref(), op.getIndices())
+      ->setAttr(marks::kProduct, b.getUnitAttr());
+  op.replaceAllUsesWith(old);
+  op.erase();
+}
+
 static void convertAccumulation(ImplicitLocOpBuilder &b, LoopOp op,
                                 arith::AtomicRMWKind kind, Value start) {
   if (start)
@@ -180,6 +195,7 @@ static bool convertKernelOp(Operation *op, SymbolTableCollection &symbols) {
         convertAccumulation(b, op, sums.getKind(), sums.getStart());
       })
       .Case([&](tdk::ScatterOp) {
+        op->walk(expandProduct);
         createGeneric(b, op, {}, LoopOp(op).getMaps())
             ->setAttr(marks::kUnordered, b.getUnitAttr());
       })

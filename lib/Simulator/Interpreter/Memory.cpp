@@ -52,14 +52,19 @@ std::string GlobalMemory::describe(uint64_t address) const {
 
 std::optional<unsigned> RaceDetector::access(uint64_t offset, uint64_t bytes,
                                              unsigned thread, Kind kind) {
+  auto conflicts = [](Kind a, Kind b) {
+    return a == Kind::Write || (a == Kind::Atomic && b == Kind::Read);
+  };
   auto isOther = [&](uint16_t id) { return id != kNobody && id != thread; };
   for (History &byte : std::span(history).subspan(offset, bytes)) {
     if (byte.epoch != epoch)
       byte = {epoch};
-    for (Kind earlier : {Kind::Write, Kind::Atomic, Kind::Read})
-      for (uint16_t id : byte.threads[static_cast<size_t>(earlier)])
-        if (isOther(id) && (earlier != kind || kind == Kind::Write))
-          return id;
+    for (Kind earlier :
+         {Kind::Write, Kind::Atomic, Kind::VolatileRead, Kind::Read})
+      if (conflicts(earlier, kind) || conflicts(kind, earlier))
+        for (uint16_t id : byte.threads[static_cast<size_t>(earlier)])
+          if (isOther(id))
+            return id;
     auto &own = byte.threads[static_cast<size_t>(kind)];
     own[isOther(own[0]) ? 1 : 0] = thread;
   }

@@ -50,8 +50,8 @@ private:
 /// with no barrier between.
 class RaceDetector {
 public:
-  /// Atomic operations and volatile loads race only with the other two kinds.
-  enum class Kind : uint8_t { Read, Atomic, Write };
+  /// A write races with every kind, and an atomic operation with a plain read.
+  enum class Kind : uint8_t { Read, VolatileRead, Atomic, Write };
 
   explicit RaceDetector(uint64_t bytes) : history(bytes) {}
 
@@ -62,11 +62,12 @@ public:
 
 private:
   static constexpr uint16_t kNobody = 0xffff;
+  using Pair = std::array<uint16_t, 2>;
+  static constexpr Pair kNone = {kNobody, kNobody};
   struct History {
     uint64_t epoch = 0;
     /// By kind. Two threads are enough to have one that is another.
-    std::array<std::array<uint16_t, 2>, 3> threads = {
-        {{kNobody, kNobody}, {kNobody, kNobody}, {kNobody, kNobody}}};
+    std::array<Pair, 4> threads = {kNone, kNone, kNone, kNone};
   };
 
   std::vector<History> history;

@@ -3,7 +3,7 @@
 // What follows from a bounded size stays on the device:
 //
 //   - an allocation gets the largest size that it can need;
-//   - the checks go to one kernel at the end of their block;
+//   - the checks go to one kernel for each block;
 //   - the launches after a check run only if it holds.
 //
 // Each kernel then computes its own parameters and its true number of blocks.
@@ -60,8 +60,14 @@ public:
           guards.push_back(check.getCondition());
       }
     }
-    if (!checks.empty())
-      tdk::createGroup(checks)->moveBefore(block.getTerminator());
+    if (checks.empty())
+      return success();
+    // An early check names the cause of what fails later. But a compaction may
+    // be what finds its count.
+    tdk::GroupOp group = tdk::createGroup(checks);
+    if (block.walk([](tdk::CompactOp) { return WalkResult::interrupt(); })
+            .wasInterrupted())
+      group->moveBefore(block.getTerminator());
     return success();
   }
 
