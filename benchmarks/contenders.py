@@ -16,6 +16,8 @@ from workloads import Function, Tensors, Workload
 # From a workload, its inputs and our target. None where it does not apply.
 Contender = Callable[[Workload, Tensors, str], Callable[..., Any] | None]
 OPTIONS = {"fallback": False, "cache": False}
+# Ragged inputs differ in size, and Inductor and our backend each compile all of them.
+torch._dynamo.config.recompile_limit = 256
 
 
 def through_inductor(work: Workload, inputs: Tensors, target: str) -> Function:
