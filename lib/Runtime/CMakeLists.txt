@@ -25,6 +25,7 @@ add_library(TDRuntime STATIC
   Sort/Buckets.cpp
   Sort/Keys.cpp
   Sort/Lowest.cpp
+  Sort/Network.cpp
   Sort/Sort.cpp
   Updates.cpp)
 target_include_directories(TDRuntime PUBLIC ${TD_INCLUDE_DIRS})

@@ -30,6 +30,7 @@ REACHED_AS = {
     **{name: f"nn.functional.{name}" for name in ACTIVATIONS},
     "zero": "zero_",
     "_unique2": "unique",
+    "unique_dim": "unique",
     "_embedding_bag": "nn.functional.embedding_bag",
     "segment_reduce": "_segment_reduce",
     "_softmax": "softmax",

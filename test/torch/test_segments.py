@@ -132,6 +132,20 @@ def test_gradients_of_segments(reduce, target):
     torch.testing.assert_close(found, wanted, equal_nan=True)
 
 
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max", "prod"])
+def test_segments_of_several_lists(reduce, target):
+    def function(x, offsets, lengths):
+        return torch.segment_reduce(x, reduce, offsets=offsets, axis=1, initial=1.5) + (
+            torch.segment_reduce(x, reduce, lengths=lengths, axis=1, initial=1)
+        )
+
+    offsets = torch.tensor([[1, 4, 4, 6], [0, 2, 5, 7], [3, 3, 4, 5]])
+    lengths = torch.tensor([[7, 0, 0], [2, 2, 3], [0, 1, 6]])
+    arguments = duplicate((whole(3, 7, 5), offsets, lengths), device_of(target))
+    found, wanted = (differentiate(f, arguments) for f in (compiled(function, target), function))
+    torch.testing.assert_close(found, wanted)
+
+
 @pytest.mark.parametrize("padding", [None, 0])
 def test_only_a_first_nan_is_a_bags_maximum(padding, target):
     def function(table, indices):

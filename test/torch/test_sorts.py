@@ -87,7 +87,13 @@ def test_sort(dtype, descending, results, target):
 
 @pytest.mark.parametrize(
     ("dtype", "k"),
-    [(torch.float32, 2), (torch.float16, 20), (torch.int64, 50), (torch.float32, 1200)],
+    [
+        (torch.float32, 2),
+        (torch.float16, 20),
+        (torch.int64, 50),
+        (torch.float32, 200),
+        (torch.float32, 1200),
+    ],
     ids=str,
 )
 def test_top_k_and_kth_value_give_ties_to_the_lower_index(dtype, k, target):
@@ -99,6 +105,35 @@ def test_top_k_and_kth_value_give_ties_to_the_lower_index(dtype, k, target):
             x = make_keys(kind, (max(shape[0], 2), max(shape[1], k, 4)), dtype)
             assert_ranks(best, x, target, slice(k), descending=True)
             assert_ranks(kth, x, target, slice(x.size(1) // 2 - 1, x.size(1) // 2))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
+def test_every_length_of_a_network(dtype):
+    values = export_for_all_sizes(lambda x: x.sort()[:1], dtype, "cpu")
+    both = export_for_all_sizes(lambda x: x.sort(stable=True), dtype, "cpu")
+    best = export_for_all_sizes(lambda x: x.topk(40), dtype, "cpu")
+    for length in [*range(40, 2200, 31), 2048, 2049, 4097, 8191, 8192, 8193]:
+        for kind in ("random", "descending", "special"):
+            x = make_keys(kind, (2, length), dtype)
+            assert_ranks(values, x, "cpu")
+            assert_ranks(both, x, "cpu")
+            assert_ranks(best, x, "cpu", slice(40), descending=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
+def test_temporaries_are_at_most_the_results_once_more(dtype, target):
+    def function(x):
+        return x.sort(stable=True)
+
+    count = 30_000 if target == "gpu-sim" else 2_000_000
+    # All but a few are in one bin, and not in order there.
+    x = (torch.rand(count, dtype=torch.float64) * 1000 + 2**20).to(dtype)
+    x[[0, -1]] = torch.tensor([-(2**60), 2**60], dtype=dtype)
+    given = x.to(device_of(target))
+    ours = td.compile(td.torch.export(function, (given,), target=target).mlir, target)
+    for found, wanted in zip(ours(given), function(x), strict=True):
+        assert torch.equal(torch.from_dlpack(found).cpu(), wanted)
+    assert ours.statistics.peak_bytes <= 2 * (x.nbytes + 8 * count)
 
 
 def stable_order(x, dim=-1):
@@ -123,6 +158,9 @@ PROGRAMS = {
     "search_number": lambda x: torch.searchsorted(x[0].sort().values.int(), 0.5),
     "search_nothing": lambda x: torch.bucketize(x, x[0, :0]),
     "unique": lambda x: x.round().unique(return_inverse=True, return_counts=True),
+    "unique_rows": lambda x: x[:, :3].int().unique(dim=0, return_inverse=True, return_counts=True),
+    "unique_columns": lambda x: x[:2].round().unique(dim=-1),
+    "runs_of_rows": lambda x: (x > 2).unique_consecutive(True, True, dim=0),
     "unique_values": lambda x: x.int().unique(),
     "runs": lambda x: (x > 0).unique_consecutive(return_inverse=True, return_counts=True),
     "bincount": lambda x: x[0].abs().int().bincount(),

@@ -67,8 +67,12 @@ public:
       if (isLossy || !runs.empty())
         return !isLossy && emitRuns(runs);
     }
-    Range<Key> guess =
-        known.value_or(Keys<Key>::measure(sample.data(), std::ssize(sample)));
+    return split(
+        known.value_or(Keys<Key>::measure(sample.data(), std::ssize(sample))));
+  }
+
+  /// `guess` holds most of the wanted keys.
+  bool split(const Range<Key> &guess) {
     bins = Bins<Key>::cover(
         guess.least, guess.most,
         std::clamp<int>(std::bit_width<uint64_t>(length) - 7, 8, 16));
@@ -86,10 +90,18 @@ public:
     planBuckets();
     Storage storage = list ? Storage() : workers.allocate(kept * sizeof(Item));
     list = list ? list : static_cast<Item *>(storage.get());
-    if (list) {
-      distribute();
-      counters.reset();
-      sortBuckets(all.range);
+    if (!list)
+      return true;
+    distribute();
+    counters.reset();
+    sortSmallBuckets(all.range);
+    std::vector<Bucket> crowded = sortLargeBuckets();
+    storage.reset();
+    for (const Bucket &bucket : crowded) {
+      Partition again{job, workers, row};
+      again.isLossy = isLossy;
+      again.window = getWanted(bucket);
+      again.split(bins.narrow(all.range, bucket.lowBin, bucket.highBin));
     }
     return true;
   }
@@ -214,7 +226,7 @@ private:
   }
 
   void seek(Consumer<Key> &consumer, int64_t rank) const {
-    consumer.seek(row * job.take + rank - window.skip, isLossy);
+    consumer.seek(row * job.take + firstRank + rank - job.skip, isLossy);
   }
 
   /// Threads share the wanted ranks: `body(consumer, first, last)`.
@@ -312,50 +324,68 @@ private:
     });
   }
 
-  void sortBuckets(const Range<Key> &range) const {
-    // One thread would hold the others up with a larger bucket.
-    int64_t limit =
-        std::clamp(kept / workers.threads, 8 * kLeastBucket, kLargestBucket);
-    int64_t largestSmall = 0, largest = 0;
-    for (const Bucket &bucket : buckets) {
-      largest = std::max(largest, bucket.count);
-      if (bucket.count <= limit)
+  /// One thread would hold the others up with a larger bucket.
+  bool isSmall(const Bucket &bucket) const {
+    return bucket.count <=
+           std::clamp(kept / workers.threads, 8 * kLeastBucket, kLargestBucket);
+  }
+
+  Window getWanted(const Bucket &bucket) const {
+    int64_t first = std::max(window.skip, bucket.rank);
+    return {first,
+            std::min(window.getEnd(), bucket.rank + bucket.count) - first};
+  }
+
+  void sortSmallBuckets(const Range<Key> &range) const {
+    int64_t largestSmall = 0;
+    for (const Bucket &bucket : buckets)
+      if (isSmall(bucket))
         largestSmall = std::max(largestSmall, bucket.count);
-    }
     int64_t threads = std::min(workers.threads, std::ssize(buckets));
     Storage spare = workers.allocate(threads * largestSmall * sizeof(Item));
     if (!spare || workers.mustStop())
       return;
     workers.share(std::ssize(buckets), threads, [&](int64_t worker, int64_t n) {
-      if (buckets[n].count <= limit)
+      if (isSmall(buckets[n]))
         sortBucket(buckets[n], range,
                    static_cast<Item *>(spare.get()) + worker * largestSmall);
     });
-    spare.reset();
-    // Each of these has one bin, and so a far narrower range.
-    for (const Bucket &bucket : buckets)
-      if (bucket.count > limit && !workers.mustStop())
-        Partition{job,
-                  workers,
-                  row,
-                  bucket.count,
-                  list + bucket.start,
-                  firstRank + bucket.rank,
-                  given,
-                  isLossy}
-            .run();
+  }
+
+  /// Each has one bin, and so a far narrower range. Returns those for which a
+  /// second list would be too long: they are read from the row again.
+  std::vector<Bucket> sortLargeBuckets() const {
+    std::vector<Bucket> crowded;
+    for (const Bucket &bucket : buckets) {
+      if (isSmall(bucket) || workers.mustStop())
+        continue;
+      Partition inner{job,
+                      workers,
+                      row,
+                      bucket.count,
+                      list + bucket.start,
+                      firstRank + bucket.rank,
+                      given,
+                      isLossy};
+      if (given || kept + bucket.count <= length + length / 4)
+        inner.run();
+      else if (inner.summarize().ascends)
+        inner.emitUnchanged();
+      else
+        crowded.push_back(bucket);
+    }
+    return crowded;
   }
 
   void sortBucket(const Bucket &bucket, const Range<Key> &range,
                   Item *spare) const {
-    int64_t first = std::max(window.skip, bucket.rank),
-            last = std::min(window.getEnd(), bucket.rank + bucket.count);
+    Window wanted = getWanted(bucket);
     Consumer<Key> consumer(job);
-    seek(consumer, first);
+    seek(consumer, wanted.skip);
     consumer.add(LocalSort<Item>::select(
         std::span(list + bucket.start, bucket.count), spare,
         bins.narrow(range, bucket.lowBin, bucket.highBin),
-        {first - bucket.rank, last - first}));
+        {wanted.skip - bucket.rank, wanted.take}));
   }
 };
 } // namespace

@@ -4,6 +4,8 @@
 #define TENSORDIALECT_LIB_RUNTIME_SORT_ITEMS_H
 
 #include "Runtime/Sort/Keys.h"
+#include "Runtime/Sort/Network.h"
+#include "Runtime/Sort/Vectors.h"
 #include "TensorDialect/ABI/Sort.h"
 
 #include <array>
@@ -77,6 +79,11 @@ public:
     int bits = range.getHighBit() - range.getLowBit();
     int enough = std::min((scale + 5 + widest - 1) / widest, kMostPasses - 1);
     int passes = (bits + widest - 1) / widest;
+    // A word that cannot hold a key needs room for its place, too.
+    if (passes > 1 &&
+        count <= (bits > 32 || Item::kHasPosition ? kLongestNetwork / 4
+                                                  : kLongestNetwork))
+      return sortByNetwork(items, spare, range);
     if (passes > enough)
       bits = (passes = enough) * widest;
     Digits digits{range.least, range.getHighBit() - bits,
@@ -152,6 +159,42 @@ private:
       digits.shift += digits.width;
     }
     return from;
+  }
+
+  static Item *sortByNetwork(std::span<Item> items, Item *spare,
+                             const Range<Key> &range) {
+    Digits digits = sortWordsOf(items, spare, range);
+    if (digits.shift > range.getLowBit())
+      sortRuns({spare, items.size()}, items.data(), digits);
+    return spare;
+  }
+
+  /// A word has a key's highest bits, and its place unless it tells the item.
+  [[gnu::noinline]] static Digits
+  sortWordsOf(std::span<Item> items, Item *sorted, const Range<Key> &range) {
+    bool isWhole =
+        !Item::kHasPosition && range.getHighBit() - range.getLowBit() <= 32;
+    int low = isWhole ? 0 : std::bit_width(items.size() - 1);
+    Digits digits{range.least,
+                  std::max(range.getHighBit() + low - 32, range.getLowBit()),
+                  32 - low};
+    Words words;
+    runInVectors([=, next = words.data()] {
+      for (uint32_t place = 0; place < items.size(); ++place)
+        next[place] = static_cast<uint32_t>(digits.getAll(items[place]))
+                          << low |
+                      (isWhole ? 0 : place);
+    });
+    sortWords(words, std::ssize(items));
+    runInVectors([=, next = words.data()] {
+      if (isWhole)
+        for (size_t rank = 0; rank < items.size(); ++rank)
+          sorted[rank].key = digits.base + (Key{next[rank]} << digits.shift);
+      else
+        for (size_t rank = 0; rank < items.size(); ++rank)
+          sorted[rank] = items[next[rank] & ((1U << low) - 1)];
+    });
+    return digits;
   }
 
   /// Finishes the runs that agree in all `digits`.

@@ -2,28 +2,12 @@
 
 #include "Runtime/Sort/Keys.h"
 
+#include "Runtime/Sort/Vectors.h"
+
 #include <array>
 #include <cstring>
 
 namespace mlir::td::runtime::sorting {
-
-#ifdef __x86_64__
-template <typename Body>
-[[gnu::target("avx2,bmi,bmi2,popcnt"),
-  gnu::flatten]] static auto runWithAvx2(Body body) {
-  return body();
-}
-#endif
-
-/// With the widest vectors that pay on this machine.
-template <typename Body>
-static auto runInVectors(Body body) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
-    return runWithAvx2(body);
-#endif
-  return body();
-}
 
 namespace {
 /// Its lanes are signed, which compare in one instruction.

@@ -76,14 +76,36 @@ private:
       return Keys<Key>::filter(more, length, bound, places.data());
     };
     int64_t found = count == 0 ? length : filter();
-    if (count == 0 || (wanted <= kLowRank && found > 4 * wanted)) {
-      bound = std::min(bound, Keys<Key>::boundRank(more, length, wanted));
+    if (count == 0 || found > 4 * wanted) {
+      Key known = bound;
+      bound = std::min(known, wanted <= kLowRank
+                                  ? Keys<Key>::boundRank(more, length, wanted)
+                                  : guessBound(more, length));
       found = filter();
+      if (found < wanted && bound != known) {
+        bound = known;
+        found = filter();
+      }
     }
     for (int64_t index = 0; index < found; ++index)
       items[count + index] =
           Item::make(more[places[index]], first + places[index]);
     count += found;
+  }
+
+  /// From a sample: a key that `wanted` of them are unlikely to exceed.
+  Key guessBound(const Key *more, int64_t length) const {
+    constexpr int64_t kSample = 48;
+    if (length < 4 * std::max(wanted, kSample))
+      return std::numeric_limits<Key>::max();
+    std::array<Key, kSample + SortChunk::kSlack> sample = {};
+    std::array<uint32_t, sample.size()> ranks;
+    for (int64_t index = 0; index < kSample; ++index)
+      sample[index] = more[index * length / kSample];
+    Keys<Key>::rank(sample.data(), kSample, ranks.data());
+    int64_t expected = wanted * kSample / length;
+    return sample[std::ranges::find(ranks, expected + expected / 4 + 4) -
+                  ranks.begin()];
   }
 
   std::span<Item> keepBest() {

@@ -99,7 +99,8 @@ private:
 template <typename Key>
 static void sortKeys(const SortJob &job, const Workers &workers) {
   int64_t end = job.skip + job.take;
-  if (job.length >= 32 && end * (end <= kLowRank ? 4 : 16) <= job.length)
+  if (job.length >= 32 &&
+      end * (end <= kLowRank || job.length <= kChunk ? 4 : 16) <= job.length)
     return selectLowest<Key>(job, workers);
   if (job.length > kLongestOfThread ||
       (job.length > kLongestOfThread / 2 && job.rows < workers.threads)) {

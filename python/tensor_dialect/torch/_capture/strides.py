@@ -190,6 +190,15 @@ def lay_out_view(view: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     return view.as_strided(view.shape, strides, view.storage_offset())
 
 
+def lay_out_slices(fake: torch.Tensor, dim: int) -> torch.Tensor:
+    """Eager stacks distinct slices. A probe would find only one."""
+    if dim % fake.ndim == 0:
+        return fake
+    order = sorted(reversed(range(fake.ndim)), key=lambda d: d == dim % fake.ndim)
+    strides = find_dense_strides(fake.shape, order)
+    return torch.empty_strided(fake.shape, strides, dtype=fake.dtype, device=fake.device)
+
+
 def is_worth_probing(op: Any) -> bool:
     if op.namespace != "aten" or op.is_view or op._schema.is_mutable:
         return False
@@ -210,6 +219,10 @@ def correct_strides(op: Any, args: Any, kwargs: Any, result: Any) -> Any:
     inputs = [x for value in (*args, *kwargs.values()) for x in get_tensors(value)]
     if all(x.ndim < 2 for x in fakes) or not all(map(is_plain, (*inputs, *fakes))):
         return result
+    if op in (aten.unique_dim.default, aten.unique_consecutive.default):
+        place = 1 if op is aten.unique_dim.default else 3
+        if len(args) > place:
+            return (lay_out_slices(fakes[0], args[place]), *fakes[1:])
     if op is aten.roll.default:
         guard_idle_shifts(*args, **kwargs)
     found = probe_kernel(op, args, kwargs, list(map(describe, fakes)))

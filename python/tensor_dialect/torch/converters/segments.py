@@ -8,6 +8,7 @@ import torch
 
 from ..._ir import Scalar, Size, Tensor, Unsupported
 from .._core.registry import converter
+from .._core.sizes import product
 from .._lowering.builder import Builder
 from .._lowering.dtypes import widen
 from .division import divide_down
@@ -124,25 +125,59 @@ def index_reduce(
 
 
 def find_lengths(b: Builder, offsets: Tensor) -> Tensor:
-    count = offsets.shape[0] - 1
-    starts, ends = (b.narrow_unchecked(offsets, 0, first, count) for first in (0, 1))
+    axis, count = offsets.rank - 1, offsets.shape[-1] - 1
+    starts, ends = (b.narrow_unchecked(offsets, axis, first, count) for first in (0, 1))
     return b.map(Scalar.__sub__, ends, starts)
 
 
 def as_column(b: Builder, x: Tensor, rank: int) -> Tensor:
-    return b.reshape(x, x.shape + (1,) * (rank - 1))
+    return b.reshape(x, x.shape + (1,) * (rank - x.rank))
 
 
 def find_offsets(
     b: Builder, x: Tensor, lengths: Tensor | None, offsets: Tensor | None, axis: int
 ) -> Tensor:
     given = lengths if offsets is None else offsets
-    if given is None or given.rank != 1 or x.wrap(axis) != 0:
-        raise Unsupported("its segments are not of the first dimension")
+    if given is None or given.rank != axis + 1:
+        raise Unsupported("its axis is not the last dimension of its lengths or offsets")
     if not x.dtype.is_floating_point:
         raise Unsupported(f"it reduces {x.dtype}")
+    for size, own in zip(x.shape[:axis], given.shape, strict=False):
+        b.require_equal(size, own, "segments for each list of rows")
     given = b.cast(check_index(given), torch.int64)
-    return b.pad(b.cumsum(given, 0), [1], [0], 0) if offsets is None else given
+    if offsets is not None:
+        return given
+    return b.pad(b.cumsum(given, axis), [0] * axis + [1], [0] * given.rank, 0)
+
+
+def join_lists(b: Builder, x: Tensor, axis: int) -> Tensor:
+    return b.reshape(x, [product(x.shape[: axis + 1]), *x.shape[axis + 1 :]])
+
+
+def join_offsets(b: Builder, ends: Tensor, rows: Size) -> Tensor:
+    """For lists of `rows` rows that are joined. What lies after a list's last segment, up to the
+    next list's first, becomes one more."""
+    lists = product(ends.shape[:-1])
+
+    def shift(end: Scalar) -> Scalar:
+        length = b.number(rows, end.dtype)
+        b.require((end >= 0) & (end <= length), "offsets within the rows")
+        return end + b.index(0) * length
+
+    shifted = b.map(shift, b.reshape(ends, [lists, ends.shape[-1]]))
+    return b.pad(join_lists(b, shifted, 1), [0], [1], lists * rows)
+
+
+def reduce_segments(b: Builder, x: Tensor, ends: Tensor, combiner: str) -> Tensor:
+    """Along the last dimension of `ends`."""
+    axis = ends.rank - 1
+    if axis == 0:
+        return b.segment_reduce(x, ends, combiner)
+    totals = b.segment_reduce(
+        join_lists(b, x, axis), join_offsets(b, ends, x.shape[axis]), combiner
+    )
+    totals = b.reshape(totals, ends.shape + x.shape[axis + 1 :])
+    return b.narrow_unchecked(totals, axis, 0, ends.shape[axis] - 1)
 
 
 def find_owners(b: Builder, offsets: Tensor, count: Size) -> Tensor:
@@ -177,13 +212,14 @@ def segment_reduce(
 ) -> Tensor:
     if indices is not None:
         raise Unsupported("its segments are given by indices")
+    axis = x.wrap(axis)
     ends = find_offsets(b, x, lengths, offsets, axis)
-    last = b.narrow(ends, 0, ends.shape[0] - 1, 1)
+    last = b.narrow(ends, axis, ends.shape[axis] - 1, 1)
     combiner = find_combiner(reduce)
 
     def finish(total: Scalar, count: Scalar, end: Scalar) -> Scalar:
         if offsets is None and not unsafe:
-            b.require(end.compare("eq", b.number(x.shape[0], end.dtype)), "lengths of all rows")
+            b.require(end.compare("eq", b.number(x.shape[axis], end.dtype)), "lengths of all rows")
         total = total.to(widen(x.dtype))
         if initial is not None:
             total = COMBINE[combiner](total, b.coerce(initial, total.dtype))
@@ -191,7 +227,7 @@ def segment_reduce(
             total = (count > 0).choose(total / count, math.nan if initial is None else total)
         return total.to(x.dtype)
 
-    totals = b.segment_reduce(b.cast(x, widen(x.dtype)), ends, combiner)
+    totals = reduce_segments(b, b.cast(x, widen(x.dtype)), ends, combiner)
     counts, last = (as_column(b, y, x.rank) for y in (find_lengths(b, ends), last))
     return b.map(finish, totals, counts, last)
 
@@ -224,7 +260,29 @@ def segment_reduce_backward(
     axis: int = 0,
     initial: Any = None,
 ) -> Tensor:
-    ends, combiner = find_offsets(b, x, lengths, offsets, axis), find_combiner(reduce)
+    axis = x.wrap(axis)
+    ends = find_offsets(b, x, lengths, offsets, axis)
+    if axis == 0:
+        return share_gradient(b, gradient, output, x, ends, reduce, initial)
+    after = [int(dim == axis) for dim in range(x.rank)]
+    gradient, output = (
+        join_lists(b, b.pad(y, [0] * x.rank, after, 0), axis) for y in (gradient, output)
+    )
+    joined = join_lists(b, x, axis), join_offsets(b, ends, x.shape[axis])
+    shares = share_gradient(b, gradient, output, *joined, reduce, initial)
+    first, last = (
+        as_column(b, b.narrow(ends, axis, place, 1), x.rank) for place in (0, ends.shape[axis] - 1)
+    )
+    return b.map(
+        lambda share, low, high: ((b.index(axis) >= low) & (b.index(axis) < high)).choose(share, 0),
+        *(b.reshape(shares, x.shape), first, last),
+    )
+
+
+def share_gradient(
+    b: Builder, gradient: Tensor, output: Tensor, x: Tensor, ends: Tensor, reduce: str, initial: Any
+) -> Tensor:
+    combiner = find_combiner(reduce)
     owners = find_owners(b, ends, x.shape[0])
     gradient, output, x = (b.cast(y, widen(x.dtype)) for y in (gradient, output, x))
     if reduce == "mean":

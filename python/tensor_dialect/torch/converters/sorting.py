@@ -14,6 +14,8 @@ from .pointwise import is_on_gpu
 from .reductions import find_ends
 
 aten = torch.ops.aten
+# Each element of a slice takes a sort.
+WIDEST_SORTED_SLICE = 16
 
 
 def as_signed(b: Builder, x: Tensor) -> Tensor:
@@ -109,17 +111,69 @@ def bucketize(
     return searchsorted(b, edges, values, right=right)
 
 
+def drop_unwanted(b: Builder, parts: list[Tensor], *wanted: bool) -> list[Tensor]:
+    """What is not asked for is empty, or never read."""
+    return [
+        part if is_wanted or read_shape(fake.shape) != (0,) else b.full([0], 0, fake.dtype)
+        for part, is_wanted, fake in zip(parts, (True, *wanted), b.result, strict=False)
+    ]
+
+
 def find_distinct(b: Builder, x: Tensor, consecutive: bool, *wanted: bool) -> list[Tensor]:
     values, *others = b.unique(as_signed(b, x), consecutive)
-    # What is not asked for is empty, or never read.
-    parts = zip(others, wanted, b.result[1:], strict=False)
-    return [
-        b.cast(values, x.dtype),
-        *(
-            part if is_wanted or read_shape(fake.shape) != (0,) else b.full([0], 0, fake.dtype)
-            for part, is_wanted, fake in parts
-        ),
+    return drop_unwanted(b, [b.cast(values, x.dtype), *others], *wanted)
+
+
+def order_rows(b: Builder, rows: Tensor) -> Tensor:
+    """Lexicographically, by a stable sort for each column from the last."""
+    count, width = rows.shape
+    if not isinstance(width, int) or width > WIDEST_SORTED_SLICE:
+        raise Unsupported(f"its slices may have more than {WIDEST_SORTED_SLICE} elements")
+    order = b.iota(count)
+    for column in reversed(range(width)):
+        keys = b.reshape(b.narrow_unchecked(rows, 1, column, 1), [count])
+        order = b.gather(order, {0: b.sort(b.gather(keys, {0: order}), 0)[1]})
+    return order
+
+
+def find_distinct_slices(
+    b: Builder, x: Tensor, dim: int, consecutive: bool, *wanted: bool
+) -> list[Tensor]:
+    if x.rank == 0 or 0 in x.shape:
+        raise Unsupported("it has no slices, or they are empty")
+    dim = x.wrap(dim)
+    slices = b.move_dim(as_signed(b, x), dim, 0)
+    count = slices.shape[0]
+    rows = b.reshape(slices, [count, product(slices.shape[1:])])
+    b.require_at_most(1, rows.shape[1], "slices that are not empty")
+    order = b.iota(count) if consecutive else order_rows(b, rows)
+    earlier = b.gather(order, {0: b.map(lambda: (b.index(0) - 1).maximum(0), shape=[count])})
+    differs = b.map(
+        lambda own, other: own.compare("ne", other) | (b.index(0) < 1),
+        *(b.gather(rows, {0: places}) for places in (order, earlier)),
+    )
+    is_first = b.reduce(differs, [1], False, Scalar.__or__)
+    firsts = b.masked_select(b.iota(count), is_first)
+    runs = b.map(lambda n: n - 1, b.cumsum(b.cast(is_first, torch.int64), 0))
+    ends = b.narrow_unchecked(b.pad(firsts, [0], [1], count), 0, 1, firsts.shape[0])
+    parts = [
+        b.gather(x, {dim: b.gather(order, {0: firsts})}),
+        runs if consecutive else b.scatter(runs, {0: order}, runs, distinct=True),
+        b.map(Scalar.__sub__, ends, firsts),
     ]
+    return drop_unwanted(b, parts, *wanted)
+
+
+@converter(aten.unique_dim, moves=True, data_dependent=True)
+def unique_dim(
+    b: Builder,
+    x: Tensor,
+    dim: int,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+) -> list[Tensor]:
+    return find_distinct_slices(b, x, dim, False, return_inverse, return_counts)
 
 
 @converter(aten._unique2, aten._unique, moves=True, data_dependent=True)
@@ -142,7 +196,7 @@ def unique_consecutive(
     dim: int | None = None,
 ) -> list[Tensor]:
     if dim is not None and x.rank != 1:
-        raise Unsupported("it compares whole slices")
+        return find_distinct_slices(b, x, dim, True, return_inverse, return_counts)
     return find_distinct(b, x, True, return_inverse, return_counts)
 
 
