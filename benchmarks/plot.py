@@ -39,3 +39,22 @@ def plot(rows: list[Row], title: str, path: Path) -> None:
     figure.suptitle(title)
     figure.legend(*axes[0][0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def plot_distribution(speedups: list[float], floors: list[float], path: Path) -> None:
+    """The share of the programs that is at or below each speed-up, and each time."""
+    from matplotlib import pyplot, ticker
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "font.size": 9})
+    figure, axes = pyplot.subplots(1, 2, figsize=(7, 3), sharey=True, layout="constrained")
+    panels = (speedups, "speed-up over PyTorch"), (floors, "time over the floor")
+    for axis, (figures, label) in zip(axes, panels, strict=True):
+        axis.ecdf(figures, c="#0072b2")
+        axis.axvline(1, c=COLOURS["eager"])
+        axis.set_xscale("log", base=2)
+        axis.set(xlabel=label)
+        axis.xaxis.set_major_formatter("{x:g}")
+        axis.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axis.grid(alpha=0.3)
+    axes[0].set(ylabel=f"of {len(floors)} programs, at or below it")
+    figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

@@ -25,6 +25,7 @@ GOALS = (
     Goal("Rows: speed-up over eager and Inductor", "row", lambda row: row.speedup, 1),
     Goal("Updates: speed-up over eager and Inductor", "update", lambda row: row.speedup, 1),
     Goal("Routes: speed-up over eager and Inductor", "route", lambda row: row.speedup, 3),
+    Goal("Everyday: speed-up over eager and Inductor", "everyday", lambda row: row.speedup, 1),
     Goal("A lone sort: speed-up over CUB", "sort", lambda row: row.lead("cub"), 1 / 1.1),
     Goal("Small calls: speed-up over eager", "latency", lambda row: row.lead("eager"), 2),
 )

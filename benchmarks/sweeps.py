@@ -81,7 +81,7 @@ def make_layout(seed: int) -> tuple[str, Workload]:
 
 
 def find_workload(name: str) -> Workload:
-    """By its name in workloads.py, in a sweep, or as a random layout."""
+    """By its name in `workloads`, in a sweep, or as a random layout."""
     seed = name.partition(":")[0]
     if seed.lstrip("-").isdigit():
         return make_layout(int(seed))[1]

@@ -21,7 +21,7 @@ endif()
 # It needs only libTensorDialect and its two headers.
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Arrays.cpp native/Function.cpp native/Gil.cpp native/Launcher.cpp native/Module.cpp
-  native/TorchMemory.cpp native/TorchStorage.cpp)
+  native/Shortcuts.cpp native/TorchMemory.cpp native/TorchStorage.cpp)
 target_link_libraries(_native PRIVATE TensorDialect Python::NumPy ${CMAKE_DL_LIBS})
 target_compile_definitions(_native PRIVATE TD_VERSION="${PROJECT_VERSION}")
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)

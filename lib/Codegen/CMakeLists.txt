@@ -36,21 +36,24 @@ td_add_library(TDCodegen
   LINK TDDialect TDKernel TDTarget)
 
 td_add_library(TDToCPU
+  CPU/Builder/JointLaunch.cpp
   CPU/Builder/TaskBuilder.cpp
   CPU/LinalgToCPU.cpp
-  CPU/Loops/Accumulate.cpp
-  CPU/Loops/Count.cpp
   CPU/Loops/Interleaved.cpp
   CPU/Loops/Row.cpp
-  CPU/Loops/Rows.cpp
-  CPU/Loops/RowsPlan.cpp
   CPU/Loops/Staged.cpp
   CPU/Loops/Stream.cpp
+  CPU/Loops/Strips.cpp
   CPU/Loops/Sweep.cpp
-  CPU/Loops/Write.cpp
+  CPU/Reductions/Accumulate.cpp
+  CPU/Reductions/Rows.cpp
+  CPU/Reductions/RowsPlan.cpp
+  CPU/Reductions/Scan.cpp
   CPU/Routing/Runs.cpp
   CPU/Routing/SharedScatters.cpp
   CPU/Routing/SortTasks.cpp
+  CPU/Selection/Count.cpp
+  CPU/Selection/Write.cpp
   LINK TDCodegen)
 
 td_add_library(TDToGPU

@@ -32,18 +32,19 @@ td_add_library(TDDialect
   LINK TDSymbolic)
 
 td_add_library(TDTransforms
+  Fusion/Duplicate.cpp
+  Fusion/Fuser.cpp
+  Fusion/FusionPlanner.cpp
+  Fusion/OrderByWaits.cpp
+  Fusion/OutlineFusions.cpp
+  Fusion/Staging.cpp
+  Fusion/VerifyFusions.cpp
   Transforms/Bound.cpp
   Transforms/Counts.cpp
-  Transforms/Duplicate.cpp
   Transforms/EliminateContiguous.cpp
-  Transforms/Fuser.cpp
-  Transforms/FusionPlanner.cpp
   Transforms/Optimize.cpp
-  Transforms/OrderByWaits.cpp
-  Transforms/OutlineFusions.cpp
   Transforms/PrintLayout.cpp
   Transforms/ResolveAliasing.cpp
   Transforms/SizeQueries.cpp
   Transforms/UpstreamRewrites.cpp
-  Transforms/VerifyFusions.cpp
   LINK TDDialect)

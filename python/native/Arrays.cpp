@@ -42,16 +42,21 @@ void initializeArrays() {
     throw nb::python_error();
 }
 
+static nb::module_ importErrors() {
+  return nb::module_::import_("tensor_dialect._errors");
+}
+
+nb::object getErrorClass(const char *kind) { return importErrors().attr(kind); }
+
 void raiseError(const char *kind, const std::string &message, int32_t code) {
   rethrowInterrupt();
-  nb::module_ errors = nb::module_::import_("tensor_dialect._errors");
-  nb::object type = errors.attr(kind);
+  nb::object type = getErrorClass(kind);
   // A diagnostic may quote a source that is not UTF-8.
   nb::object text = nb::steal(
       PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
   nb::object error = type(text);
   if (code != 0)
-    error.attr("code") = errors.attr("name_code")(code);
+    error.attr("code") = importErrors().attr("name_code")(code);
   PyErr_SetObject(type.ptr(), error.ptr());
   throw nb::python_error();
 }
@@ -117,6 +122,17 @@ static void readNumPy(PyArrayObject *array, TdDType wanted, TdTensor &tensor) {
       raiseError("ArgumentError", "an array has a stride that is not a whole "
                                   "number of elements; copy it");
   }
+}
+
+const DLPackExchange *findExchange(nb::handle arrayType) {
+  constexpr const char *kName = "dlpack_exchange_api";
+  nb::object capsule =
+      nb::getattr(arrayType, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0)
+    return nullptr;
+  auto *exchange =
+      static_cast<DLPackExchange *>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  return exchange->major == 1 && exchange->read ? exchange : nullptr;
 }
 
 void readTensor(const DLTensor &found, TdTensor &tensor) {

@@ -19,6 +19,7 @@ namespace nb = nanobind;
 
 void initializeArrays();
 
+nb::object getErrorClass(const char *kind);
 /// Throws the error class `kind` of `_errors.py`, or what has interrupted the
 /// work.
 [[noreturn]] void raiseError(const char *kind, const std::string &message,

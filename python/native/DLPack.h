@@ -5,6 +5,8 @@
 
 #include "TensorDialect/CAPI/Runtime.h"
 
+#include <nanobind/nanobind.h>
+
 namespace td::python {
 
 struct DLTensor {
@@ -43,6 +45,8 @@ struct DLPackExchange {
   int (*getStream)(int32_t deviceType, int32_t deviceIndex, void **stream);
 };
 
+/// Null unless the type speaks version 1 of it.
+const DLPackExchange *findExchange(nanobind::handle arrayType);
 void readTensor(const DLTensor &found, TdTensor &tensor);
 
 } // namespace td::python

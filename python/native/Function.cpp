@@ -164,12 +164,14 @@ public:
           (isNumPy(given[index]) || nb::hasattr(given[index], "__dlpack__")))
         like = given[index];
     uintptr_t stream = modes.stream.value_or(0);
-    if (!modes.stream && like && !isNumPy(like))
+    isForTorch = like && TorchMemory::findFor(like);
+    bool mayBeOnGpu = like && !isNumPy(like) && !isForTorch;
+    if (!modes.stream && mayBeOnGpu)
       stream = nb::cast<uintptr_t>(callHelper("current_stream", like));
     options.stream = std::bit_cast<void *>(stream);
     for (size_t index = 0; index < given.size(); ++index)
       read(index);
-    if (like && !isNumPy(like))
+    if (mayBeOnGpu)
       choosePool();
   }
 
@@ -279,6 +281,9 @@ private:
           callHelper("as_number", index, value, parameter.dtype.code,
                      parameter.dtype.bits);
     bool isUpdated = tdFunctionUpdatesArgument(signature.function.get(), index);
+    if (const TorchMemory *library = TorchMemory::findFor(value);
+        library && library->read(value, tensor))
+      return isUpdated ? library->noteUpdate(value) : void();
     if (isUpdated)
       callHelper("prepare_update", index, given[index]);
     if (nb::object capsule = importArray(value, parameter.dtype, isUpdated,

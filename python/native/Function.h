@@ -46,6 +46,7 @@ public:
   nb::list getTrueSizes();
   /// As it was compiled when it was made.
   TdFunction *getFirst() const;
+  bool isOnGpu() const { return device.type != TD_CPU; }
 
 private:
   struct Compiled {

@@ -4,6 +4,7 @@
 #include "InlineBuffer.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -29,10 +30,9 @@ Launcher::Launcher(nb::object function, nb::object arrayType, TdDevice place,
                    const Modes &modes)
     : owner(std::move(function)), arrayType(std::move(arrayType)),
       function(nb::cast<Function &>(owner).getFirst()),
-      exchange(static_cast<DLPackExchange *>(PyCapsule_GetPointer(
-          this->arrayType.attr("__dlpack_c_exchange_api__").ptr(),
-          "dlpack_exchange_api"))),
-      place(place), results(std::move(results)),
+      exchange(findExchange(this->arrayType)), place(place),
+      isOnGpu(nb::cast<Function &>(owner).isOnGpu()),
+      results(std::move(results)),
       allocator{this, allocate, TorchMemory::release},
       defaults{.allocator = &allocator,
                .outputs = modes.outputs,
@@ -43,8 +43,6 @@ Launcher::Launcher(nb::object function, nb::object arrayType, TdDevice place,
                .allocatorLimit = torch.canAdopt() ? torchLimit : 0,
                .pool = place.type == TD_CUDA ? &allocator : nullptr} {
   if (!exchange)
-    throw nb::python_error();
-  if (exchange->major != 1 || !exchange->read)
     raiseError("Error",
                "the arrays do not speak version 1 of DLPack's exchange");
   if (this->results.size() != tdFunctionNumResults(this->function))
@@ -80,14 +78,33 @@ void Launcher::read(nb::handle value, const TdParameter &parameter,
   tensor.rank = 0;
 }
 
+/// These are PyTorch's for the dimensions of size 0 and 1 too. Returns the
+/// number of elements, unless that is 0.
+static int64_t findStrides(const std::vector<int32_t> &order,
+                           const int64_t *sizes, int64_t *strides) {
+  int64_t dense = 1;
+  for (size_t i = order.size(); i-- > 0;)
+    strides[order[i]] =
+        std::exchange(dense, dense * std::max<int64_t>(sizes[order[i]], 1));
+  return dense;
+}
+
 void *Launcher::allocate(void *launcher, const TdOutputRequest *request,
                          void **owner) {
   const Launcher &self = *static_cast<Launcher *>(launcher);
-  return self.torch.allocate(*request,
-                             request->result < 0
-                                 ? request->dtype
-                                 : self.results[request->result].dtype,
-                             owner);
+  if (request->result < 0)
+    return self.torch.allocate(*request, request->dtype, owner);
+  const auto &[dtype, order] = self.results[request->result];
+  std::array<int64_t, TD_MAX_RANK>
+      strides; // NOLINT(*-member-init): only the rank's are read.
+  bool isResult =
+      self.defaults.outputs == TD_OUTPUTS_FRESH && !self.isOnGpu &&
+      std::cmp_equal(request->rank, order.size()) &&
+      std::cmp_equal(request->bytes,
+                     findStrides(order, request->sizes, strides.data()) *
+                         (dtype.bits / 8));
+  return self.torch.allocate(*request, dtype, owner,
+                             isResult ? strides.data() : nullptr);
 }
 
 static nb::object toNumber(const TdTensor &tensor) {
@@ -104,13 +121,7 @@ nb::object Launcher::wrap(size_t index, TdTensor &tensor) const {
     return toNumber(tensor);
   tensor.dtype = dtype;
   tensor.device = place;
-  // These strides are PyTorch's for the dimensions of size 0 and 1 too.
-  int64_t dense = 1;
-  for (size_t i = order.size(); i-- > 0;) {
-    int64_t size = tensor.sizes[order[i]];
-    tensor.strides[order[i]] =
-        std::exchange(dense, dense * std::max<int64_t>(size, 1));
-  }
+  findStrides(order, tensor.sizes, tensor.strides);
   if (std::count(tensor.sizes, tensor.sizes + tensor.rank, 0) != 0)
     return torch.createEmpty(tensor);
   nb::object array =
@@ -122,7 +133,8 @@ nb::object Launcher::wrap(size_t index, TdTensor &tensor) const {
   return array;
 }
 
-nb::object Launcher::call(const nb::args &given) {
+void Launcher::call(std::span<const nb::handle> given,
+                    std::span<nb::object> wrapped) {
   if (given.size() != parameters.size())
     raiseError("ArgumentError",
                "the function takes " + std::to_string(parameters.size()) +
@@ -137,7 +149,7 @@ nb::object Launcher::call(const nb::args &given) {
         exchange->getStream(place.type, place.index, &options.stream));
   }
   nb::object holder;
-  options.usesGraphs |= getModes(holder).usesGraphs;
+  options.usesGraphs |= isOnGpu && getModes(holder).usesGraphs;
 
   for (TdTensor &tensor : returned.get())
     tensor.storage = nullptr;
@@ -157,17 +169,15 @@ nb::object Launcher::call(const nb::args &given) {
     raiseError("RunError", message, code);
   }
 
-  nb::object all = nb::steal(PyTuple_New(std::ssize(results)));
   for (size_t index = 0; index < results.size(); ++index) {
     int32_t argument = returned[index].argument;
-    nb::object result =
-        argument >= 0 && tdFunctionUpdatesArgument(function, argument)
-            ? nb::borrow(given[argument])
-            : wrap(index, returned[index]);
-    NB_TUPLE_SET_ITEM(all.ptr(), static_cast<Py_ssize_t>(index),
-                      result.release().ptr());
+    bool isUpdate =
+        argument >= 0 && tdFunctionUpdatesArgument(function, argument);
+    if (isUpdate)
+      torch.noteUpdate(given[argument]);
+    wrapped[index] =
+        isUpdate ? nb::borrow(given[argument]) : wrap(index, returned[index]);
   }
-  return all;
 }
 
 } // namespace td::python

@@ -12,6 +12,8 @@
 #include "Function.h"
 #include "TorchMemory.h"
 
+#include <span>
+
 namespace td::python {
 
 class Launcher {
@@ -30,7 +32,8 @@ public:
            const Modes &modes);
   Launcher(const Launcher &) = delete;
 
-  nb::object call(const nb::args &given);
+  size_t getNumResults() const { return results.size(); }
+  void call(std::span<const nb::handle> given, std::span<nb::object> wrapped);
 
 private:
   void read(nb::handle value, const TdParameter &parameter, TdTensor &tensor,
@@ -44,6 +47,8 @@ private:
   TdFunction *function;
   const DLPackExchange *exchange;
   TdDevice place;
+  /// Where the kernels run, and not where the tensors are.
+  bool isOnGpu;
   std::vector<TdParameter> parameters;
   std::vector<Result> results;
   TdAllocator allocator;

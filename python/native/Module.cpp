@@ -1,6 +1,7 @@
 //===- Module.cpp - The extension tensor_dialect._native ------------------===//
 
-#include "Launcher.h"
+#include "InlineBuffer.h"
+#include "Shortcuts.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -47,6 +48,19 @@ static void initializeLauncher(Launcher *self, nb::object function,
   new (self) Launcher(std::move(function), std::move(arrayType),
                       {deviceType, deviceIndex}, torchLimit, std::move(results),
                       modes);
+}
+
+static nb::object callLauncher(Launcher &self, const nb::args &given) {
+  InlineBuffer<nb::handle> arguments(given.size());
+  for (size_t index = 0; index < given.size(); ++index)
+    arguments[index] = given[index];
+  InlineBuffer<nb::object> results(self.getNumResults());
+  self.call(arguments.get(), results.get());
+  nb::object all = nb::steal(PyTuple_New(std::ssize(results.get())));
+  for (size_t index = 0; index < self.getNumResults(); ++index)
+    NB_TUPLE_SET_ITEM(all.ptr(), static_cast<Py_ssize_t>(index),
+                      results[index].release().ptr());
+  return all;
 }
 
 static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion,
@@ -153,7 +167,11 @@ NB_MODULE(_native,
       .def_prop_ro("true_sizes", &Function::getTrueSizes);
   nb::class_<Launcher>(module, "Launcher")
       .def("__init__", initializeLauncher)
-      .def("__call__", &Launcher::call);
+      .def("__call__", callLauncher);
+  nb::class_<WholeRegion>(module, "WholeRegion")
+      .def(nb::init<nb::object, std::vector<size_t>, std::vector<size_t>,
+                    bool>());
+  module.attr("Shortcuts") = createShortcutsClass();
   module.def("report_costs", reportCosts, "text"_a, "fusion"_a, "schedule"_a,
              nb::arg("capacity").none());
   module.def("share_threads", [](const char *library) {

@@ -30,24 +30,57 @@ static constexpr auto kTorchTypes =
 /// The bytes and the device of this thread's last request, if it has failed.
 static thread_local std::optional<std::pair<uint64_t, TdDevice>> refused;
 
-/// A tensor of rank 1, which Python never sees.
+/// Unless it has the `layout` of a result, it is a tensor of rank 1, which
+/// Python never sees.
 struct TorchMemory::Block {
   const TorchMemory &torch;
   Handle handle;
   int32_t type;
   int64_t count;
   void *data = nullptr;
+  /// The sizes, and then the strides.
+  std::optional<std::vector<int64_t>> layout = std::nullopt;
 };
 
+/// It is never destroyed, since results may outlive everything else.
+static const TorchMemory *loadedTorch = nullptr;
+
 const TorchMemory &TorchMemory::get() {
-  // An import may release the GIL, so a static's own lock could deadlock. It is
-  // never destroyed, since results may outlive everything else.
-  static const TorchMemory *loaded = nullptr;
-  if (!loaded) {
+  // An import may release the GIL, so a static's own lock could deadlock.
+  if (!loadedTorch) {
     const auto *created = new TorchMemory;
-    loaded = loaded ? loaded : created;
+    loadedTorch = loadedTorch ? loadedTorch : created;
   }
-  return *loaded;
+  return *loadedTorch;
+}
+
+const TorchMemory *TorchMemory::findFor(nb::handle array) {
+  static const nb::handle kIsOnCpu = PyUnicode_InternFromString("is_cpu");
+  return loadedTorch && array.type().is(loadedTorch->tensorType) &&
+                 nb::getattr(array, kIsOnCpu).is(Py_True)
+             ? loadedTorch
+             : nullptr;
+}
+
+bool TorchMemory::read(nb::handle array, TdTensor &tensor) const {
+  static const nb::handle kNeedsGradient =
+                              PyUnicode_InternFromString("requires_grad"),
+                          kIsConjugated = PyUnicode_InternFromString("is_conj"),
+                          kIsNegated = PyUnicode_InternFromString("is_neg");
+  if (!exchange || nb::getattr(array, kNeedsGradient).is(Py_True) ||
+      array.attr(kIsNegated)().is(Py_True))
+    return false;
+  DLTensor found{};
+  if (exchange->read(array.ptr(), &found) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  if (!found.data || found.lanes != 1 ||
+      (found.dtype.code == TD_COMPLEX &&
+       array.attr(kIsConjugated)().is(Py_True)))
+    return false;
+  readTensor(found, tensor);
+  return true;
 }
 
 TorchMemory::TorchMemory()
@@ -59,6 +92,9 @@ TorchMemory::TorchMemory()
                 release} {
   nb::object module = nb::module_::import_("torch").attr("_C");
   steal = module.attr("_aoti").attr("alloc_tensors_by_stealing_from_void_ptrs");
+  tensorType = nb::module_::import_("torch").attr("Tensor");
+  exchange = findExchange(tensorType);
+  incrementVersion = module.attr("_increment_version");
   nb::bytes path = nb::steal<nb::bytes>(
       PyUnicode_EncodeFSDefault(nb::getattr(module, "__file__").ptr()));
   void *library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
@@ -75,6 +111,8 @@ TorchMemory::TorchMemory()
       !bind(destroy, "delete_tensor_object") ||
       !bind(getCpu, "device_type_cpu") || !bind(getCuda, "device_type_cuda"))
     raiseError("Error", "this PyTorch lacks its C shim; install 2.11 or later");
+  share = reinterpret_cast<decltype(share)>(
+      dlsym(library, "_Z16THPVariable_WrapRKN2at10TensorBaseE"));
   cpu = getCpu();
   cuda = getCuda();
   adopts = canLendToTorch(library);
@@ -103,22 +141,30 @@ TorchMemory::Handle TorchMemory::create(int64_t rank, const int64_t *sizes,
 }
 
 void *TorchMemory::allocate(const TdOutputRequest &request, TdDType dtype,
-                            void **owner) const {
+                            void **owner, const int64_t *strides) const {
   if (request.bytes == 0)
     return nullptr;
+  bool isResult = strides && share && findType(dtype) >= 0;
   if (findType(dtype) < 0)
     dtype = kByte;
   uint64_t element = dtype.bits / 8;
   int64_t count = static_cast<int64_t>((request.bytes + element - 1) / element),
           stride = 1;
   int32_t type = findType(dtype);
-  Handle handle = create(1, &count, &stride, type, request.device);
+  Handle handle = isResult ? create(request.rank, request.sizes, strides, type,
+                                    request.device)
+                           : create(1, &count, &stride, type, request.device);
   refused.reset();
   if (!handle) {
     refused.emplace(request.bytes, request.device);
     return nullptr;
   }
   auto *block = new Block{*this, handle, type, count};
+  if (isResult) {
+    std::vector<int64_t> &layout = block->layout.emplace(2 * request.rank);
+    std::copy_n(strides, request.rank,
+                std::copy_n(request.sizes, request.rank, layout.begin()));
+  }
   getData(handle, &block->data);
   *owner = block;
   return block->data;
@@ -138,10 +184,19 @@ void TorchMemory::explainFailure() {
                nb::make_tuple(request->second.type, request->second.index));
 }
 
+static nb::object checkObject(PyObject *created) {
+  if (!created)
+    throw nb::python_error();
+  return nb::steal(created);
+}
+
 nb::object TorchMemory::toPython(Handle taken) const {
   if (!taken)
     raiseError("RunError", "PyTorch cannot make the tensor of a result");
-  return steal(nb::make_tuple(nb::capsule(taken)))[0];
+  if (!share)
+    return steal(nb::make_tuple(nb::capsule(taken)))[0];
+  std::unique_ptr<void, decltype(destroy)> handle(taken, destroy);
+  return checkObject(share(taken));
 }
 
 nb::object TorchMemory::view(Handle base, int64_t rank, const int64_t *sizes,
@@ -179,7 +234,7 @@ nb::object TorchMemory::adopt(TdTensor &tensor) const {
 }
 
 nb::object TorchMemory::wrap(void *owner, const TdTensor &tensor) const {
-  const auto *block = static_cast<Block *>(owner);
+  auto *block = static_cast<Block *>(owner);
   int32_t type = findType(tensor.dtype);
   if (!block || type < 0 || isReversed(tensor))
     return {};
@@ -188,6 +243,14 @@ nb::object TorchMemory::wrap(void *owner, const TdTensor &tensor) const {
   int64_t offset =
       (static_cast<char *>(tensor.data) - static_cast<char *>(block->data)) /
       (tensor.dtype.bits / 8);
+  // Only one of the results that share a block can be its tensor.
+  if (auto layout = std::exchange(block->layout, std::nullopt);
+      layout && type == block->type && offset == 0 &&
+      std::ssize(*layout) == 2L * tensor.rank &&
+      std::equal(tensor.sizes, tensor.sizes + tensor.rank, layout->begin()) &&
+      std::equal(tensor.strides, tensor.strides + tensor.rank,
+                 layout->begin() + tensor.rank))
+    return checkObject(share(block->handle));
   if (type == block->type)
     return view(block->handle, tensor.rank, tensor.sizes, tensor.strides,
                 offset);

@@ -10,6 +10,7 @@
 #define TENSORDIALECT_PYTHON_NATIVE_TORCHMEMORY_H
 
 #include "Arrays.h"
+#include "DLPack.h"
 
 #include <vector>
 
@@ -19,11 +20,16 @@ class TorchMemory {
 public:
   /// It imports PyTorch.
   static const TorchMemory &get();
+  /// Null unless `get` has run, and `array` is a `torch.Tensor` on the CPU.
+  static const TorchMemory *findFor(nb::handle array);
+
+  /// Of such a tensor. It fails if a helper in Python must look at it first.
+  bool read(nb::handle array, TdTensor &tensor) const;
 
   /// The functions of a `TdAllocator`. The memory belongs to PyTorch's current
-  /// stream.
-  void *allocate(const TdOutputRequest &request, TdDType dtype,
-                 void **owner) const;
+  /// stream. With `strides`, the tensor that holds it can be the result itself.
+  void *allocate(const TdOutputRequest &request, TdDType dtype, void **owner,
+                 const int64_t *strides = nullptr) const;
   static void release(void *user, void *memory, void *owner);
   /// It takes the dtypes of the requests.
   const TdAllocator *getAllocator() const { return &allocator; }
@@ -42,6 +48,10 @@ public:
   nb::object adopt(TdTensor &tensor) const;
   /// A tensor without elements.
   nb::object createEmpty(const TdTensor &like) const;
+  /// Tells autograd of a write.
+  void noteUpdate(nb::handle tensor) const {
+    incrementVersion(nb::make_tuple(tensor));
+  }
 
 private:
   /// `AtenTensorHandle`.
@@ -64,10 +74,13 @@ private:
                          int64_t, Handle *) = nullptr;
   int32_t (*getData)(Handle, void **) = nullptr;
   int32_t (*destroy)(Handle) = nullptr;
+  /// `THPVariable_Wrap`, if this PyTorch has it.
+  PyObject *(*share)(Handle) = nullptr;
   int32_t cpu = 0, cuda = 0;
   bool adopts = false;
   std::vector<std::pair<TdDType, int32_t>> types;
-  nb::object steal;
+  nb::object tensorType, steal, incrementVersion;
+  const DLPackExchange *exchange = nullptr;
   TdAllocator allocator;
 };
 

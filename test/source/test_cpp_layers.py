@@ -9,10 +9,12 @@ from machine import ROOT
 ORDER = """
     Support ABI Symbolic
     Dialect/IR Dialect/Analysis Dialect/Canonicalize Dialect/Registration Dialect/Transforms
+    Dialect/Fusion
     Target Kernel Conversion
     Codegen/Builder Codegen/Linalg Codegen/Loops Codegen/Patterns Codegen/Rows Codegen/Sorts
     Codegen/Schedule
-    Codegen/CPU/Builder Codegen/CPU/Loops Codegen/CPU/Routing Codegen/CPU
+    Codegen/CPU/Builder Codegen/CPU/Loops Codegen/CPU/Reductions Codegen/CPU/Selection
+    Codegen/CPU/Routing Codegen/CPU
     Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Sorts
     Codegen/GPU/Waits Codegen/GPU
     Conversion/ToTD Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families

@@ -28,6 +28,7 @@ REACHED_AS = {
     "_prelu_kernel": "nn.functional.prelu",
     "log_sigmoid_forward": "nn.functional.logsigmoid",
     **{name: f"nn.functional.{name}" for name in ACTIVATIONS},
+    **{name: f"nn.functional.{name}" for name in ("avg_pool2d", "max_pool2d", "max_pool3d")},
     "zero": "zero_",
     "_unique2": "unique",
     "unique_dim": "unique",

@@ -5,7 +5,8 @@ import pytest
 import tensor_dialect as td
 import torch
 from profiles import profile_source, total
-from workloads import WORKLOADS, as_tuple, moe_permute, moe_unpermute
+from workloads import WORKLOADS, as_tuple
+from workloads.routes import moe_permute, moe_unpermute
 
 pytestmark = machine.needs_target("gpu-sim")
 CHIP = 'td.gpu = {name = "sm_90", multiprocessors = 1}'

@@ -3,6 +3,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
+#include "Codegen/CPU/Builder/JointLaunch.h"
 #include "Codegen/CPU/Loops/Schedules.h"
 #include "Codegen/CPU/Routing/Routing.h"
 #include "Codegen/Linalg/Linalg.h"
@@ -24,11 +25,14 @@ static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
       bytes = bytes + map.nest.getCount() * output.getBytes();
   // Larger results would mostly be gone from the caches before they are read.
   Expr isLarge = isLess(host.target.farCacheBytes, bytes);
-  for (const Computation &map : maps)
+  launchJointly(host, maps.size(), bytes, [&](size_t number) {
+    const Computation &map = maps[number];
     host.emitChosen(map.op, {getStaged(host, map, isLarge),
                              getInterleaved(host, map, isLarge),
                              getRuns(host, map), getStream(host, map, isLarge),
+                             getPackedStream(host, map, isLarge),
                              getStridedStream(host, map)});
+  });
 }
 
 /// Threads share only the parallel loops. So in a scatter the last index wins,

@@ -167,6 +167,8 @@ struct LaneClassifier {
 
 void Payload::setSteps(ArrayRef<LaneKind> steps, HostBuilder &host,
                        bool mayGuess) {
+  kinds.reset();
+  guesses.clear();
   if (isVectorizable())
     return;
 

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -115,6 +116,63 @@ void Payload::append(const Payload &other, ArrayRef<size_t> places) {
   ops.append(other.ops);
   results.append(other.results);
   captures.append(other.captures);
+}
+
+std::pair<Payload, Payload> Payload::split() const {
+  if (isVectorizable())
+    return {{}, *this};
+  Payload scalar, wide;
+  DenseSet<Value> narrowUses, wideUses(results.begin(), results.end());
+  for (Operation *op : llvm::reverse(ops)) {
+    auto isIn = [&](const DenseSet<Value> &uses) {
+      return llvm::any_of(op->getResults(),
+                          [&](Value x) { return uses.contains(x); });
+    };
+    bool isScalar = !isLanewise(op) || isIn(narrowUses);
+    if (isScalar) {
+      scalar.ops.push_back(op);
+      op->walk(
+          [&](Operation *x) { narrowUses.insert_range(x->getOperands()); });
+    }
+    if (!isScalar || (isa<arith::ConstantOp>(op) && isIn(wideUses))) {
+      wide.ops.push_back(op);
+      wideUses.insert_range(op->getOperands());
+      continue;
+    }
+    for (Value result : op->getResults())
+      if (wideUses.contains(result))
+        scalar.results.push_back(result);
+  }
+  for (auto [part, uses] :
+       {std::tie(scalar, narrowUses), std::tie(wide, wideUses)}) {
+    auto isUsed = [&](Value value) { return uses.contains(value); };
+    std::ranges::reverse(part.ops);
+    llvm::copy_if(inputs, std::back_inserter(part.inputs), isUsed);
+    llvm::copy_if(captures, std::back_inserter(part.captures), isUsed);
+  }
+  wide.inputs.append(scalar.results);
+  wide.results = results;
+  return {scalar, wide};
+}
+
+bool Payload::hasVectorPart() const {
+  Payload wide = split().second;
+  return !storesOrAdds() &&
+         llvm::all_of(
+             llvm::concat<Value>(wide.inputs, wide.results),
+             [](Value x) { return x.getType().isIntOrIndexOrFloat(); });
+}
+
+int64_t Payload::getWeight() const {
+  int64_t weight = 0;
+  for (Operation *op : ops) {
+    bool isFunction =
+        isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op);
+    weight += isa<arith::ConstantOp>(op)             ? 0
+              : isFunction || isa<arith::DivFOp>(op) ? 8
+                                                     : 1;
+  }
+  return weight;
 }
 
 bool td::isDivision(Operation *op) {

@@ -44,11 +44,19 @@ public:
   /// The same with some `effects`, and with the `given` values as inputs.
   Payload(LoopOp op, ValueRange results, ArrayRef<Operation *> effects,
           const DenseSet<Value> &given);
+  /// It gives its one input.
+  explicit Payload(Value moved) : inputs{moved}, results{moved} {}
   /// All that the op does.
   static Payload whole(LoopOp op);
   /// Adds the ops and results of `other`; both must be vectorizable. `places`
   /// says which input each of its own is, or becomes.
   void append(const Payload &other, ArrayRef<size_t> places);
+
+  /// The ops that cannot work on whole vectors, with all that they depend on;
+  /// and the others, among whose inputs are the results of the first.
+  std::pair<Payload, Payload> split() const;
+  /// Roughly the instructions of its ops.
+  int64_t getWeight() const;
 
   /// The block arguments and the loop indices that the ops use.
   ArrayRef<Value> getInputs() const { return inputs; }
@@ -60,6 +68,8 @@ public:
 
   /// Whether the ops work on whole vectors, and on lanes that hold no element.
   bool isVectorizable() const;
+  /// Whether the second part of `split` does, and may run after the first.
+  bool hasVectorPart() const;
   bool storesOrAdds() const;
   /// The memref of each of its loads.
   SmallVector<Value> getLoadedBuffers() const;
@@ -89,6 +99,8 @@ public:
                Value mask = {}) const;
 
 private:
+  Payload() = default;
+
   Vals emitOps(KernelBuilder &kernel, ArrayRef<Val> rawInputs, int64_t lanes,
                bool keepConditions) const;
 

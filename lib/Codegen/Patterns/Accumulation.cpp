@@ -7,15 +7,15 @@
 using namespace mlir;
 using namespace mlir::td;
 
-static Combiner getCombiner(LoopOp op) {
+static Combiner getCombiner(LoopOp op, Combiner::Form form) {
   Type element = op.getYielded().front().getType();
   if (auto scan = dyn_cast<tdk::ScanOp>(*op))
     return {scan.getKind(), element, Combiner::Form::Element};
-  return {cast<tdk::ReduceOp>(*op).getKind(), element, Combiner::Form::Wide};
+  return {cast<tdk::ReduceOp>(*op).getKind(), element, form};
 }
 
-Accumulation::Accumulation(LoopOp op, HostBuilder &host)
-    : Combiner(getCombiner(op)), op(op),
+Accumulation::Accumulation(LoopOp op, HostBuilder &host, Form form)
+    : Combiner(getCombiner(op, form)), op(op),
       term(op, op.getYielded().front(),
            /*withEffects=*/isa<tdk::ReduceOp>(*op)),
       whole(Payload::whole(op)), inputs(whole.getInputs()) {
@@ -55,6 +55,16 @@ Vals Accumulation::pick(const Payload &body, ArrayRef<Val> rawInputs,
     picked.push_back(index < inputs.size() ? rawInputs[index] : total);
   }
   return picked;
+}
+
+Payload Accumulation::getRestBody() const {
+  return {
+      op, whole.getResults().drop_front(), findEffects(op), {getTermValue()}};
+}
+
+const Operand *Accumulation::findInput(Value value) const {
+  const Value *found = llvm::find(inputs, value);
+  return found == inputs.end() ? nullptr : &nest.inputs[found - inputs.begin()];
 }
 
 Val Accumulation::getTerm(KernelBuilder &kernel, ArrayRef<Val> rawInputs,

@@ -12,7 +12,8 @@ namespace mlir::td {
 /// values of the sum's type, and not raw elements.
 class Accumulation : public Combiner {
 public:
-  Accumulation(LoopOp op, HostBuilder &host);
+  /// A reduction's totals have the `form`.
+  Accumulation(LoopOp op, HostBuilder &host, Form form);
 
   bool isScan() const { return nest.outputs.size() > 1; }
   /// Whether the inputs are contiguous along a parallel loop, and not along the
@@ -23,6 +24,12 @@ public:
   /// The same of a scan's other outputs too.
   bool isVectorizable() const { return whole.isVectorizable(); }
 
+  const Payload &getTermBody() const { return term; }
+  Value getTermValue() const { return term.getResults().front(); }
+  /// What gives a scan's other outputs, with the term as an input.
+  Payload getRestBody() const;
+  /// Null for a value that is none of the nest's inputs.
+  const Operand *findInput(Value value) const;
   /// With `lanes` other than 0, it gives a vector.
   Val getTerm(KernelBuilder &kernel, ArrayRef<Val> rawInputs,
               int64_t lanes = 0) const;

@@ -59,13 +59,11 @@ static constexpr Parameters<1> kCpuInterleaved = {
     {{"vector_bytes", 32, 16, 64}}};
 /// The totals of a tile's columns stay in the nearest cache. A reduction is cut
 /// into parts until there are `items` to share. These do not follow the target,
-/// so that float sums have one order. Several registers of totals hide their
-/// latency.
-static constexpr Parameters<4> kCpuAccumulation = {
+/// so that float sums have one order.
+static constexpr Parameters<3> kCpuAccumulation = {
     {{"columns", 1024, 2, 4096},
      {"items", 64, 1, 1024},
-     {"part_elements", 1 << 16, 1, 1 << 24},
-     {"register_bytes", 128, 64, 512}}};
+     {"part_elements", 1 << 16, 1, 1 << 24}}};
 static constexpr Parameters<1> kCpuRows = {
     {{"stack_bytes", 128 << 10, 1024, 256 << 10}}};
 /// A row that one thread takes stays in its cache, so rows are cut only if
@@ -104,7 +102,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 45> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 46> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -164,6 +162,8 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "the rows fill vectors", kCpuStream},
       {Cpu, "stream_runs", "a repeat_interleave along the row",
        "the runs are short", kRepeats},
+      {Cpu, "stream_packed", "short rows",
+       "they leave lanes of its arithmetic idle"},
       {Cpu, "stream_strided", "", ""},
       {Cpu, "interleaved", kPixels, "", kCpuInterleaved},
       {Cpu, "staged",

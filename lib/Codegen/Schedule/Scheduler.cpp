@@ -59,7 +59,9 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
     else if (auto rows = dyn_cast<tdk::RowsOp>(op))
       group.rows.emplace_back(rows, host);
     else if (isa<tdk::ReduceOp, tdk::ScanOp>(op))
-      group.accumulations.emplace_back(op, host);
+      group.accumulations.emplace_back(op, host,
+                                       hasDevice() ? Combiner::Form::Wide
+                                                   : Combiner::Form::Ordered);
     else if (!isa<tdk::CompactOp, tdk::SortOp>(op))
       addLinalgOp(op, host, group);
   }

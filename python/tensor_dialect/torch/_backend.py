@@ -11,7 +11,7 @@ from .._errors import ArgumentError, Error
 from ._capture.aot import FrameHazardError, Run, compile_graph, lower_with_hazard_checks
 from ._capture.hazards import HazardError
 from ._core.graph import rewrite_negative_powers
-from ._launch.assemble import assemble
+from ._launch.assemble import assemble, compile_calls
 from ._launch.rerun import Rerun
 from ._options import Options
 from ._partition.plan import Plan
@@ -23,7 +23,7 @@ def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Ru
 
     def run(graph: GraphModule, is_inference: bool) -> Run:
         plan = Plan(graph, options, is_inference)
-        function = assemble(plan)
+        function = assemble(plan, compile_calls(plan))
         has_regions.append(bool(plan.calls))
         return function
 

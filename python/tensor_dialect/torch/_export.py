@@ -17,18 +17,20 @@ from torch.autograd import forward_ad
 from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from .._errors import ArgumentError, CompileError
+from .. import _native
+from .._errors import ArgumentError, CompileError, ErrorCode, RunError
 from .._ir import Unsupported
 from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
 from ._capture.overlap import make_overlap_test
-from ._capture.state import ModuleState, describe_any_tensor, describe_tensor
+from ._capture.state import ModuleState, describe_any_tensor, describe_tensor, make_guards
 from ._capture.trace import Trace, Tracer, find_state
 from ._core.graph import get_tensors, get_value, is_metadata_op, mutates
 from ._failures import Misprediction
 from ._files import write_file
-from ._launch.assemble import assemble
+from ._launch.assemble import assemble, compile_calls
 from ._launch.rerun import call_eagerly
+from ._launch.whole import WholeRegion
 from ._lowering.region import RegionWriter
 from ._options import Options
 from ._partition.plan import Plan
@@ -36,10 +38,13 @@ from ._pickling import make_picklable
 
 MAX_PROGRAMS = 64
 MAX_SIGNATURES = 1024
+# Each costs the calls that do not take it a test.
+MAX_SHORTCUTS = 4
 is_deterministic = torch.are_deterministic_algorithms_enabled
 get_default_dtype = torch.get_default_dtype
 is_autocasting = torch._C._is_any_autocast_enabled
 is_transforming = torch._C._are_functorch_transforms_active
+SETTINGS = torch._C._get_deterministic_algorithms, get_default_dtype, is_autocasting, is_transforming
 
 
 def format_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:
@@ -75,7 +80,8 @@ class Program:
 
     def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
         self.plan = Plan(traced.module, options, is_inference=True)
-        self.run = assemble(self.plan)
+        regions = compile_calls(self.plan)
+        self.run, self.whole = assemble(self.plan, regions), WholeRegion.find(self.plan, regions)
         self.constants = traced.captured.tensors
         if traced.captured.modules or self.constants:
             self.captured = traced.captured
@@ -91,6 +97,8 @@ class Program:
             self.pack = lambda results: results[0]
         elif traced.outputs == pytree.tree_structure((0,) * traced.outputs.num_leaves):
             self.pack = tuple
+        else:
+            self.whole = None
 
     def is_stale(self) -> bool:
         """A module that the function has captured holds other tensors than the graph."""
@@ -112,6 +120,26 @@ class Program:
                 return self.pack(self.run(*tensors, *state))
         except Misprediction as error:
             return call_eagerly(self.function, args, kwargs, error)
+
+    def call_plainly(self, *tensors: torch.Tensor) -> Any:
+        return self.call(tensors, (), tensors, {})
+
+    def recover(self, error: RunError, *tensors: torch.Tensor) -> Any:
+        assert self.whole
+        # Nothing has run then, and an argument that is written may overlap another.
+        if error.code == ErrorCode.MISUSE:
+            return self.call_plainly(*tensors)
+        try:
+            return self.pack(self.whole.recover(error, tensors))
+        except Misprediction as wrong:
+            return call_eagerly(self.function, tensors, {}, wrong)
+
+    def make_shortcut(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, ...]:
+        """For `_native.Shortcuts`: the calls on such tensors, under the present settings."""
+        guards = len(tensors), make_guards(tensors).check, tuple((x, x()) for x in SETTINGS)
+        if self.hazard or not self.whole:
+            return *guards, self.call_plainly, None
+        return *guards, self.whole.compile(self.pack is tuple), self.recover
 
 
 def run_eagerly(function: Any, args: Any, kwargs: Any) -> Any:
@@ -146,7 +174,7 @@ class Example:
         return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=self.device)
 
 
-class Exported:
+class Exported(_native.Shortcuts):
     """Call it as the function itself. Other dtypes, layouts or numbers are traced anew.
 
     A pickle or a deep copy holds the function and the options, and traces when it is first used.
@@ -179,6 +207,7 @@ class Exported:
         self._function, self._dynamic, self._options, self._examples = state
         self._binding: Binding | None = None
         self._programs: list[tuple[Any, Program]] = []
+        self._shortcuts: tuple[tuple[Any, ...], ...] = ()
         self._first = None
 
     def __copy__(self) -> "Exported":
@@ -197,7 +226,7 @@ class Exported:
         """How many traces it holds."""
         return len(self._programs)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if forward_ad._current_level >= 0 or is_transforming():
             # Our kernels know of no tangents and no batch dimensions.
             if is_transforming():
@@ -224,6 +253,9 @@ class Exported:
         program = binding.programs.get(signature)
         if program is None or (program.captured and program.is_stale()):
             return self._call_first(binding, args, kwargs, tensors, signature)
+        is_stateless = not (binding.state.modules or program.captured)
+        if len(self._shortcuts) < MAX_SHORTCUTS and tensors is args and is_stateless:
+            self._shortcuts += (program.make_shortcut(args),)
         return program.call(tensors, binding.state.tensors, args, kwargs)
 
     def _bind(self) -> Binding:
@@ -265,6 +297,7 @@ class Exported:
             kept = [x for x in self._programs if not x[1].is_stale()][1 - MAX_PROGRAMS :]
             if len(kept) < len(self._programs):
                 binding.programs.clear()
+                self._shortcuts = ()
             self._programs[:] = [*kept, (kind, program)]
             return program
 

@@ -148,7 +148,7 @@ class InductorPass(CustomGraphPass):  # type: ignore[misc]
                 plan,
                 graph,
                 lambda graph, call, arguments: add_region(
-                    graph, plan, call, functions[call], arguments
+                    graph, plan, call, functions[call].run, arguments
                 ),
                 known,
             )

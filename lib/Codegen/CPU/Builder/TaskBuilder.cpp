@@ -73,6 +73,8 @@ std::pair<Ptr, Ptr> TaskBuilder::finish() {
 void TaskBuilder::run(Expr items, Expr itemBytes) {
   auto [address, slots] = finish();
   Val count = host.get(items);
+  if (auto &defer = static_cast<CpuHostBuilder &>(host).defer)
+    return defer(address, slots, count, canFail());
   Val grain =
       host.get(divideUp(target.getGrainBytes(), maximum(itemBytes, Expr(1))));
   host.call(Export::ParallelFor, {address, slots, count, grain});
@@ -139,7 +141,7 @@ bool TaskBuilder::hasShortStride(const Operand &input) {
 }
 
 Val TaskBuilder::loadStrided(const Operand &input, Val offset, int64_t lanes) {
-  if (lanes == 1 || !hasShortStride(input))
+  if (lanes % 2 != 0 || !hasShortStride(input))
     return choose(
         test(input.isConsecutive()),
         [&] { return input.loadLanes(*this, offset, lanes, 1); },

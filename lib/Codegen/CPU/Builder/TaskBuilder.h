@@ -23,6 +23,9 @@ public:
   void emitChosen(Operation *op, SmallVector<Candidate, 0> candidates);
 
   const CpuTarget &target;
+  /// If it is set, it gets each task in place of the thread pool.
+  std::function<void(Ptr function, Ptr environment, Val items, bool canFail)>
+      defer;
 };
 
 inline Schedule getSchedule(StringRef name, Operation *op) {

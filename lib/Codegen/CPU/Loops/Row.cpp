@@ -2,6 +2,7 @@
 
 #include "Codegen/CPU/Loops/Schedules.h"
 
+#include "Codegen/CPU/Loops/Sweep.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -181,6 +182,19 @@ void cpu::emitRow(TaskBuilder &task, const LoopNest &nest, const Payload &body,
 void cpu::emitStridedRow(TaskBuilder &task, const LoopNest &nest,
                          const Payload &body, ArrayRef<Val> offsets,
                          Val count) {
+  if (!body.isVectorizable() && body.hasVectorPart() &&
+      body.split().second.getWeight() != 0) {
+    Sweep sweep{task, body};
+    for (auto [operand, offset] :
+         llvm::zip_equal(nest.getOperands(), offsets)) {
+      Sweep::Place place{operand, offset};
+      place.operand.buffer.layout.strides = {operand.getInnerStride()};
+      (sweep.inputs.size() < nest.inputs.size() ? sweep.inputs : sweep.outputs)
+          .push_back(place);
+    }
+    sweep.addToLanes(count, {});
+    return;
+  }
   RowEmitter row{task, nest, body, offsets};
   Val end = task.i64(0);
   // Elements that are only moved gain nothing from passing through a vector.
@@ -190,4 +204,9 @@ void cpu::emitStridedRow(TaskBuilder &task, const LoopNest &nest,
               [&](Val at) { row.strided(at); });
   }
   task.loop(end, count, 1, [&](Val at) { row.scalar(at); });
+}
+
+void cpu::emitElement(TaskBuilder &task, const LoopNest &nest,
+                      const Payload &body, ArrayRef<Val> offsets) {
+  RowEmitter{task, nest, body, offsets}.scalar(task.i64(0));
 }

@@ -36,6 +36,9 @@ void emitStridedRow(TaskBuilder &task, const LoopNest &nest,
 void emitPixels(TaskBuilder &task, const Interleaving &pixels,
                 const Payload &body, ArrayRef<Val> offsets, Val count,
                 int64_t vectorBytes, Expr isLarge);
+/// The same for one step.
+void emitElement(TaskBuilder &task, const LoopNest &nest, const Payload &body,
+                 ArrayRef<Val> offsets);
 
 /// The cost of `accesses` loads or stores of each operand, for vectors of
 /// `lanes`. One access counts as 1.
@@ -47,6 +50,8 @@ inline int64_t getAccessCost(const LoopNest &nest, int64_t accesses,
 
 /// `isLarge` tells whether the results of the map's group exceed the caches.
 Candidate getStream(CpuHostBuilder &host, const Computation &map, Expr isLarge);
+Candidate getPackedStream(CpuHostBuilder &host, const Computation &map,
+                          Expr isLarge);
 Candidate getStridedStream(CpuHostBuilder &host, const Computation &map);
 Candidate getInterleaved(CpuHostBuilder &host, const Computation &map,
                          Expr isLarge);

@@ -2,6 +2,8 @@
 
 #include "Codegen/CPU/Loops/Schedules.h"
 
+#include "Codegen/CPU/Loops/Sweep.h"
+
 using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
@@ -26,12 +28,14 @@ static SmallVector<int64_t> getReadingOrder(const LoopNest &nest) {
 }
 
 /// An item is one piece of a row, or several rows that follow each other in the
-/// output. If those make a long run, the items follow the input.
+/// output. If those make a long run, the items follow the input. Each step of a
+/// row has up to `points`.
 static void
 emitStream(CpuHostBuilder &host, const Schedule &stream, const LoopNest &nest,
            int64_t pieceBytes,
-           function_ref<void(TaskBuilder &, ArrayRef<Val>, Val)> emitPiece) {
-  int64_t bytes = nest.getMaxBytes();
+           function_ref<void(TaskBuilder &, ArrayRef<Val>, Val)> emitPiece,
+           int64_t points = 1) {
+  int64_t bytes = nest.getMaxBytes() * points;
   for (const Operand &output : nest.outputs)
     bytes = std::max(bytes, output.getBytes() * Interleaving::getWidth(output));
   int64_t pieceLength = std::max<int64_t>(
@@ -49,6 +53,13 @@ emitStream(CpuHostBuilder &host, const Schedule &stream, const LoopNest &nest,
                                      minimum(rowsInRun, rows) * rowBytes);
   Expr rowsInItem = choose(followsInput, rowsInRun,
                            divideUp(stream["piece_bytes"] / 8, rowBytes));
+  // Other tasks fill the gaps between its rows, which must stay in the cache.
+  if (host.defer && nest.rank() > 1 && !nest.outputs.empty())
+    rowsInItem = minimum(
+        rowsInItem, divideUp(stream["piece_bytes"],
+                             maximum(nest.outputs[0].getStrides().end()[-2] *
+                                         nest.outputs[0].getBytes(),
+                                     Expr(1))));
   Exprs space = nest.extents;
   space.back() = divideUp(length, pieceLength);
   if (nest.rank() > 1)
@@ -164,6 +175,72 @@ Candidate cpu::getStream(CpuHostBuilder &host, const Computation &map,
                     std::min(kVectorBytes / nest.getMaxBytes(), known)) +
       getAccessCost(nest, kRowCost / 2, known);
   return {stream, hasConsecutiveRows(nest, map.body), cost, emit, fillsVectors};
+}
+
+/// Without the short loops, which are `inner`.
+static LoopNest dropLoops(LoopNest nest, const ShortLoops &inner) {
+  nest.reorder(llvm::to_vector(
+      llvm::seq(std::ssize(nest.extents) - std::ssize(inner.extents))));
+  return nest;
+}
+
+static Expr findPackedBypass(const LoopNest &nest, const ShortLoops &inner,
+                             Expr isLarge) {
+  LoopNest flat = dropLoops(nest, inner);
+  flat.extents.back() = flat.extents.back() * inner.getCount();
+  for (auto [output, whole] : llvm::zip_equal(flat.outputs, nest.outputs)) {
+    if (inner.findStep(whole) != Expr(1))
+      return 0;
+    output.buffer.layout.sizes = flat.extents;
+    output.buffer.layout.strides.back() = 1;
+  }
+  return Bypass::get(flat,
+                     both(isLarge, Sweep::suitsBypass(flat.extents.back())),
+                     flat.extents.back(), 0)
+      .always;
+}
+
+Candidate cpu::getPackedStream(CpuHostBuilder &host, const Computation &map,
+                               Expr isLarge) {
+  Schedule schedule = getSchedule("stream_packed", map.op);
+  const LoopNest &nest = map.nest;
+  ShortLoops inner = ShortLoops::find(nest.extents);
+  if (inner.extents.empty() || !map.body.hasVectorPart())
+    return {schedule};
+  auto emit = [=, &host, &map, &nest] {
+    Schedule stream = getSchedule("stream", map.op);
+    LoopNest outer = dropLoops(nest, inner);
+    Expr bypasses = findPackedBypass(nest, inner, isLarge);
+    auto emitPiece = [&](TaskBuilder &task, ArrayRef<Val> offsets, Val count) {
+      Sweep sweep{.task = task, .body = map.body, .inner = inner};
+      for (auto [operand, offset] :
+           llvm::zip_equal(nest.getOperands(), offsets)) {
+        Sweep::Place place{operand, offset, bypasses};
+        place.operand.buffer.layout.strides =
+            ArrayRef(operand.getStrides()).drop_front(outer.rank() - 1);
+        (sweep.inputs.size() < nest.inputs.size() ? sweep.inputs
+                                                  : sweep.outputs)
+            .push_back(place);
+      }
+      sweep.addToLanes(count, {});
+    };
+    emitStream(host, stream, outer, stream["piece_bytes"], emitPiece,
+               inner.most);
+  };
+
+  int64_t length = nest.extents.back().getConstant().value_or(inner.most / 2);
+  int64_t cost = getAccessCost(nest, 1, Sweep::kLanes);
+  for (const Operand &operand : nest.getOperands())
+    if (!inner.findStep(operand))
+      cost +=
+          isProved(operand.isConsecutive()) && nest.extents.back().isConstant()
+              ? kCostElements * kRowCost / 2 / length
+              : kCostElements;
+  // Without arithmetic there is nothing that full vectors would do faster.
+  int64_t weight = map.body.split().second.getWeight();
+  bool fillsVectors =
+      length % 8 == 0 && isProved(hasConsecutiveRows(nest, map.body));
+  return {schedule, inner.areShort(), cost, emit, weight > 1 && !fillsVectors};
 }
 
 Candidate cpu::getStridedStream(CpuHostBuilder &host, const Computation &map) {

@@ -13,6 +13,13 @@ Place Place::inScratch(Ptr scratch, int64_t bytes, int64_t stride, Val offset) {
   return {operand, offset};
 }
 
+Place Place::get(TaskBuilder &task, const Operand &operand, ArrayRef<Val> at,
+                 ArrayRef<int64_t> loops) {
+  Place place{operand, operand.getOffset(task, at)};
+  place.operand.buffer.layout = operand.buffer.layout.permuted(loops);
+  return place;
+}
+
 static void store(TaskBuilder &task, const Place &place, Val at, Val values,
                   Value mask) {
   const Operand &output = place.operand;
@@ -58,6 +65,22 @@ static Vals emitVector(const Sweep &sweep, Val at, int64_t lanes, Value mask) {
   return values;
 }
 
+/// Whether a point may run twice, since nothing that it reads is written.
+static bool isRepeatable(const Sweep &sweep) {
+  SmallVector<Value> read =
+      llvm::map_to_vector(sweep.body.getLoadedBuffers(), getRootBuffer);
+  for (const Place &place : sweep.inputs)
+    if (!place.operand.scratch)
+      read.push_back(place.operand.getRoot());
+  return !sweep.readsTotals && !sweep.body.storesOrAdds() &&
+         llvm::all_of(sweep.outputs, [&](const Place &place) {
+           const Operand &output = place.operand;
+           return output.scratch ||
+                  (output.buffer.isAllocation &&
+                   !llvm::is_contained(read, output.getRoot()));
+         });
+}
+
 /// `add` gets the first point of a vector, the totals of its terms in all the
 /// lanes, and the carried values.
 static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
@@ -68,6 +91,16 @@ static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
     run.inputs.push_back(place.operand);
   sweep.body.setSteps(run.getInnerSteps(), task.host);
   bool isVectorizable = sweep.body.isVectorizableInRow();
+  if (!sweep.inner.extents.empty() ||
+      (!isVectorizable && sweep.body.hasVectorPart()))
+    return sweep.forEachStrip(
+        count, carried, [&](Sweep &flat, Val first, Val points, Vals before) {
+          return forEachVector(flat, points, std::move(before),
+                               [&](Val at, Vals terms, Vals sums) {
+                                 return add(first + at, std::move(terms),
+                                            std::move(sums));
+                               });
+        });
   bool takesMask = isVectorizable &&
                    llvm::all_of(run.inputs,
                                 [](const Operand &x) {
@@ -90,6 +123,24 @@ static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
                          total.getIdentity(task, Sweep::kLanes));
     return add(at, terms, std::move(before));
   };
+  if (std::optional<int64_t> known = getConstantIntValue(Value(count));
+      known && isVectorizable) {
+    // Masks are slow. The last vector overlaps the one before, or is shorter.
+    int64_t rest = *known % Sweep::kLanes;
+    if (rest == 0)
+      return carried;
+    int64_t lanes = llvm::PowerOf2Ceil(rest);
+    if (lanes > *known || !isRepeatable(sweep))
+      lanes = rest;
+    Sweep last = sweep;
+    for (Place &output : last.outputs)
+      output.bypasses = 0;
+    Vals terms = emitVector(last, count - lanes, lanes, {});
+    for (Val &term : terms)
+      term = task.slice(term, lanes - rest, Sweep::kLanes);
+    return addFirstLanes(
+        end, terms, task.firstLanes(Sweep::kLanes, task.i64(rest)), carried);
+  }
   if (!takesMask)
     return task.loop(end, count, 1, carried, [&](Val at, Vals before) {
       return addFirstLanes(at, emitVector(sweep, at, 1, {}),

@@ -8,13 +8,27 @@
 
 namespace mlir::td::cpu {
 
+/// The innermost loops of a nest, if vectors should span them and the next one.
+struct ShortLoops {
+  Exprs extents;
+  /// The most points that they have, where `areShort` holds.
+  int64_t most = 1;
+
+  static ShortLoops find(ArrayRef<Expr> extents);
+  Expr getCount() const { return productOf(extents); }
+  Expr areShort() const;
+  /// The one stride that an operand has along them and the next, if it has.
+  std::optional<Expr> findStep(const Operand &operand) const;
+};
+
 /// Runs a body on consecutive points. Its first results are the terms of
 /// `totals`, and the others go to `outputs`.
 struct Sweep {
   /// Narrow floats are computed in 32 bits.
   static constexpr int64_t kLanes = kVectorBytes / 4;
 
-  /// An operand with one stride, and its offset at the first point.
+  /// An operand with a stride for the steps and for each `inner` loop, and its
+  /// offset at the first point.
   struct Place {
     Operand operand;
     Val offset;
@@ -23,18 +37,35 @@ struct Sweep {
 
     static Place inScratch(Ptr scratch, int64_t bytes, int64_t stride,
                            Val offset);
+    /// For a sweep through some `loops` of its nest, from the point `at`.
+    static Place get(TaskBuilder &task, const Operand &operand,
+                     ArrayRef<Val> at, ArrayRef<int64_t> loops);
   };
+  /// When its stores may go around the caches, in runs of so many points. Those
+  /// of a last part of a vector do not, and a line that gets both is slow.
+  static Expr suitsBypass(Expr points) {
+    return either(isMultipleOf(points, kLanes), isAtMost(4096, points));
+  }
 
   TaskBuilder &task;
   Payload body;
-  ArrayRef<RowTotal> totals;
+  ArrayRef<RowTotal> totals = {};
   SmallVector<Place, 0> inputs = {}, outputs = {}, prefetched = {};
+  /// The points within each step.
+  ShortLoops inner = {};
+  /// Whether the totals that it adds to are among its inputs.
+  bool readsTotals = false;
 
-  /// For `count` points of one row: adds their terms to the lanes of `before`.
+  /// For `count` steps of one row: adds their terms to the lanes of `before`.
   Vals addToLanes(Val count, Vals before);
-  /// For one point each of `count` rows, whose totals are side by side at
+  /// For `count` steps, whose points have their totals side by side at
   /// `places`, with room for whole vectors.
   void addInMemory(Val count, ArrayRef<Ptr> places);
+
+  /// It gets a sweep that needs no packing, the place and the number of its
+  /// points, and the carried values.
+  using StripBody = function_ref<Vals(Sweep &, Val, Val, Vals)>;
+  Vals forEachStrip(Val count, Vals carried, StripBody add) const;
 };
 
 /// Stack memory with room for whole squares of `Sweep::kLanes` a side.

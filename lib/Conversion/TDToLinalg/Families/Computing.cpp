@@ -88,7 +88,7 @@ static void emitReduction(FusionContext &context, linalg::LinalgOp op,
     extents[op.getMatchingIndexingMap(full).getDimPosition(dim)] = size;
   AffineMap kept = op.getIndexingMapsArray().back();
   forEachPiece(
-      context, extents, FusedBody::Freedom::SplitLoops,
+      context, extents, FusedBody::Freedom::CutToo,
       [&](FusedBody &body) {
         Point place;
         for (unsigned dim : llvm::seq(kept.getNumResults()))

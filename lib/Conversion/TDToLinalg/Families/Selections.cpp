@@ -79,6 +79,12 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
               divideExactly(available, width)
                   .value_or(divide(available, maximum(width, Expr(1)))));
 
+  auto requireEnough = [&](FusedBody &body, Value holds) {
+    // masked_scatter.C3
+    body.require(op, holds, TD_ERROR_CHECK,
+                 "the mask selects more elements than the {} of the source",
+                 host.exprs.emit(available));
+  };
   // The source's row for a point, or -1.
   auto findRow = [&](FusedBody &body, Point point) -> Value {
     ImplicitLocOpBuilder &b = body.b;
@@ -91,10 +97,7 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
     row = arith::SelectOp::create(b, isSet, row, none);
     Value exists = arith::CmpIOp::create(b, CmpIPredicate::slt, row,
                                          host.exprs.emit(rows[0]));
-    // masked_scatter.C3
-    body.require(op, exists, TD_ERROR_CHECK,
-                 "the mask selects more elements than the {} of the source",
-                 host.exprs.emit(available));
+    requireEnough(body, exists);
     return arith::SelectOp::create(b, exists, row, none);
   };
   auto take = [&](FusedBody &body, Value row, const Point &point) {
@@ -111,14 +114,40 @@ static void emitMaskedScatter(FusionContext &context, MaskedScatterOp op,
                        kept, replacement);
   };
 
+  // Nothing branches on an element, which could not be predicted.
+  auto takeElement = [&](FusedBody &body, const Point &point) -> Value {
+    ImplicitLocOpBuilder &b = body.b;
+    Value kept = body.evaluate(op.getDest(), point),
+          count = host.exprs.emit(available);
+    Value isSet =
+        isNonzero(b, body.evaluateBroadcast(op.getMask(), sizes, point));
+    Value row = arith::IndexCastOp::create(b, b.getIndexType(), body.total);
+    Value taken = arith::IndexCastOp::create(
+        b, b.getIndexType(),
+        body.accumulate(arith::ExtUIOp::create(b, b.getI64Type(), isSet)));
+    requireEnough(body,
+                  arith::CmpIOp::create(b, CmpIPredicate::sle, taken, count));
+    if (available == 0)
+      return kept;
+    auto load = [&] {
+      Point place = {
+          {0,
+           {},
+           arith::MinSIOp::create(b, row, host.exprs.emit(available - 1))}};
+      place.append(point.begin() + leading, point.end());
+      return body.evaluateReshaped(op.getSource(), rows, place);
+    };
+    Expr exists = isLess(0, available);
+    Value replacement = isProved(exists)
+                            ? load()
+                            : body.choose(host.exprs.emitCondition(exists),
+                                          load, [&] { return kept; });
+    return arith::SelectOp::create(b, isSet, replacement, kept);
+  };
+
   auto along = llvm::to_vector(llvm::seq(static_cast<int64_t>(leading)));
   if (width == 1)
-    return emitScan(context, target, host.getI64Type(), along,
-                    [&](FusedBody &body, const Point &point) {
-                      // Outside the branch, it is read in vectors.
-                      body.evaluate(op.getDest(), point);
-                      return take(body, findRow(body, point), point);
-                    });
+    return emitScan(context, target, host.getI64Type(), along, takeElement);
   // Empty rows have no element of the mask to read.
   Exprs places = ArrayRef(sizes).take_front(leading);
   places[0] = places[0] * minimum(width, Expr(1));

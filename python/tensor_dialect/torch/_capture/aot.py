@@ -24,6 +24,7 @@ from .hazards import HazardDetector, HazardError, find_storage, separate_storage
 from .lock import tracing_lock
 from .overlap import make_overlap_test, overlaps_itself
 from .strides import eager_strides
+from .upsampling import upsampling_by_views
 
 Run = Callable[..., Any]
 Lower = Callable[[GraphModule, Sequence[Any]], Run]
@@ -123,6 +124,7 @@ def lower_with_hazard_checks(
     with (
         tracing_lock(),
         dense_gradients(module),
+        upsampling_by_views(),
         views_by_strides(module),
         detecting_hazards(module, detector),
         eager_strides(mode) as corrected,

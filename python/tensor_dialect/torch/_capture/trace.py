@@ -19,6 +19,7 @@ from .counts import check_replacements
 from .hazards import HazardDetector, HazardError, separate_storages
 from .state import ModuleSnapshot, ModuleState, find_owner, snapshot_used_modules
 from .strides import eager_strides
+from .upsampling import upsampling_by_views
 
 aten = torch.ops.aten
 
@@ -85,7 +86,7 @@ class Tracer:
 
     def trace(self) -> Trace:
         """Raises `HazardError` if no graph would be right. The caller holds `tracing_lock`."""
-        with torch.no_grad(), eager_strides(self.mode):
+        with torch.no_grad(), eager_strides(self.mode), upsampling_by_views():
             inputs = separate_storages(self.fakes)
             module = make_graph(self.call, inputs)
             insert_deferred_runtime_asserts(module, self.shape_env, "trace", export=True)

@@ -11,14 +11,14 @@ from torch.fx import Graph, GraphModule, Node
 from ..._errors import CompileError, ErrorCode
 from .._core.graph import get_value, list_used_parts, reach, rewrite_negative_powers
 from .._partition.plan import Plan, RegionCall
-from .call import compile_call
+from .call import CompiledRegion, compile_call
 from .mispredictions import allow_second_run, check_assumptions
 
 # Adds the nodes that run a call on these arguments, and returns one for each result.
 AddRegionCall = Callable[[Graph, RegionCall, list[Node]], list[Node]]
 
 
-def compile_calls(plan: Plan) -> dict[RegionCall, Callable[..., Any]]:
+def compile_calls(plan: Plan) -> dict[RegionCall, CompiledRegion]:
     """A region that does not compile is left to PyTorch."""
     while True:
         plan.check()
@@ -72,11 +72,9 @@ def build_graph(
     return get
 
 
-def assemble(plan: Plan) -> Callable[..., Any]:
-    functions = compile_calls(plan)
-
+def assemble(plan: Plan, regions: dict[RegionCall, CompiledRegion]) -> Callable[..., Any]:
     def add_call(graph: Graph, call: RegionCall, arguments: list[Node]) -> list[Node]:
-        results = graph.call_function(functions[call], tuple(arguments))
+        results = graph.call_function(regions[call].run, tuple(arguments))
         return [
             graph.call_function(operator.getitem, (results, n)) for n in range(len(call.results))
         ]

@@ -1,8 +1,9 @@
 """Compiles a region, and calls it on PyTorch's tensors."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -60,7 +61,16 @@ def describe(result: Result) -> tuple[int, int, list[int]]:
     return ELEMENTS[result.dtype].dlpack_code, 8 * result.dtype.itemsize, list(result.order)
 
 
-def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any, ...]]:
+@dataclass(frozen=True)
+class CompiledRegion:
+    run: Callable[..., tuple[Any, ...]]
+    # It is all of `run` but for errors, and for the true sizes of bounded mode.
+    launcher: _native.Launcher
+    # What `run` gives for the launcher's error and arguments.
+    recover: Callable[[RunError, Sequence[Any]], tuple[Any, ...]]
+
+
+def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
     share_threads()
     device = call.region.device
     target = options.find_target(device) or ""
@@ -68,7 +78,6 @@ def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any,
     with _modes.bounded(options.capacity) if options.bounded else _modes.exact():
         places = function.true_sizes
     has_sizes = len(places) > len(call.results)
-    updated = call.updated
     modes = _native.Modes()
     modes.graphs, modes.guards = options.graphs, options.guards
     modes.outputs = _modes.OUTPUTS.index(options.outputs)
@@ -82,22 +91,23 @@ def compile_call(call: RegionCall, options: Options) -> Callable[..., tuple[Any,
         modes,
     )
 
+    def recover(error: RunError, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        # An answer from PyTorch would hide that a GPU has failed.
+        if error.code == ErrorCode.SYSTEM and target != "cpu":
+            raise error
+        return answer(call, error, arguments, options.bounded)
+
     def region(*arguments: Any) -> tuple[Any, ...]:
         try:
             results = launch(*arguments)
         except RunError as error:
-            # An answer from PyTorch would hide that a GPU has failed.
-            if error.code == ErrorCode.SYSTEM and target != "cpu":
-                raise
-            return answer(call, error, arguments, options.bounded)
-        if updated:
-            torch.autograd.graph.increment_version([results[number] for number in updated])
+            return recover(error, arguments)
         for result, place in zip(results, places, strict=True) if has_sizes else ():
             if place is not None:
                 setattr(result, TRUE_SIZES, (results[-1], place))
         return results
 
-    return region
+    return CompiledRegion(region, launch, recover)
 
 
 def true_size(result: torch.Tensor, dim: int = 0) -> torch.Tensor:

@@ -30,6 +30,10 @@ SELECTIONS = (
     *(aten._unique.default, aten._unique2.default, aten.unique_consecutive.default),
 )
 SIZES = (aten.sym_size.int, aten.sym_numel.default)
+POOLS = {
+    aten.max_pool2d_with_indices.default: aten.max_pool2d.default,
+    aten.max_pool3d_with_indices.default: aten.max_pool3d.default,
+}
 EXTREMES = {aten.max.dim: aten.amax.default, aten.min.dim: aten.amin.default}
 
 
@@ -95,15 +99,19 @@ def is_opaque(node: Node) -> bool:
 
 
 def drop_unread_indices(graph: Graph) -> None:
-    """`x.max(1).values` needs no positions."""
-    for node in [node for node in graph.nodes if node.target in EXTREMES]:
+    """`x.max(1).values` needs no positions, and nor does a pooling outside of training."""
+    for node in [node for node in graph.nodes if node.target in EXTREMES or node.target in POOLS]:
         # At rank 0, `max` and `min` take dtypes that `amax` does not.
         if get_value(node.args[0]).ndim == 0:
             continue
         if all(user.target is operator.getitem and user.args[1] == 0 for user in node.users):
             x, dim, *keepdim = node.args
             with graph.inserting_before(node):
-                values = add_node(graph, EXTREMES[node.target], x, [dim], *keepdim)
+                if node.target in POOLS:
+                    values = graph.call_function(POOLS[node.target], node.args, node.kwargs)
+                    values.meta = {**node.meta, "val": get_value(node)[0]}
+                else:
+                    values = add_node(graph, EXTREMES[node.target], x, [dim], *keepdim)
             for user in node.users:
                 user.replace_all_uses_with(values)
 

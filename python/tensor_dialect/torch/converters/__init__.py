@@ -2,20 +2,19 @@
 
 from . import (
     activations,
-    bags,
     copies,
     creation,
     division,
     indexing,
     norms,
     pointwise,
+    pools,
     reductions,
-    segments,
     softmax,
-    sorting,
     statistics,
     views,
 )
+from .routing import bags, segments, sorting
 
 __all__ = [
     "activations",
@@ -26,6 +25,7 @@ __all__ = [
     "indexing",
     "norms",
     "pointwise",
+    "pools",
     "reductions",
     "segments",
     "softmax",

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from ..._ir import Scalar, Size, Tensor, Unsupported
-from .._core.registry import converter
-from .._lowering.builder import Builder
-from .._lowering.dtypes import widen
-from .indexing import check_index
+from ...._ir import Scalar, Size, Tensor, Unsupported
+from ..._core.registry import converter
+from ..._lowering.builder import Builder
+from ..._lowering.dtypes import widen
+from ..indexing import check_index
 from .segments import as_column, find_lengths, find_owners, is_winner, spread
 
 aten = torch.ops.aten

@@ -7,8 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Transforms/FusionPlanner.h"
+#include "Dialect/Fusion/FusionPlanner.h"
 
+#include "Dialect/Fusion/Staging.h"
 #include "TensorDialect/Dialect/Analysis/FusionPlan.h"
 #include "TensorDialect/Symbolic/LeafSearch.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -251,6 +252,9 @@ private:
         (!consumers.demand.pointwiseRoot ||
          scanned.contains(consumers.demand.pointwiseRoot)))
       return kAfterScan;
+
+    if (isStaged(op, analysis))
+      return "a selection would read its input across the order of memory";
 
     auto isScatter = [&](size_t group) {
       return isa<ScatterOp>(groups[group].ops.front());

@@ -1,6 +1,6 @@
 //===- RowsPlan.cpp - How tiles and parts divide the rows -----------------===//
 
-#include "Codegen/CPU/Loops/RowsPlan.h"
+#include "Codegen/CPU/Reductions/RowsPlan.h"
 
 #include "Codegen/CPU/Loops/Schedules.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
@@ -172,6 +172,7 @@ Expr RowsPlan::findBypass(const CpuTarget &target) const {
     isLong = both(isLong, either(isAtMost(stored.extents.back(), width),
                                  isMultipleOf(width, Sweep::kLanes)));
   }
+  isLong = both(isLong, Sweep::suitsBypass(stored.extents.back()));
   return Bypass::get(stored, both(isLess(target.farCacheBytes, bytes), isLong),
                      stored.extents.back(), isDense)
       .always;

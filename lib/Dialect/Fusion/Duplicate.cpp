@@ -1,6 +1,6 @@
 //===- Duplicate.cpp - Ops that are better computed twice -----------------===//
 
-#include "Dialect/Transforms/FusionPlanner.h"
+#include "Dialect/Fusion/FusionPlanner.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -2,7 +2,8 @@
 
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
 
-#include "Dialect/Transforms/FusionPlanner.h"
+#include "Dialect/Fusion/FusionPlanner.h"
+#include "Dialect/Fusion/Staging.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Transforms/Counts.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
@@ -103,6 +104,7 @@ void Fuser::fuse(Operation *root) const {
   separateCounts(root, /*shares=*/true);
   bypassSizeQueries(root);
   duplicateCheapOps(root, snapshot);
+  stageSelections(root);
   root->walk([](Block *block) { orderByWaits(*block); });
   LayoutAnalysis analysis;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -1,7 +1,7 @@
 //===- FusionPlanner.h - Which ops of a block share a kernel ----*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_DIALECT_TRANSFORMS_FUSIONPLANNER_H
-#define TENSORDIALECT_LIB_DIALECT_TRANSFORMS_FUSIONPLANNER_H
+#ifndef TENSORDIALECT_LIB_DIALECT_FUSION_FUSIONPLANNER_H
+#define TENSORDIALECT_LIB_DIALECT_FUSION_FUSIONPLANNER_H
 
 #include "TensorDialect/Dialect/Analysis/LayoutAnalysis.h"
 #include "TensorDialect/Dialect/Transforms/Fuser.h"
@@ -20,4 +20,4 @@ std::vector<SmallVector<Operation *>> planFusion(Block &block,
 
 } // namespace mlir::td
 
-#endif // TENSORDIALECT_LIB_DIALECT_TRANSFORMS_FUSIONPLANNER_H
+#endif // TENSORDIALECT_LIB_DIALECT_FUSION_FUSIONPLANNER_H

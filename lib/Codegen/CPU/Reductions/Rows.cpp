@@ -17,7 +17,7 @@
 
 #include "Codegen/CPU/Loops/Schedules.h"
 
-#include "Codegen/CPU/Loops/RowsPlan.h"
+#include "Codegen/CPU/Reductions/RowsPlan.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import torch
 
-from ..._ir import Scalar, Size, Tensor, Unsupported
-from .._core.registry import converter
-from .._core.sizes import product, read_shape
-from .._lowering.builder import Builder
-from .._lowering.dtypes import check_arithmetic, widen
-from .indexing import at_least_1d, check_index, index_elements
-from .pointwise import is_on_gpu
-from .reductions import find_ends
+from ...._ir import Scalar, Size, Tensor, Unsupported
+from ..._core.registry import converter
+from ..._core.sizes import product, read_shape
+from ..._lowering.builder import Builder
+from ..._lowering.dtypes import check_arithmetic, widen
+from ..indexing import at_least_1d, check_index, index_elements
+from ..pointwise import is_on_gpu
+from ..reductions import find_ends
 
 aten = torch.ops.aten
 # Each element of a slice takes a sort.

@@ -1,7 +1,7 @@
 //===- RowsPlan.h - How tiles and parts divide the rows ---------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H
-#define TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_CPU_REDUCTIONS_ROWSPLAN_H
+#define TENSORDIALECT_LIB_CODEGEN_CPU_REDUCTIONS_ROWSPLAN_H
 
 #include "Codegen/CPU/Loops/Sweep.h"
 
@@ -70,4 +70,4 @@ private:
 
 } // namespace mlir::td::cpu
 
-#endif // TENSORDIALECT_LIB_CODEGEN_CPU_LOOPS_ROWSPLAN_H
+#endif // TENSORDIALECT_LIB_CODEGEN_CPU_REDUCTIONS_ROWSPLAN_H

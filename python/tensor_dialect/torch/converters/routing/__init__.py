@@ -1,0 +1,1 @@
+"""Sorts, ragged rows and bags."""
