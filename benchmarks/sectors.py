@@ -29,7 +29,9 @@ def profile(program: Program) -> list[dict[str, str]]:
             bits = x.view(torch.uint16) if x.dtype is torch.bfloat16 else x
             np.save(Path(folder, f"{number}.npy"), bits.numpy())
             command.append(f"--input={number}.npy")
-        command += ["--multiprocessors=1", "--output=result.npy"]
+        results = text.rpartition("return ")[2].partition(":")[0].split(",")
+        command += [f"--output=result{number}.npy" for number in range(len(results))]
+        command.append("--multiprocessors=1")
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise RuntimeError(done.stderr)

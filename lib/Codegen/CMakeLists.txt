@@ -31,6 +31,7 @@ td_add_library(TDCodegen
   Schedule/Configure.cpp
   Schedule/LoopMemory.cpp
   Schedule/Scheduler.cpp
+  Schedule/StageInputs.cpp
   Sorts/JoinSorts.cpp
   Sorts/Sort.cpp
   LINK TDDialect TDKernel TDTarget)

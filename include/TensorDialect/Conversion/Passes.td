@@ -126,6 +126,15 @@ def JoinSortsPass : Pass<"td-join-sorts", "::mlir::ModuleOp"> {
   let dependentDialects = TD_KernelDialects;
 }
 
+def StageInputsPass : Pass<"td-stage-inputs", "::mlir::ModuleOp"> {
+  let summary = "Copy the inputs that a kernel would read across the order of memory";
+  let description = [{
+    A large kernel of static sizes reads a dense copy in its own order instead, if it
+    cannot turn the input itself, and the copy can be made in vectors.
+  }];
+  let dependentDialects = TD_KernelDialects;
+}
+
 def UpdateInPlacePass : Pass<"td-update-in-place", "::mlir::ModuleOp"> {
   let summary = "Compute a result in the argument that it updates";
   let description = [{

@@ -179,7 +179,15 @@ LoopNest LoopNest::get(LoopOp op, ArrayRef<Value> values, HostBuilder &host,
   nest.numReductions = serial.size();
   nest.reorder(llvm::to_vector(llvm::concat<int64_t>(parallel, serial)));
   simplify(nest);
+  if (!keepsOrder)
+    nest.moveRepeatOutwards();
   return nest;
+}
+
+void LoopNest::moveRepeatOutwards() {
+  auto isFixed = [](const Operand &x) { return x.getInnerStride() == 0; };
+  if (numReductions > 1 && llvm::all_of(getOperands(), isFixed))
+    moveInwards(rank() - 2);
 }
 
 int64_t LoopNest::getMaxBytes() const {

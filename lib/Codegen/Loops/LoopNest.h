@@ -48,6 +48,8 @@ struct LoopNest {
   void reorder(ArrayRef<int64_t> loops);
   /// Changes the places of `loop` and the innermost one.
   void moveInwards(size_t loop);
+  /// Of several reductions, the innermost should be one that moves an operand.
+  void moveRepeatOutwards();
   /// Adds a loop before `place` along which no operand moves.
   void insertLoop(size_t place, Expr extent);
   /// Replaces `loop` by two, whose extents have its own as their product.

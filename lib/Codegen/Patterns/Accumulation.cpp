@@ -14,6 +14,33 @@ static Combiner getCombiner(LoopOp op, Combiner::Form form) {
   return {cast<tdk::ReduceOp>(*op).getKind(), element, form};
 }
 
+/// A scan's output decides; or else the inputs that are not broadcast; or else
+/// the loads of the term.
+static bool findDirection(const LoopNest &nest, LoopOp op, HostBuilder &host) {
+  if (nest.numReductions == nest.rank())
+    return false;
+  size_t last = nest.rank() - nest.numReductions - 1, inner = nest.rank() - 1;
+  ArrayRef<Operand> deciding = nest.inputs;
+  if (nest.outputs.size() > 1)
+    deciding = ArrayRef(nest.outputs).slice(1, 1);
+  auto isContiguous = [&](size_t loop, size_t other) {
+    return llvm::any_of(deciding, [&](const Operand &operand) {
+      return operand.isMemory && operand.getStrides()[loop] == 1 &&
+             operand.getStrides()[other] != 0;
+    });
+  };
+  if (isContiguous(last, inner) || isContiguous(inner, last))
+    return nest.numReductions == 0 || !isContiguous(inner, last);
+  auto hasVectors = [&](size_t loop) {
+    Payload body = Payload::whole(op);
+    LoopNest moved = nest;
+    moved.moveInwards(loop);
+    body.setSteps(moved.getInnerSteps(), host);
+    return body.isVectorizableInRow();
+  };
+  return isa<tdk::ReduceOp>(*op) && !hasVectors(inner) && hasVectors(last);
+}
+
 Accumulation::Accumulation(LoopOp op, HostBuilder &host, Form form)
     : Combiner(getCombiner(op, form)), op(op),
       term(op, op.getYielded().front(),
@@ -27,24 +54,12 @@ Accumulation::Accumulation(LoopOp op, HostBuilder &host, Form form)
     first = cast<tdk::ReduceOp>(*op).getStart();
   }
   nest = LoopNest::get(op, inputs, host, /*keepsOrder=*/isa<tdk::ScanOp>(*op));
+  isAcross = findDirection(nest, op, host);
   if (first)
     start = toRaw(host, first);
   Value root = getRootBuffer(op.getOutputs().front());
   isTotalRead =
       !root.getDefiningOp<memref::AllocOp>() || getAccesses(root).size() > 1;
-}
-
-bool Accumulation::isAcrossRows() const {
-  if (nest.numReductions == nest.rank())
-    return false;
-  size_t last = nest.rank() - nest.numReductions - 1;
-  auto isContiguous = [&](size_t loop) {
-    return llvm::any_of(nest.inputs, [&](const Operand &input) {
-      return input.isMemory && input.getStrides()[loop] == 1;
-    });
-  };
-  return isContiguous(last) &&
-         (nest.numReductions == 0 || !isContiguous(nest.rank() - 1));
 }
 
 Vals Accumulation::pick(const Payload &body, ArrayRef<Val> rawInputs,

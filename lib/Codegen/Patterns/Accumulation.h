@@ -16,9 +16,9 @@ public:
   Accumulation(LoopOp op, HostBuilder &host, Form form);
 
   bool isScan() const { return nest.outputs.size() > 1; }
-  /// Whether the inputs are contiguous along a parallel loop, and not along the
+  /// Whether its memory is contiguous along a parallel loop, and not along the
   /// last reduction.
-  bool isAcrossRows() const;
+  bool isAcrossRows() const { return isAcross; }
   /// Whether a term needs no branch and no load of its own.
   bool hasPlainTerms() const { return term.isVectorizable(); }
   /// The same of a scan's other outputs too.
@@ -57,7 +57,7 @@ private:
   SmallVector<Value> inputs;
   /// The raw value that the totals start from, on the host.
   std::optional<Val> start;
-  bool isTotalRead = true;
+  bool isTotalRead = true, isAcross = false;
 };
 
 } // namespace mlir::td

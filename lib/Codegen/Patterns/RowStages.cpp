@@ -12,6 +12,8 @@ using arith::AtomicRMWKind;
 RowNest::RowNest(tdk::RowsOp rows, HostBuilder &host)
     : op(rows), values(Payload::whole(rows.getOperation()).getInputs()) {
   LoopNest::operator=(LoopNest::get(rows.getOperation(), values, host));
+  if (!scatters())
+    moveRepeatOutwards();
   if (numReductions == 0) {
     insertLoop(rank(), 1);
     numReductions = 1;

@@ -59,11 +59,13 @@ static constexpr Parameters<1> kCpuInterleaved = {
     {{"vector_bytes", 32, 16, 64}}};
 /// The totals of a tile's columns stay in the nearest cache. A reduction is cut
 /// into parts until there are `items` to share. These do not follow the target,
-/// so that float sums have one order.
-static constexpr Parameters<3> kCpuAccumulation = {
+/// so that float sums have one order. Several registers of totals hide their
+/// latency.
+static constexpr Parameters<4> kCpuAccumulation = {
     {{"columns", 1024, 2, 4096},
      {"items", 64, 1, 1024},
-     {"part_elements", 1 << 16, 1, 1 << 24}}};
+     {"part_elements", 1 << 16, 1, 1 << 24},
+     {"register_bytes", 256, 64, 512}}};
 static constexpr Parameters<1> kCpuRows = {
     {{"stack_bytes", 128 << 10, 1024, 256 << 10}}};
 /// A row that one thread takes stays in its cache, so rows are cut only if

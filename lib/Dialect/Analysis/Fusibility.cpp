@@ -118,7 +118,19 @@ SmallVector<Value> td::getReads(Operation *op) {
   return reads;
 }
 
+/// Whether it fetches many elements one by one.
+static bool gathersElements(Operation *op) {
+  constexpr int64_t kManyElements = 1 << 16;
+  auto gather = dyn_cast<GatherOp>(op);
+  return gather && gather.getType().hasStaticShape() &&
+         gather.getType().getNumElements() >= kManyElements &&
+         llvm::is_contained(gather.getDims(),
+                            gather.getSource().getType().getRank() - 1);
+}
+
 bool td::isCostly(Operation *op) {
+  if (gathersElements(op))
+    return true;
   auto check = [](Operation *nested) {
     bool costly = isa_and_present<math::MathDialect>(nested->getDialect()) ||
                   isa<RepeatInterleaveOp, SearchsortedOp, SegmentReduceOp,

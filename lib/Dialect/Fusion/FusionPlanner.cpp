@@ -242,6 +242,27 @@ private:
     });
   }
 
+  /// Whether it is a short reduction over several large planes. The elements of
+  /// a pixel cost nothing to read again.
+  bool reducesPlanes(Operation *op) {
+    constexpr int64_t kFewPlanes = 4, kLargePlane = 1 << 14;
+    if (!isShortReduction(op))
+      return false;
+    auto reduction = cast<linalg::LinalgOp>(op);
+    auto type = cast<ShapedType>(op->getResult(0).getType());
+    SmallVector<int64_t> extents = reduction.getStaticLoopRanges();
+    if (!type.hasStaticShape() || type.getNumElements() < kLargePlane ||
+        llvm::product_of(extents) <= kFewPlanes * type.getNumElements())
+      return false;
+    AffineMap kept = reduction.getIndexingMapsArray().back();
+    return llvm::none_of(reduction.getDpsInputOperands(), [&](OpOperand *use) {
+      ArrayRef<AffineExpr> indices =
+          reduction.getMatchingIndexingMap(use).getResults();
+      return !indices.empty() && isa<AffineDimExpr>(indices.back()) &&
+             !kept.getResultPosition(indices.back());
+    });
+  }
+
   /// Returns why storing the result is better than computing it at each use.
   StringRef weigh(Operation *op, const Consumers &consumers) {
     // The pieces of a write kernel share their loads and their arithmetic.
@@ -266,6 +287,8 @@ private:
                         (consumers.demand.accesses.size() > 1 && !isSelected);
     if (isRecomputed && isCostly(op))
       return "it is costly, and would be computed more than once";
+    if (consumers.demand.isRepeated && reducesPlanes(op))
+      return "it would read its planes again for each of them";
     double read = 0, written = estimateBytes(op->getResult(0));
     for (Value input : getReads(op))
       read += estimateBytes(input);

@@ -23,6 +23,22 @@ static int64_t chooseLanes(const LoopNest &nest, int64_t vectorBytes) {
                                            llvm::bit_floor(length / 2)));
 }
 
+/// In vectors whose length is a power of two, since LLVM would take any other
+/// apart. The last one overlaps the one before.
+static Val loadRun(TaskBuilder &task, Ptr first, int64_t count, int64_t bytes) {
+  int64_t part =
+      std::min<int64_t>(llvm::bit_floor<uint64_t>(count), kVectorBytes / bytes);
+  SmallVector<Lane> lanes;
+  while (std::ssize(lanes) < count) {
+    int64_t start = std::min<int64_t>(std::ssize(lanes), count - part);
+    Val loaded =
+        (first + start * bytes).load(task.getLanesType(part, bytes), 1);
+    for (int64_t lane : llvm::seq<int64_t>(std::ssize(lanes) - start, part))
+      lanes.push_back({loaded, lane});
+  }
+  return task.pick(lanes);
+}
+
 void cpu::emitPixels(TaskBuilder &task, const Interleaving &pixels,
                      const Payload &body, ArrayRef<Val> offsets, Val count,
                      int64_t vectorBytes, Expr isLarge) {
@@ -36,10 +52,8 @@ void cpu::emitPixels(TaskBuilder &task, const Interleaving &pixels,
 
       loaded.push_back(
           width == 1 ? input.loadLanes(task, offset, lanes, 1)
-                     : input.getPointer(task, offset)
-                           .load(task.getLanesType((lanes - 1) * width + length,
-                                                   input.getBytes()),
-                                 1));
+                     : loadRun(task, input.getPointer(task, offset),
+                               (lanes - 1) * width + length, input.getBytes()));
     }
     for (auto [output, start, values] :
          llvm::zip_equal(nest.outputs, offsets.drop_front(nest.inputs.size()),

@@ -143,8 +143,11 @@ struct Strip {
     };
     for (Value value : scalar.getResults())
       places.try_emplace(value, allocate(value));
-    if (scalar.getNumOps() != 0)
+    if (scalar.getNumOps() != 0) {
+      for (const Place &output : sweep.outputs)
+        locate(output).prefetch(task, sweep.inner, steps);
       run(scalar, find(scalar.getInputs()), find(scalar.getResults()));
+    }
 
     Sweep flat{.task = task,
                .body = wide,

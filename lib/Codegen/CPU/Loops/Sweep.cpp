@@ -20,6 +20,17 @@ Place Place::get(TaskBuilder &task, const Operand &operand, ArrayRef<Val> at,
   return place;
 }
 
+void Place::prefetch(TaskBuilder &task, const ShortLoops &inner,
+                     Val steps) const {
+  if (!operand.isMemory || operand.scratch || !isRefuted(bypasses) ||
+      inner.findStep(operand) != Expr(1))
+    return;
+  task.loop(task.i64(0),
+            steps * task.get(inner.getCount() * operand.getBytes()),
+            kVectorBytes,
+            [&](Val at) { operand.getPointer(task, offset + at).prefetch(); });
+}
+
 static void store(TaskBuilder &task, const Place &place, Val at, Val values,
                   Value mask) {
   const Operand &output = place.operand;
@@ -155,7 +166,53 @@ static Vals forEachVector(Sweep &sweep, Val count, Vals carried,
   return task.chooseAll(end < count, finish, [&] { return carried; });
 }
 
+/// The first points of a plain reduction, in `lanes` at a time: an addition
+/// then need not wait for the one before. Returns where they end.
+static Val addWidely(Sweep &sweep, Val count, int64_t lanes, Vals &totals) {
+  TaskBuilder &task = sweep.task;
+  Val end = count & -lanes;
+  Vals wide;
+  for (const RowTotal &total : sweep.totals)
+    wide.push_back(total.getIdentity(task, lanes));
+  wide = task.loop(task.i64(0), end, lanes, wide, [&](Val at, Vals sums) {
+    for (auto [total, sum, term] :
+         llvm::zip_equal(sweep.totals, sums, emitVector(sweep, at, lanes, {})))
+      sum = total.combine(task, sum, term);
+    return sums;
+  });
+  for (auto [total, sum, parts] : llvm::zip_equal(sweep.totals, totals, wide))
+    for (int64_t first = 0; first < lanes; first += Sweep::kLanes)
+      sum = total.combine(task, sum, task.slice(parts, first, Sweep::kLanes));
+  return end;
+}
+
+/// Those that `addWidely` should take, if more than a sweep's own.
+static int64_t findWideLanes(const Sweep &sweep, Val count) {
+  constexpr int64_t kLightBody = 6, kLeastSteps = 4, kMostLanes = 64;
+  if (sweep.totals.empty() || !sweep.outputs.empty() ||
+      !sweep.inner.extents.empty() || !sweep.body.isVectorizable() ||
+      sweep.body.getWeight() > kLightBody ||
+      !llvm::all_of(sweep.inputs, [](const Place &input) {
+        return isProved(input.operand.isConsecutive());
+      }))
+    return 0;
+  int64_t bytes = 0;
+  for (const RowTotal &total : sweep.totals)
+    bytes += total.getTotalBytes();
+  int64_t most = getConstantIntValue(Value(count)).value_or(kMaxInt);
+  return static_cast<int64_t>(llvm::bit_floor<uint64_t>(
+      std::min({sweep.registerBytes / bytes, most / kLeastSteps, kMostLanes})));
+}
+
 Vals Sweep::addToLanes(Val count, Vals before) {
+  if (int64_t lanes = findWideLanes(*this, count); lanes > kLanes) {
+    Val end = addWidely(*this, count, lanes, before);
+    Sweep rest = *this;
+    rest.registerBytes = 0;
+    for (Place &place : llvm::concat<Place>(rest.inputs, rest.prefetched))
+      place.offset = place.operand.advance(task, place.offset, end);
+    return rest.addToLanes(count - end, std::move(before));
+  }
   return forEachVector(
       *this, count, std::move(before), [&](Val, const Vals &terms, Vals sums) {
         for (auto [total, sum, term] : llvm::zip_equal(totals, sums, terms))

@@ -40,6 +40,8 @@ struct Sweep {
     /// For a sweep through some `loops` of its nest, from the point `at`.
     static Place get(TaskBuilder &task, const Operand &operand,
                      ArrayRef<Val> at, ArrayRef<int64_t> loops);
+    /// The lines of so many steps, if their points follow each other.
+    void prefetch(TaskBuilder &task, const ShortLoops &inner, Val steps) const;
   };
   /// When its stores may go around the caches, in runs of so many points. Those
   /// of a last part of a vector do not, and a line that gets both is slow.
@@ -55,6 +57,8 @@ struct Sweep {
   ShortLoops inner = {};
   /// Whether the totals that it adds to are among its inputs.
   bool readsTotals = false;
+  /// What its totals may take, in a long run of light work.
+  int64_t registerBytes = 0;
 
   /// For `count` steps of one row: adds their terms to the lanes of `before`.
   Vals addToLanes(Val count, Vals before);

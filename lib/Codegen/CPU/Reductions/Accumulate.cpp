@@ -28,7 +28,8 @@ static bool liesAcross(const Accumulation &sums) {
   size_t last = nest.rank() - nest.numReductions - 1;
   auto getStep = [&](size_t loop) {
     int64_t least = kMaxInt;
-    for (const Operand &input : nest.inputs)
+    for (const Operand &input :
+         sums.isScan() ? ArrayRef(nest.outputs).drop_front() : nest.inputs)
       if (int64_t stride = input.getStrides()[loop].getConstant().value_or(0);
           input.isMemory && stride != 0)
         least = std::min(least, std::abs(stride));
@@ -41,6 +42,7 @@ namespace {
 struct AccumulateSchedule {
   /// Few columns take so many steps at a time, each with totals of its own.
   static constexpr int64_t kFoldedSteps = 32;
+  static constexpr int64_t kStepsAhead = 2;
 
   CpuHostBuilder &host;
   const Accumulation &sums;
@@ -195,7 +197,8 @@ struct AccumulateSchedule {
       Sweep sweep{.task = task,
                   .body = schedule.sums.getTermBody(),
                   .totals = schedule.total,
-                  .inner = schedule.inner};
+                  .inner = schedule.inner,
+                  .registerBytes = schedule.settings["register_bytes"]};
       for (Value value : sweep.body.getInputs())
         sweep.inputs.push_back(Sweep::Place::get(
             task, *schedule.sums.findInput(value), at, loops));
@@ -235,7 +238,14 @@ struct AccumulateSchedule {
       };
       if (schedule.inner.extents.empty())
         return forEachStep(1, [&](const Vals &at, Val) {
-          getSweep(at, column).addInMemory(getColumns().second, totals);
+          // The hardware does not foresee the step from one run to the next.
+          Sweep sweep = getSweep(at, column);
+          Vals later = at;
+          later.back() = later.back() + kStepsAhead;
+          for (const Sweep::Place &input : getSweep(later, column).inputs)
+            if (input.operand.isMemory && input.operand.getInnerStride() == 1)
+              sweep.prefetched.push_back(input);
+          sweep.addInMemory(getColumns().second, totals);
         });
 
       int64_t columns = schedule.inner.most;

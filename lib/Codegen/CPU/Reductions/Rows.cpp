@@ -267,6 +267,8 @@ private:
                  Val position, bool prefetches) const {
     Vals at = locate(row, point);
     Sweep sweep{task, stage.sweep.body, stage.totals};
+    if (plan.getSweeps() == 1)
+      sweep.registerBytes = getSchedule("reduce", nest.op)["register_bytes"];
     for (Value value : stage.sweep.body.getInputs())
       sweep.inputs.push_back(getPlace(value, row, at, position));
     for (Value value : stage.getKept())

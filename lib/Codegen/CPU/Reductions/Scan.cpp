@@ -20,8 +20,11 @@ void cpu::scanRows(TaskBuilder &task, const Accumulation &sums, const Vals &at,
   auto loops =
       llvm::to_vector(llvm::seq(rank - 1 - std::ssize(row.extents), rank));
   int64_t most = (kPoints / row.most) & -Sweep::kLanes;
-  Ptr terms = task.allocateScratch(kPoints * bytes),
-      befores = task.allocateScratch(kPoints * bytes);
+  // A load waits for an earlier store that is a multiple of a page away.
+  constexpr int64_t kHalfPage = 2048;
+  int64_t distance = llvm::alignTo(kPoints * bytes, 2 * kHalfPage) + kHalfPage;
+  Ptr terms = task.allocateScratch(distance + kPoints * bytes),
+      befores = terms + distance;
   auto getList = [&](Ptr list) {
     Place place = Place::inScratch(list, bytes, 1, task.i64(0));
     if (!row.extents.empty())
@@ -41,10 +44,14 @@ void cpu::scanRows(TaskBuilder &task, const Accumulation &sums, const Vals &at,
   task.loop(task.i64(0), count, most, [&](Val first) {
     Vals corner = move(at, loops.front(), first);
     Val steps = (count - first).min(most);
-    auto run = [&](const Payload &body, SmallVector<Place, 0> outputs) {
+    auto outputs = llvm::map_to_vector<0>(
+        llvm::drop_begin(nest.outputs), [&](const Operand &output) {
+          return Place::get(task, output, corner, loops);
+        });
+    auto run = [&](const Payload &body, SmallVector<Place, 0> stored) {
       Sweep sweep{.task = task,
                   .body = body,
-                  .outputs = std::move(outputs),
+                  .outputs = std::move(stored),
                   .inner = row};
       for (Value value : body.getInputs()) {
         const Operand *input = sums.findInput(value);
@@ -55,6 +62,12 @@ void cpu::scanRows(TaskBuilder &task, const Accumulation &sums, const Vals &at,
       sweep.addToLanes(steps, {});
     };
     run(sums.getTermBody(), {getList(terms)});
+    // Memory delivers these while the additions run.
+    for (const Place &output : outputs)
+      output.prefetch(task, row, steps);
+    for (const Operand &input : nest.inputs)
+      Place::get(task, input, move(corner, loops.front(), steps), loops)
+          .prefetch(task, row, steps);
     if (row.extents.empty())
       accumulate(task.i64(0), steps, totals);
     else
@@ -62,11 +75,7 @@ void cpu::scanRows(TaskBuilder &task, const Accumulation &sums, const Vals &at,
         accumulate(step * row.most, (step + 1) * row.most,
                    totals + (first + step) * bytes);
       });
-    run(sums.getRestBody(),
-        llvm::map_to_vector<0>(llvm::drop_begin(nest.outputs),
-                               [&](const Operand &output) {
-                                 return Place::get(task, output, corner, loops);
-                               }));
+    run(sums.getRestBody(), outputs);
   });
 }
 

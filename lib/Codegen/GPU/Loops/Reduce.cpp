@@ -31,9 +31,7 @@ struct ReduceSchedule {
   Schedule settings = getSchedule("reduce", sums.op);
   int64_t loads = settings["loads"];
   bool isAcross = sums.isAcrossRows();
-  RowAccess access{isAcross || nest.numReductions == 0
-                       ? 1
-                       : kVectorBytes / nest.getMaxBytes()};
+  RowAccess access{getLanes()};
   Expr results = nest.getParallelCount(), length = nest.getReducedCount();
   Expr depth = getDepth(), width = divide(kBlockSize, depth);
   Expr tiles = divideUp(results, width);
@@ -41,6 +39,18 @@ struct ReduceSchedule {
       maximum(minimum(divide(getReduceBlocks(), maximum(tiles, Expr(1))),
                       divide(length, depth *access.lanes * loads * 2)),
               Expr(1));
+
+  /// Lanes that a thread gathers would each request the sectors again.
+  int64_t getLanes() const {
+    RowAccess wide{kVectorBytes / nest.getMaxBytes()};
+    auto isGathered = [&](const Operand &x) {
+      return isRefuted(wide.isWide(x));
+    };
+    return isAcross || nest.numReductions == 0 ||
+                   llvm::any_of(nest.inputs, isGathered)
+               ? 1
+               : wide.lanes;
+  }
 
   Expr getDepth() const {
     if (!isAcross)

@@ -63,17 +63,18 @@ void RowsPlan::planAccess(bool isWide, bool turns) {
     access.lanes = kVectorBytes / nest.getMaxBytes();
     isLegal = both(isAlong && access.lanes > 1 && turns == (turnedLoop != 0),
                    isMultipleOf(nest.extents.back(), access.lanes));
-    bool hasWideAccess = false;
+    // Lanes that a thread gathers each request the sectors again.
+    int64_t wideOverGathered = 0;
     for (Operand operand : nest.getOperands()) {
       if (isTurned(operand) && operand.getInnerStride() != 1 &&
           nest.isLarge(operand))
         std::swap(operand.buffer.layout.strides[turnedLoop],
                   operand.buffer.layout.strides.back());
       isLegal = both(isLegal, access.canLoad(operand));
-      hasWideAccess |=
-          nest.isLarge(operand) && !isRefuted(access.isWide(operand));
+      if (nest.isLarge(operand))
+        wideOverGathered += isRefuted(access.isWide(operand)) ? -1 : 1;
     }
-    isLegal = both(isLegal, hasWideAccess);
+    isLegal = both(isLegal, wideOverGathered > 0);
   }
   vectors = access.getSpace(nest.getReducedExtents());
   if (turnedLoop != 0) {

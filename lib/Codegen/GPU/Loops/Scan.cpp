@@ -4,7 +4,8 @@
 // rows take blocks. Where they are too few to fill the device, each is cut into
 // parts: a block publishes the total of its part, and waits for those before
 // it. Parts are handed out in the order in which blocks start, so every block
-// that another waits for is running.
+// that another waits for is running. Rows that lie side by side share a block,
+// as its columns.
 //
 //===----------------------------------------------------------------------===//
 
@@ -38,18 +39,33 @@ struct ScanSchedule {
   const LoopNest &nest = sums.nest;
   RowAccess access{
       std::clamp<int64_t>(kVectorBytes / nest.getMaxBytes(), 4, 8)};
-  int64_t tile = kBlockSize * access.lanes;
+  /// The columns of a block, and the threads of each.
+  int64_t width = getWidth(), depth = kBlockSize / width;
+  int64_t tile = depth * access.lanes;
   Expr rows = nest.getParallelCount(), length = nest.getReducedCount();
-  Expr tiles = divideUp(length, tile);
-  Expr parts = maximum(minimum(divide(getScanBlocks(), maximum(rows, Expr(1))),
+  Expr bands = divideUp(rows, width), tiles = divideUp(length, tile);
+  Expr parts = maximum(minimum(divide(getScanBlocks(), maximum(bands, Expr(1))),
                                divide(tiles, 4)),
                        Expr(1));
   Expr isWide = getIsWide();
-  Value partials =
-      k.host.allocate(choose(isEqual(parts, 1), Expr(0), rows *parts), 64);
-  Ptr scratch = k.allocateShared(kScanScratchBytes);
+  Value partials = k.host.allocate(
+      choose(isEqual(parts, 1), Expr(0), bands * parts * width), 64);
+  Ptr scratch = k.allocateShared(
+      width == 1 ? kScanScratchBytes : kBlockSize * sums.getTotalBytes());
+
+  int64_t getWidth() const {
+    if (!sums.isAcrossRows())
+      return 1;
+    return static_cast<int64_t>(llvm::bit_ceil<uint64_t>(std::min(
+        nest.getParallelExtents().back().getConstant().value_or(kWarpSize),
+        kWarpSize)));
+  }
+  Val getColumn() const { return k.thread % width; }
+  Val getLevel() const { return k.thread / width; }
 
   Expr getIsWide() const {
+    if (width != 1)
+      return 0;
     LoopNest moved = nest;
     moved.outputs.erase(moved.outputs.begin());
     return access.canAccess(moved);
@@ -60,7 +76,35 @@ struct ScanSchedule {
     return row;
   }
 
+  /// In each column, over distances that double.
+  GpuKernelBuilder::Scan scanLevels(Val value) const {
+    Val level = getLevel(), identity = sums.getIdentity(k);
+    auto getSlot = [&](Val at) {
+      return scratch + (at * width + getColumn()) * sums.getTotalBytes();
+    };
+    auto loadEarlier = [&](int64_t distance) {
+      return (level < distance)
+          .select(identity, sums.load(k, getSlot((level - distance).max(0))));
+    };
+    auto publish = [&] {
+      sums.store(k, getSlot(level), value);
+      k.barrier();
+    };
+    for (int64_t distance = 1; distance < depth; distance *= 2) {
+      publish();
+      value = sums.combine(k, loadEarlier(distance), value);
+      k.barrier();
+    }
+    publish();
+    GpuKernelBuilder::Scan scan{loadEarlier(1),
+                                sums.load(k, getSlot(k.i32(depth - 1)))};
+    k.barrier();
+    return scan;
+  }
+
   GpuKernelBuilder::Scan scanBlock(Val value) const {
+    if (width != 1)
+      return scanLevels(value);
     GpuKernelBuilder::Scan scan =
         k.scanBlock(value, scratch, sums.getIdentity(k),
                     [&](Val a, Val b) { return sums.combine(k, a, b); });
@@ -92,7 +136,7 @@ struct ScanSchedule {
 
   Run loadRun(const Vals &row, Val tileIndex) const {
     Run run;
-    run.first = tileIndex * tile + k.thread.to(64) * access.lanes;
+    run.first = tileIndex * tile + getLevel().to(64) * access.lanes;
     run.isWhole =
         k.test(isWide) & (run.first + (access.lanes - 1) < k.get(length));
     run.inputs.resize(access.lanes);
@@ -154,20 +198,20 @@ struct ScanSchedule {
   Val exchange(Val block, Val part, Val own) const {
     auto getFlag = [&](Val other) { return k.getTicket(other + kFirstFlag); };
     auto getPartial = [&](Val other) {
-      return k.getPointer(partials) + other.to(64) * 8;
+      return k.getPointer(partials) + (other * width + getColumn()).to(64) * 8;
     };
-    k.when(k.thread.equals(0), [&] {
+    k.when(getLevel().equals(0), [&] {
       sums.store(k, getPartial(block), own);
       k.fence();
       getFlag(block).fetchAndAdd(k.i32(1));
     });
     Vals seen = k.loop(
-        block - part + k.thread, block, kBlockSize, sums.getIdentity(k),
+        block - part + getLevel(), block, depth, sums.getIdentity(k),
         [&](Val other, Vals total) -> Vals {
           k.loopWhile(
               {},
               [&](const Vals &) {
-                return getFlag(other).loadVolatile(k.getI32Type()).equals(0);
+                return getFlag(other).loadVolatile(k.getI32Type()) < width;
               },
               [](Vals none) { return none; });
           k.fence();
@@ -175,7 +219,7 @@ struct ScanSchedule {
               k, total[0],
               sums.load(k, getPartial(other), /*isVolatile=*/true))};
         });
-    Val blocks = k.get(rows * parts, 32);
+    Val blocks = k.get(bands * parts, 32);
     k.when(k.isLastToArrive(k.getTicket(k.i32(kDone)), blocks), [&] {
       k.loop(k.thread, blocks, kBlockSize,
              [&](Val other) { getFlag(other).store(k.i32(0)); });
@@ -192,8 +236,12 @@ struct ScanSchedule {
     };
     Val block = k.choose(
         isCut, [&] { return k.broadcast(takeTurn); }, [&] { return k.block; });
-    Vals inGrid = k.delinearize(block, {rows, parts});
-    Vals row = k.delinearize(inGrid[0].to(64), nest.getParallelExtents());
+    Vals inGrid = k.delinearize(block, {bands, parts});
+    // A column past the last row repeats that, and stores nothing.
+    Val number = inGrid[0].to(64) * width + getColumn().to(64),
+        exists = width == 1 ? k.test(1) : number < k.get(rows);
+    Vals row =
+        k.delinearize(number.min(k.get(rows - 1)), nest.getParallelExtents());
     Val step = k.get(divideUp(tiles, parts)), first = inGrid[1].to(64) * step;
     Val last = (first + step).min(k.get(tiles));
 
@@ -212,10 +260,13 @@ struct ScanSchedule {
         k.loop(first, last, 1, start, [&](Val index, Vals before) -> Vals {
           Run run = loadRun(row, index);
           GpuKernelBuilder::Scan scan = scanBlock(run.total);
-          storeRun(row, run, sums.combine(k, before[0], scan.before));
+          k.when(exists, [&] {
+            storeRun(row, run, sums.combine(k, before[0], scan.before));
+          });
           return {sums.combine(k, before[0], scan.total)};
         });
-    k.when(k.thread.equals(0) & inGrid[1].equals(k.get(parts - 1, 32)),
+    k.when(exists & getLevel().equals(0) &
+               inGrid[1].equals(k.get(parts - 1, 32)),
            [&] { sums.storeTotal(k, row, total[0]); });
   }
 };
@@ -237,6 +288,6 @@ void cuda::scheduleScan(GpuHostBuilder &host, const Accumulation &sums) {
       {{byThread, 1, cost, [&] { schedule.emitByThread(); }, pays,
         divideUp(schedule.rows, kBlockSize)},
        {getSchedule("scan", sums.op), 1, 2 * cost,
-        [&] { schedule.emitByBlock(); }, 1, schedule.rows * schedule.parts}}));
+        [&] { schedule.emitByBlock(); }, 1, schedule.bands * schedule.parts}}));
   memref::DeallocOp::create(host, schedule.partials);
 }
