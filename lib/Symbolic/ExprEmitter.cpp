@@ -5,6 +5,7 @@
 #include "TensorDialect/Support/Recursion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -19,8 +20,7 @@ ExprEmitter::ExprEmitter(ImplicitLocOpBuilder &builder)
         return memref::DimOp::create(builder, size.value, size.dim);
       }) {}
 
-Value ExprEmitter::lookup(const void *key) const {
-  Value value = emitted.lookup(key);
+Value ExprEmitter::ifVisible(Value value) const {
   if (!value)
     return value;
   for (Block *block = builder.getInsertionBlock(); block;) {
@@ -36,14 +36,40 @@ Value ExprEmitter::emit(Expr expr) {
   const Polynomial *polynomial = expr.getPolynomial();
   if (!polynomial)
     return arith::ConstantIndexOp::create(builder, expr.getStatic());
-  if (Value known = lookup(polynomial))
+  if (Value known = ifVisible(emitted.lookup(polynomial)))
     return known;
+  constexpr size_t kLongSum = 8;
   Value sum;
   for (const Term &term : polynomial->terms) {
+    if (polynomial->terms.size() > kLongSum) {
+      sum = addSharedTerm(sum, term);
+      continue;
+    }
     Value value = emitTerm(term);
     sum = sum ? builder.createOrFold<arith::AddIOp>(sum, value) : value;
   }
   return emitted[polynomial] = sum;
+}
+
+Value ExprEmitter::addSharedTerm(Value sum, const Term &term) {
+  auto key =
+      std::tuple(sum.getAsOpaquePointer(), term.coefficient, term.factors);
+  if (Value known = ifVisible(partialSums[key]))
+    return known;
+  SmallVector<Value> needed = llvm::map_to_vector(
+      term.factors, [&](const Atom *factor) { return emitAtom(*factor); });
+  if (sum)
+    needed.push_back(sum);
+  OpBuilder::InsertionGuard guard(builder);
+  for (Block *block = builder.getInsertionBlock();
+       isa_and_present<scf::IfOp>(block->getParentOp()) &&
+       llvm::none_of(needed,
+                     [&](Value x) { return x.getParentBlock() == block; });
+       block = builder.getInsertionBlock())
+    builder.setInsertionPoint(block->getParentOp());
+  Value value = emitTerm(term);
+  return partialSums[key] =
+             sum ? builder.createOrFold<arith::AddIOp>(sum, value) : value;
 }
 
 OpFoldResult ExprEmitter::emitFolded(Expr expr) {
@@ -85,7 +111,7 @@ Value ExprEmitter::emitTerm(const Term &term) {
 }
 
 Value ExprEmitter::emitAtom(const Atom &atom) {
-  if (Value known = lookup(&atom))
+  if (Value known = ifVisible(emitted.lookup(&atom)))
     return known;
   Value value = recurse([&] { return computeAtom(atom); });
   return emitted[&atom] = value;

@@ -82,6 +82,20 @@ static nb::tuple reportCosts(const nb::bytes &text, const std::string &fusion,
   return nb::make_tuple(costs.kernels, costs.hostWaits, choices);
 }
 
+static nb::list reportCpuSchedules(const nb::bytes &text,
+                                   const std::string &fusion) {
+  TdCompileOptions options = tdCompileOptionsDefault();
+  options.fusion = fusion.c_str();
+  nb::list choices;
+  auto record = [](void *list, const char *chosen, const char *) {
+    static_cast<nb::list *>(list)->append(chosen);
+  };
+  check(tdReportCpuSchedules(text.c_str(), text.size(), &options, record,
+                             &choices),
+        "CompileError");
+  return choices;
+}
+
 static nb::tuple getStatistics(const Function &function) {
   TdStatistics counts = function.getStatistics();
   return nb::make_tuple(counts.variants, counts.cacheHits, counts.graphsBuilt,
@@ -174,6 +188,7 @@ NB_MODULE(_native,
   module.attr("Shortcuts") = createShortcutsClass();
   module.def("report_costs", reportCosts, "text"_a, "fusion"_a, "schedule"_a,
              nb::arg("capacity").none());
+  module.def("report_cpu_schedules", reportCpuSchedules);
   module.def("share_threads", [](const char *library) {
     check(tdShareThreads(library), "Error");
   });

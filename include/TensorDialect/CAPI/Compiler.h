@@ -65,6 +65,12 @@ TD_API TdError *tdReportSchedules(const char *source, size_t size,
                                                 const char *lost),
                                   void *user);
 
+/// Those choices for this CPU.
+TD_API TdError *tdReportCpuSchedules(
+    const char *source, size_t size, const TdCompileOptions *options,
+    void (*write)(void *user, const char *chosen, const char *lost),
+    void *user);
+
 /// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
 TD_API TdError *tdRunPasses(
     const char *source, size_t size, const char *name, const char *pipeline,

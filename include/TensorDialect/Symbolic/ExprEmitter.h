@@ -8,6 +8,8 @@
 
 #include <functional>
 
+#include <map>
+
 namespace mlir::td {
 
 /// Computes expressions at a builder's insertion point. Values are reused
@@ -39,11 +41,17 @@ private:
   Value emitTerm(const Term &term);
   Value emitAtom(const Atom &atom);
   Value computeAtom(const Atom &atom);
-  Value lookup(const void *key) const;
+  /// Long sums share their beginnings, as the offsets of a concatenation's
+  /// parts do. Those are computed outside of all branches that they can be.
+  Value addSharedTerm(Value sum, const Term &term);
+  /// Null unless it can be used at the insertion point.
+  Value ifVisible(Value value) const;
 
   ImplicitLocOpBuilder &builder;
   LeafFn emitLeaf;
   DenseMap<const void *, Value> emitted;
+  std::map<std::tuple<void *, int64_t, decltype(Term::factors)>, Value>
+      partialSums;
 };
 
 } // namespace mlir::td

@@ -3,6 +3,7 @@
 #include "TensorDialect/CAPI/Compiler.h"
 
 #include "CAPI/Support.h"
+#include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
 #include "TensorDialect/Execution/Specializer.h"
@@ -84,37 +85,64 @@ TdError *tdReportCosts(const char *source, size_t size,
       nullptr);
 }
 
-TdError *tdReportSchedules(const char *source, size_t size,
-                           const TdCompileOptions *options, TdCosts *costs,
-                           void (*write)(void *, const char *, const char *),
-                           void *user) {
+/// `lower` gets the prepared module, and its entry.
+static TdError *
+reportSchedules(StringRef source, const TdCompileOptions *options,
+                TdCosts &costs,
+                void (*write)(void *, const char *, const char *), void *user,
+                LogicalResult (*lower)(ModuleOp, StringRef, TdCosts &)) {
   SpecializerOptions how = readOptions(options);
   auto counted = std::make_shared<Explanation>();
-  auto count = [how, counted](ModuleOp module) -> LogicalResult {
+  auto count = [how, counted, lower](ModuleOp module) -> LogicalResult {
     if (failed(remark::enableOptimizationRemarks(
             *module.getContext(), std::make_unique<ChoiceRecorder>(*counted),
             std::make_unique<remark::RemarkEmittingPolicyAll>(),
             {.passed = "td-schedule"})))
       return failure();
     std::string entry = how.entry.empty() ? getDefaultEntry(module) : how.entry;
-    if (failed(prepare(module, how.compile)))
-      return failure();
+    return failure(failed(prepare(module, how.compile)) ||
+                   failed(lower(module, entry, counted->costs)));
+  };
+  Status status = withParsedModule(source.str(), how.name, count);
+  if (status.failed())
+    return runtime::toError(status);
+  costs = counted->costs;
+  for (const auto &[chosen, lost] : counted->choices)
+    write(user, chosen.c_str(), lost.c_str());
+  return nullptr;
+}
+
+TdError *tdReportSchedules(const char *source, size_t size,
+                           const TdCompileOptions *options, TdCosts *costs,
+                           void (*write)(void *, const char *, const char *),
+                           void *user) {
+  auto lower = [](ModuleOp module, StringRef entry,
+                  TdCosts &counted) -> LogicalResult {
     FailureOr<std::vector<CostReport>> reports = reportCosts(module);
     if (failed(reports))
       return failure();
     auto found = std::ranges::find(*reports, entry, &CostReport::function);
     if (found == reports->end())
       return emitError(module.getLoc(), "there is no function @") << entry;
-    counted->costs = {.kernels = found->kernels, .hostWaits = found->hostWaits};
+    counted = {.kernels = found->kernels, .hostWaits = found->hostWaits};
     return success();
   };
-  Status status = withParsedModule({source, size}, how.name, count);
-  if (status.failed())
-    return runtime::toError(status);
-  *costs = counted->costs;
-  for (const auto &[chosen, lost] : counted->choices)
-    write(user, chosen.c_str(), lost.c_str());
-  return nullptr;
+  return reportSchedules({source, size}, options, *costs, write, user, lower);
+}
+
+TdError *tdReportCpuSchedules(const char *source, size_t size,
+                              const TdCompileOptions *options,
+                              void (*write)(void *, const char *, const char *),
+                              void *user) {
+  auto lower = [](ModuleOp module, StringRef, TdCosts &) {
+    PassManager pm(module.getContext());
+    buildToBuffersPipeline(pm);
+    buildKernelRewritesPipeline(pm, /*isForCpu=*/true);
+    pm.addPass(createConvertLinalgToCPUPass());
+    return pm.run(module);
+  };
+  TdCosts none{};
+  return reportSchedules({source, size}, options, none, write, user, lower);
 }
 
 static TdError *runPasses(StringRef source, const char *name,

@@ -25,6 +25,8 @@ static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
       bytes = bytes + map.nest.getCount() * output.getBytes();
   // Larger results would mostly be gone from the caches before they are read.
   Expr isLarge = isLess(host.target.farCacheBytes, bytes);
+  // Once, and not in the branch of each map.
+  host.test(isLarge);
   launchJointly(host, maps.size(), bytes, [&](size_t number) {
     const Computation &map = maps[number];
     host.emitChosen(map.op, {getStaged(host, map, isLarge),

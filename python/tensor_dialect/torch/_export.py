@@ -79,7 +79,7 @@ class Program:
         self.guards = dynamic and format_guards(self.shape_env, tracer.fakes)
 
     def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
-        self.plan = Plan(traced.module, options, is_inference=True)
+        self.plan = Plan(traced.module, options, is_inference=True, is_export=True)
         regions = compile_calls(self.plan)
         self.run, self.whole = assemble(self.plan, regions), WholeRegion.find(self.plan, regions)
         self.constants = traced.captured.tensors

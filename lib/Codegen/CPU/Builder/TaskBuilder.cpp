@@ -67,6 +67,11 @@ std::pair<Ptr, Ptr> TaskBuilder::finish() {
                                   kSlotBytes));
   for (auto [index, value] : llvm::enumerate(hostValues))
     (slots + kSlotBytes * static_cast<int64_t>(index)).store(value);
+  auto [known, isNew] =
+      static_cast<CpuHostBuilder &>(host).tasks.insert(function);
+  if (!isNew)
+    host.getSymbolTable().erase(function);
+  function = cast<LLVM::LLVMFuncOp>(*known);
   return {{host, LLVM::AddressOfOp::create(host, function)}, slots};
 }
 

@@ -3,6 +3,7 @@
 #ifndef TENSORDIALECT_LIB_CODEGEN_CPU_BUILDER_TASKBUILDER_H
 #define TENSORDIALECT_LIB_CODEGEN_CPU_BUILDER_TASKBUILDER_H
 
+#include "Codegen/Builder/SameCode.h"
 #include "Codegen/Loops/Operand.h"
 #include "Codegen/Schedule/Choice.h"
 #include "TensorDialect/Target/Target.h"
@@ -26,6 +27,8 @@ public:
   /// If it is set, it gets each task in place of the thread pool.
   std::function<void(Ptr function, Ptr environment, Val items, bool canFail)>
       defer;
+  /// The parts of a launch often have the same code, which they then share.
+  DenseSet<Operation *, SameCode> tasks;
 };
 
 inline Schedule getSchedule(StringRef name, Operation *op) {

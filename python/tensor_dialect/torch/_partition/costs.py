@@ -1,10 +1,16 @@
 """What is left to PyTorch because it is faster there."""
 
+import math
+import re
+
 import torch
 from torch.fx import Node
 
+from ... import _native
+from ..._ir import FunctionSource
 from .._core.graph import find_functional_op, get_packet, get_tensors, get_value, is_data_dependent
 from .._core.registry import CONVERTERS
+from .._core.sizes import find_dense_order
 from ..converters.division import EXPONENTS
 
 aten = torch.ops.aten
@@ -22,14 +28,15 @@ POLYNOMIALS = {
 }
 DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
-# Each of these is several of our ops in one kernel, which beats PyTorch's from `MANY_ELEMENTS` on.
-ROW_OPS = {
-    *(aten._softmax, aten._safe_softmax, aten._log_softmax, aten.logsumexp),
-    *(aten._softmax_backward_data, aten._log_softmax_backward_data),
-    *(aten.native_layer_norm, aten.native_group_norm, aten._fused_rms_norm),
-    *(aten.var, aten.std, aten.var_mean, aten.std_mean, aten.argmax, aten.argmin),
-}
+# From this size on, the kernel's time counts more than the call's.
 MANY_ELEMENTS = 1 << 18
+# In the unit of the schedules' costs: the loads and stores of so many elements.
+COST_ELEMENTS = 1024
+VECTOR_BYTES = 64
+# An access to memory takes as long as so many to the nearest cache.
+MEMORY_COST = 8
+# More passes over memory take longer than any one kernel.
+FEW_OPS = 3
 # A call from Inductor's code costs as much as moving this many bytes.
 INDUCTOR_BYTES = 1 << 20
 
@@ -67,19 +74,41 @@ def moves(node: Node) -> bool:
     return node.target is not aten.copy_.default and CONVERTERS[find_functional_op(node)].moves
 
 
-def has_large_rows(node: Node) -> bool:
-    return get_packet(node) in ROW_OPS and count_elements(node.args[0]) >= MANY_ELEMENTS
+def is_large(node: Node) -> bool:
+    return max(map(count_elements, [node, *node.all_input_nodes])) >= MANY_ELEMENTS
+
+
+def estimate_eager_cost(node: Node) -> float:
+    """PyTorch passes over each operand in vectors, if the op is element-wise and they lie alike.
+    It takes any other op one element at a time, as we do at the worst."""
+    tensors = [x for own in (node, *node.all_input_nodes) for x in get_tensors(get_value(own))]
+    orders = {tuple(find_dense_order(x) or ()) for x in tensors if x.ndim}
+    if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or len(orders) > 1:
+        return math.inf
+    return sum(x.itemsize for x in tensors) * COST_ELEMENTS * MEMORY_COST / VECTOR_BYTES
+
+
+def weigh_region(nodes: list[Node], source: FunctionSource, fusion: str) -> str | None:
+    """Why PyTorch would be faster on a CPU, by the cost of the schedules that the compiler takes."""
+    eager = sum(map(estimate_eager_cost, nodes))
+    if eager == math.inf or len(nodes) > FEW_OPS or not any(map(is_large, nodes)):
+        return None
+    choices = _native.report_cpu_schedules(source.text.encode(), fusion)
+    ours = sum(int(x[1]) for chosen in choices if (x := re.search(r"at cost (\d+)", chosen)))
+    return f"it would cost {ours}, and costs {eager:.0f} in PyTorch" if ours > eager else None
 
 
 def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:
     """Why connected nodes are not worth a call."""
     if not is_for_inductor:
-        is_worth_it = len(nodes) > 1 or moves(nodes[0]) or has_large_rows(nodes[0])
+        is_worth_it = len(nodes) > 1 or moves(nodes[0]) or is_large(nodes[0])
         return None if is_worth_it else "it has nothing to fuse with"
     moved = [
         x for x in nodes if moves(x) and get_packet(x) is not torch.ops.prims.convert_element_type
     ]
     if not moved:
         return "Inductor fuses it"
-    is_large = any(count_elements(x) * get_value(x).itemsize >= INDUCTOR_BYTES for x in moved)
-    return None if is_large or any(map(is_data_dependent, moved)) else "it is too small for a call"
+    moves_much = any(count_elements(x) * get_value(x).itemsize >= INDUCTOR_BYTES for x in moved)
+    return (
+        None if moves_much or any(map(is_data_dependent, moved)) else "it is too small for a call"
+    )

@@ -1,6 +1,7 @@
 """From a graph of ATen ops to regions of MLIR, and the nodes that PyTorch runs between them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,8 +72,11 @@ class RegionCall:
 
 
 class Plan:
-    def __init__(self, module: GraphModule, options: Options, is_inference: bool) -> None:
+    def __init__(
+        self, module: GraphModule, options: Options, is_inference: bool, is_export: bool = False
+    ) -> None:
         """Unless `is_inference`, the outputs include the tensors saved for the backward pass."""
+        self.is_export = is_export
         self.is_deterministic = determinism.is_required()
         if self.is_deterministic:
             # A variant for known sizes may add in another order than the calls before it.
@@ -181,7 +185,7 @@ class Plan:
         while True:
             supported = {node for node, reason in self.fallback_reasons.items() if reason is None}
             self.partition = Partition(self.graph, supported, self.sources, self.options.horizontal)
-            refused = self.find_unprofitable() or self.write_calls()
+            refused = self.find_unprofitable() or self.write_calls() or self.find_slower()
             if not refused:
                 return
             self.fallback_reasons |= refused
@@ -189,9 +193,26 @@ class Plan:
     def refuse(self, call: RegionCall, reason: str) -> None:
         self.fallback_reasons |= dict.fromkeys(call.region.nodes, reason)
 
+    @property
+    def weighs(self) -> bool:
+        return self.options.fallback and not self.options.singleton and not self.options.bounded
+
+    def find_slower(self) -> dict[Node, str]:
+        refused: dict[Node, str] = {}
+        for call in self.calls if self.weighs and not self.options.schedule else ():
+            nodes = [x for x in call.region.nodes if not is_metadata_op(x)]
+            if self.options.find_target(call.region.device) != "cpu":
+                continue
+            # The error comes again when the region is compiled.
+            with suppress(CompileError):
+                if reason := costs.weigh_region(nodes, call.source, self.options.fusion):
+                    refused |= dict.fromkeys(call.region.nodes, reason)
+        return refused
+
     def find_unprofitable(self) -> dict[Node, str]:
         refused: dict[Node, str] = {}
-        if self.options.fallback and not self.options.singleton and not self.options.bounded:
+        # An export that is all ours is called without Python, which PyTorch's ops are not.
+        if self.weighs and not (self.is_export and not self.fallbacks):
             for component in self.partition.components:
                 if reason := costs.weigh_component(component.nodes, self.options.inductor):
                     refused |= dict.fromkeys(component.nodes, reason)
