@@ -42,6 +42,7 @@ td_add_library(TDToCPU
   CPU/LinalgToCPU.cpp
   CPU/Loops/Interleaved.cpp
   CPU/Loops/Row.cpp
+  CPU/Loops/Shuffled.cpp
   CPU/Loops/Staged.cpp
   CPU/Loops/Stream.cpp
   CPU/Loops/Strips.cpp

@@ -4,6 +4,7 @@ add_library(TDRuntime STATIC
   Artifact.cpp
   Cpu/CpuDevice.cpp
   Cpu/Routines.cpp
+  Cpu/Shuffle.cpp
   Cpu/ThreadPool.cpp
   Cuda/Capture.cpp
   Cuda/Context.cpp

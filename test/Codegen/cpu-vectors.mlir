@@ -2,6 +2,7 @@
 // RUN: tensor-opt %s --split-input-file --td-to-cpu | FileCheck %s
 
 // CHECK-LABEL: llvm.func internal @reduce
+// CHECK: llvm.fadd {{.*}} : vector<32xf64>
 // CHECK: llvm.fadd {{.*}} : vector<16xf64>
 // CHECK: llvm.fadd {{.*}} : vector<8xf64>
 func.func @along_rows(%x: tensor<8x500xf32>, %start: tensor<8xf32>) -> tensor<8xf32> {
@@ -12,7 +13,7 @@ func.func @along_rows(%x: tensor<8x500xf32>, %start: tensor<8xf32>) -> tensor<8x
 // -----
 
 // CHECK-LABEL: llvm.func internal @scan
-// CHECK: llvm.add {{.*}} : vector<32xi32>
+// CHECK: llvm.add {{.*}} : vector<16xi32>
 func.func @across_rows(%x: tensor<50x500xi32>) -> tensor<50x500xi32> {
   %r = td.cumsum %x dim 0 : tensor<50x500xi32>
   return %r : tensor<50x500xi32>

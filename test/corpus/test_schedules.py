@@ -60,6 +60,11 @@ def scan(p):
     return p.cumsum(whole_numbers(p, [3, 500]), 1)
 
 
+def scan_columns(p):
+    """Enough for several blocks to share them, and for some columns of a block to be idle."""
+    return p.cumsum(whole_numbers(p, [700, 37]), 0)
+
+
 def short_sums(p):
     return p.scatter(
         whole_numbers(p, [9]), [whole_numbers(p, [30])], [0], whole_numbers(p, [30]), True
@@ -100,9 +105,12 @@ CASES = [
     ("cpu", "rows_grouped:part_elements=1", center_groups),
     *(("cpu", name, center) for name in ("rows:stack_bytes=2048", "rows_long:part_elements=1")),
     *(("gpu-sim", name, scan) for name in ("scan", "scan_by_thread")),
+    *((target, "scan", scan_columns) for target in ("gpu-sim", "cpu")),
     *(("gpu-sim", name, select) for name in ("select", "select_one_block", "select_single_pass")),
     *(("cpu", name, tile) for name in ("stream:piece_bytes=1024", "stream_strided")),
     ("cpu", "interleaved:vector_bytes=64", pixels),
+    *(("cpu", "stream_shuffled", build) for build in (pixels, odd_rows, tile)),
+    ("cpu", "stream_packed", odd_rows),
     ("cpu", "staged:run_bytes=64:rows=16", transpose),
     ("cpu", "reduce:part_elements=1", reduce),
     ("cpu", "scan:part_elements=1", scan),

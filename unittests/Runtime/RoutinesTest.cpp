@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 #include <random>
 
@@ -45,6 +46,46 @@ TEST(Routines, CopyAtEveryAlignment) {
         form.copy(&to[start], from.data(), bytes, /*bypassCache=*/1);
         EXPECT_EQ(to, expected);
       }
+    }
+  }
+}
+
+/// Its buffers have no byte to spare, so that a sanitizer sees any overrun.
+TEST(Routines, ShuffleAnyLayoutInAnyShares) {
+  std::mt19937 random(1);
+  auto draw = [&](int64_t low, int64_t high) {
+    return std::uniform_int_distribution(low, high)(random);
+  };
+  for (int trial = 0; trial < 2000; ++trial) {
+    StridedCopy copy{.elementBytes = int64_t{1} << draw(0, 4),
+                     .rank = draw(1, 4)};
+    std::vector<int64_t> sources = {0};
+    for (int64_t loop = copy.rank - 1, longLoop = draw(0, loop); loop >= 0;
+         --loop) {
+      auto &[extent, stride] = copy.loops[loop];
+      extent = loop == longLoop ? draw(1, 150) : draw(1, 5);
+      stride =
+          (draw(0, 3) == 0 ? draw(-200, 200) : draw(-2, 6)) * copy.elementBytes;
+      auto inner = std::ssize(sources);
+      for (int64_t at = inner; at < inner * extent; ++at)
+        sources.push_back(sources[at - inner] + stride);
+    }
+    auto [lowest, highest] = std::ranges::minmax(sources);
+    std::vector<char> from(highest - lowest + copy.elementBytes), expected;
+    std::ranges::generate(from, [&] { return static_cast<char>(random()); });
+    copy.from = from.data() - lowest;
+    for (int64_t source : sources)
+      std::copy_n(copy.from + source, copy.elementBytes,
+                  std::back_inserter(expected));
+
+    int64_t cut = draw(0, std::ssize(sources));
+    for (const Routines &form : getRoutines()) {
+      std::vector<char> to(expected.size());
+      copy.to = to.data();
+      // The first share must not write into the second.
+      form.shuffle(&copy, cut, std::ssize(sources));
+      form.shuffle(&copy, 0, cut);
+      ASSERT_EQ(to, expected) << "trial " << trial;
     }
   }
 }

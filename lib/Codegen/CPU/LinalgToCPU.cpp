@@ -29,11 +29,12 @@ static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
   host.test(isLarge);
   launchJointly(host, maps.size(), bytes, [&](size_t number) {
     const Computation &map = maps[number];
-    host.emitChosen(map.op, {getStaged(host, map, isLarge),
-                             getInterleaved(host, map, isLarge),
-                             getRuns(host, map), getStream(host, map, isLarge),
-                             getPackedStream(host, map, isLarge),
-                             getStridedStream(host, map)});
+    host.emitChosen(map.op,
+                    {getStaged(host, map, isLarge),
+                     getInterleaved(host, map, isLarge), getRuns(host, map),
+                     getShuffled(host, map), getStream(host, map, isLarge),
+                     getPackedStream(host, map, isLarge),
+                     getStridedStream(host, map)});
   });
 }
 

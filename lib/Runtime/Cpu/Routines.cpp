@@ -2,6 +2,8 @@
 
 #include "TensorDialect/ABI/Routines.h"
 
+#include "Runtime/Cpu/Shuffle.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -109,12 +111,14 @@ copyWithAvx2(char *to, const char *from, int64_t bytes, int64_t bypassCache) {
 const std::vector<Routines> &mlir::td::runtime::getRoutines() {
   static const auto &forms = *[] {
     // It is never destroyed, since a task may run while the process ends.
-    auto *found = new std::vector<Routines>{{listBits, copyPlainly}};
+    auto *found =
+        new std::vector<Routines>{{listBits, copyPlainly, shufflePlainly}};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))
-      found->push_back({listBitsWithAvx2, copyWithAvx2});
-    if (__builtin_cpu_supports("avx512vbmi2"))
-      found->push_back({listBitsWithAvx512, copyWithAvx2});
+      found->push_back({listBitsWithAvx2, copyWithAvx2, shuffleWithAvx2});
+    if (__builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vbmi2"))
+      found->push_back({listBitsWithAvx512, copyWithAvx2, shuffleWithAvx512});
 #endif
     return found;
   }();

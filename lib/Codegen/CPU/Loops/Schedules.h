@@ -52,6 +52,7 @@ inline int64_t getAccessCost(const LoopNest &nest, int64_t accesses,
 Candidate getStream(CpuHostBuilder &host, const Computation &map, Expr isLarge);
 Candidate getPackedStream(CpuHostBuilder &host, const Computation &map,
                           Expr isLarge);
+Candidate getShuffled(CpuHostBuilder &host, const Computation &map);
 Candidate getStridedStream(CpuHostBuilder &host, const Computation &map);
 Candidate getInterleaved(CpuHostBuilder &host, const Computation &map,
                          Expr isLarge);
