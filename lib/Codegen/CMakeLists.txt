@@ -41,6 +41,7 @@ td_add_library(TDToCPU
   CPU/Builder/TaskBuilder.cpp
   CPU/LinalgToCPU.cpp
   CPU/Loops/Interleaved.cpp
+  CPU/Loops/Planes.cpp
   CPU/Loops/Row.cpp
   CPU/Loops/Shuffled.cpp
   CPU/Loops/Staged.cpp

@@ -21,6 +21,11 @@ def odd_rows(p):
     return p.clone(p.slice(p.random([5, 21]), 1, 1, 20, 1))
 
 
+def narrow_parts(p):
+    x = p.random([9, 3, 7])
+    return p.concat([x, p.random([9, 3, 2]), p.flip(x, [1, 2])], 2)
+
+
 def add_bias(p):
     x = whole_numbers(p, [7, 64])
     return p.elementwise("arith.addi", np.add, x, p.expand(whole_numbers(p, [64]), [7, 64]))
@@ -111,6 +116,7 @@ CASES = [
     ("cpu", "interleaved:vector_bytes=64", pixels),
     *(("cpu", "stream_shuffled", build) for build in (pixels, odd_rows, tile)),
     ("cpu", "stream_packed", odd_rows),
+    ("cpu", "stream_planes", narrow_parts),
     ("cpu", "staged:run_bytes=64:rows=16", transpose),
     ("cpu", "reduce:part_elements=1", reduce),
     ("cpu", "scan:part_elements=1", scan),

@@ -39,7 +39,7 @@ MAP_SCHEDULES = [
     "stream:loads=1:piece_bytes=1024:run_bytes=64:min_row=1,stream_elements:loads=16",
     "stream_reusing:steps=2,interleaved:shared_bytes=4096:vector_bytes=16",
     "staged:run_bytes=64:rows=16,staged_narrow:loads=16",
-    *("stream_shuffled", "stream_packed", ""),
+    *("stream_shuffled", "stream_packed", "stream_planes", ""),
 ]
 SUM_SCHEDULES = [
     *("", "scan", "scan_by_thread", "in_order"),

@@ -18,13 +18,35 @@ using namespace mlir;
 using namespace mlir::td;
 using namespace mlir::td::cpu;
 
-static void scheduleMaps(CpuHostBuilder &host, ArrayRef<Computation> maps) {
+/// Whether one task has done all the `pieces`.
+static bool schedulePlanes(CpuHostBuilder &host, ArrayRef<Computation> pieces,
+                           Expr isLarge) {
+  constexpr std::array kOthers = {"staged",          "interleaved",
+                                  "stream",          "stream_packed",
+                                  "stream_shuffled", "stream_strided"};
+  if (pieces.size() < 2)
+    return false;
+  Candidate planes = getPlanes(host, pieces, isLarge);
+  auto isPreferred = [&](StringRef name) {
+    return getSchedule(name, pieces[0].op).isPreferred;
+  };
+  if (!isProved(planes.applies()) ||
+      (!planes.schedule.isPreferred && llvm::any_of(kOthers, isPreferred)))
+    return false;
+  host.emitChosen(pieces[0].op, {planes});
+  return true;
+}
+
+static void scheduleMaps(CpuHostBuilder &host, const LaunchGroup &group) {
+  ArrayRef<Computation> maps = group.maps;
   Expr bytes = 0;
   for (const Computation &map : maps)
     for (const Operand &output : map.nest.outputs)
       bytes = bytes + map.nest.getCount() * output.getBytes();
   // Larger results would mostly be gone from the caches before they are read.
   Expr isLarge = isLess(host.target.farCacheBytes, bytes);
+  if (schedulePlanes(host, group.pieces, isLarge))
+    return;
   // Once, and not in the branch of each map.
   host.test(isLarge);
   launchJointly(host, maps.size(), bytes, [&](size_t number) {
@@ -90,7 +112,7 @@ private:
     }
     for (const Computation &serial : group.serial)
       host.emitChosen(serial.op, {getInOrder(host, serial)});
-    scheduleMaps(host, group.maps);
+    scheduleMaps(host, group);
     return success();
   }
 

@@ -104,7 +104,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 47> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 48> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -168,6 +168,9 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "they leave lanes of its arithmetic idle"},
       {Cpu, "stream_shuffled", "a plain copy to dense memory",
        "its rows or steps are short, and not known"},
+      {Cpu, "stream_planes",
+       "copies and fills that cover small planes together",
+       "their rows are short"},
       {Cpu, "stream_strided", "", ""},
       {Cpu, "interleaved", kPixels, "", kCpuInterleaved},
       {Cpu, "staged",

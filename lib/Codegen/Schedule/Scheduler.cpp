@@ -28,6 +28,7 @@ static void addLinalgOp(Operation *op, HostBuilder &host, LaunchGroup &group) {
   if (added.nest.numReductions != 0)
     return group.serial.push_back(added);
   added.body.setSteps(added.nest.getInnerSteps(), host);
+  group.pieces.push_back(added);
   auto absorbs = [&](Computation &earlier) {
     return succeeded(earlier.absorb(added));
   };

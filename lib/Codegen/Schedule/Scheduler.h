@@ -26,6 +26,8 @@ struct LaunchGroup {
   SmallVector<Computation, 0> serial;
   /// All their loops are parallel.
   SmallVector<Computation, 0> maps;
+  /// The same, before any were merged.
+  SmallVector<Computation, 0> pieces;
   SmallVector<tdk::CheckOp> checks;
 };
 

@@ -53,6 +53,9 @@ Candidate getStream(CpuHostBuilder &host, const Computation &map, Expr isLarge);
 Candidate getPackedStream(CpuHostBuilder &host, const Computation &map,
                           Expr isLarge);
 Candidate getShuffled(CpuHostBuilder &host, const Computation &map);
+/// One task for all the `maps`, which are several.
+Candidate getPlanes(CpuHostBuilder &host, ArrayRef<Computation> maps,
+                    Expr isLarge);
 Candidate getStridedStream(CpuHostBuilder &host, const Computation &map);
 Candidate getInterleaved(CpuHostBuilder &host, const Computation &map,
                          Expr isLarge);

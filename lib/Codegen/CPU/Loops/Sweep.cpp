@@ -175,6 +175,18 @@ static Val addWidely(Sweep &sweep, Val count, int64_t lanes, Vals &totals) {
   for (const RowTotal &total : sweep.totals)
     wide.push_back(total.getIdentity(task, lanes));
   wide = task.loop(task.i64(0), end, lanes, wide, [&](Val at, Vals sums) {
+    // LLVM unrolls this, and its loads then come in an order that the hardware
+    // does not foresee.
+    constexpr int64_t kBytesAhead = 2048;
+    for (const Place &place : sweep.inputs) {
+      const Operand &input = place.operand;
+      if (!input.isMemory || input.scratch || input.getInnerStride() != 1)
+        continue;
+      Ptr first = input.getPointer(task, input.advance(task, place.offset, at));
+      for (int64_t line = 0; line < lanes * input.getBytes();
+           line += kVectorBytes)
+        (first + (kBytesAhead + line)).prefetch();
+    }
     for (auto [total, sum, term] :
          llvm::zip_equal(sweep.totals, sums, emitVector(sweep, at, lanes, {})))
       sum = total.combine(task, sum, term);

@@ -16,11 +16,16 @@ using namespace mlir::td;
 using Freedom = FusedBody::Freedom;
 
 /// Each piece has code and parameters of its own, and each loop a division.
-static constexpr size_t kMaxPieces = 9, kMaxLoops = 12;
+static constexpr size_t kFewPieces = 9, kManyPieces = 40, kMaxLoops = 12;
+/// From this size on, a branch at each point costs more than many pieces.
+static constexpr int64_t kManyPoints = 1 << 16;
 
 void td::forEachPiece(FusionContext &context, const Exprs &sizes,
                       Freedom freedom, function_ref<Value(FusedBody &)> build,
                       function_ref<void(FusedBody &, Value)> finish) {
+  size_t mostPieces = isProved(isLess(productOf(sizes), kManyPoints))
+                          ? kFewPieces
+                          : kManyPieces;
   SmallVector<IndexSpace, 1> spaces = {IndexSpace::get(sizes)};
   for (size_t count = 1; !spaces.empty();) {
     IndexSpace space = spaces.pop_back_val();
@@ -28,7 +33,7 @@ void td::forEachPiece(FusionContext &context, const Exprs &sizes,
       continue;
     FusedBody body(context, space,
                    space.extents.size() >= kMaxLoops ? Freedom::None
-                   : count < kMaxPieces
+                   : count < mostPieces
                        ? freedom
                        : std::min(freedom, Freedom::SplitLoops));
     Value value = build(body);
