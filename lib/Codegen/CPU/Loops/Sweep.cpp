@@ -175,9 +175,8 @@ static Val addWidely(Sweep &sweep, Val count, int64_t lanes, Vals &totals) {
   for (const RowTotal &total : sweep.totals)
     wide.push_back(total.getIdentity(task, lanes));
   wide = task.loop(task.i64(0), end, lanes, wide, [&](Val at, Vals sums) {
-    // LLVM unrolls this, and its loads then come in an order that the hardware
-    // does not foresee.
-    constexpr int64_t kBytesAhead = 2048;
+    // The hardware's prefetcher stops at the end of a page.
+    constexpr int64_t kBytesAhead = 4096;
     for (const Place &place : sweep.inputs) {
       const Operand &input = place.operand;
       if (!input.isMemory || input.scratch || input.getInnerStride() != 1)
@@ -187,8 +186,10 @@ static Val addWidely(Sweep &sweep, Val count, int64_t lanes, Vals &totals) {
            line += kVectorBytes)
         (first + (kBytesAhead + line)).prefetch();
     }
-    for (auto [total, sum, term] :
-         llvm::zip_equal(sweep.totals, sums, emitVector(sweep, at, lanes, {})))
+    // LLVM would unroll a short row, and load it in any order.
+    Vals terms;
+    task.keepApart([&] { terms = emitVector(sweep, at, lanes, {}); });
+    for (auto [total, sum, term] : llvm::zip_equal(sweep.totals, sums, terms))
       sum = total.combine(task, sum, term);
     return sums;
   });
