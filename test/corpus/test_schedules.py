@@ -23,7 +23,7 @@ def odd_rows(p):
 
 def narrow_parts(p):
     x = p.random([9, 3, 7])
-    return p.concat([x, p.random([9, 3, 2]), p.flip(x, [1, 2])], 2)
+    return p.concat([x, p.random([9, 3, 2]), p.slice(x, 2, 6, 0, -2)], 2)
 
 
 def add_bias(p):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import machine
 import pytest
 from machine import pytest_cmdline_main as pytest_cmdline_main
@@ -68,7 +70,7 @@ def without_replay(monkeypatch):
 @pytest.fixture
 def ran(monkeypatch):
     """The regions that have been called. Without fallbacks, a graph may still have none."""
-    from tensor_dialect.torch._launch import assemble
+    from tensor_dialect.torch._launch import assemble, whole
 
     calls, compile_call = [], assemble.compile_call
 
@@ -77,9 +79,11 @@ def ran(monkeypatch):
 
         def record(*arguments):
             calls.append(call)
-            return region(*arguments)
+            return region.run(*arguments)
 
-        return record
+        return dataclasses.replace(region, run=record)
 
     monkeypatch.setattr(assemble, "compile_call", compile_and_record)
+    # A whole region is launched without its `run`.
+    monkeypatch.setattr(whole.WholeRegion, "find", lambda plan, regions: None)
     return calls

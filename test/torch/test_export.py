@@ -170,3 +170,40 @@ def test_a_guard_with_alternatives_does_not_hide_the_others():
 
     exported = td.torch.export(function, (torch.ones(8, 4),), dynamic=True)
     assert exported(torch.ones(6, 8)).unique().tolist() == [2]
+
+
+def count_python_calls(function, *arguments):
+    calls = []
+    sys.setprofile(lambda frame, event, _: calls.append(event))
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return calls.count("call")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x, y: x + y, lambda x, y: (x[y > 0], x.sum()), lambda x, y: x.add_(y)],
+    ids=["lone", "several", "update"],
+)
+def test_a_known_call_runs_no_python(function):
+    x, y = torch.arange(9.0), torch.arange(9.0) % 2
+    ours = td.torch.export(function, (x, y))
+    for _ in range(3):
+        assert_same(ours, function, (x, y))
+    assert count_python_calls(ours, x, y) == 0
+    # Other calls still find their own traces.
+    assert_same(ours, function, (x[::2], y[:5]))
+    assert_same(ours, function, (x.double(), y))
+
+
+def test_a_known_call_advances_the_version_and_refuses_gradients():
+    x, ours = torch.zeros(9), td.torch.export(lambda x: x.add_(1), [torch.zeros(9)])
+    for _ in range(4):
+        version = x._version
+        assert ours(x) is x
+        assert x._version > version
+    assert x.tolist() == [4] * 9
+    with pytest.raises(td.ArgumentError, match="records no gradient"):
+        ours(x.requires_grad_())

@@ -5,6 +5,8 @@ from oracle import assert_same, compiled
 from workloads import WORKLOADS
 
 KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5}
+KERNELS |= {"cat_many": 2, "masked_mean": 2, "upsample_bilinear": 3, "scatter_rows": 2}
+SELECTIONS = {"nonzero_small", "box_filter", "nonzero_of_transposed", "select_channels_last"}
 # The launches of a pass over digits count once.
 ROUTES = {
     "moe_permute": (6, 1),
@@ -22,6 +24,8 @@ ROUTES = {
 # Their exponentials and roots differ in the last place.
 INEXACT = {"score_threshold_decode", "add_rms_norm", "channels_last_norm", "masked_softmax"}
 INEXACT |= {"moe_router", "edge_softmax"}
+# These add in another order.
+INEXACT |= {"masked_mean", "channel_means", "upsample_bilinear", "scatter_rows"}
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
@@ -51,7 +55,7 @@ def test_kernels_and_waits_at_full_size(name):
         shapes = workload.make(True)
     # Pages that nobody touches cost nothing.
     arguments = [torch.empty_like(x, device="cpu") for x in shapes]
-    selects = workload.group == "select" or name in ("nonzero_small", "box_filter")
+    selects = workload.group == "select" or name in SELECTIONS
     for dynamic in (False, True):
         found = td.torch.explain(workload.fn, *arguments, target="cuda", dynamic=dynamic)
         assert (len(found.regions), found.fallbacks) == (1, [])

@@ -14,9 +14,13 @@ struct MapModel : FusibleOp::ExternalModel<MapModel<OpT>, OpT> {};
 struct ConcatModel : FusibleOp::ExternalModel<ConcatModel, tensor::ConcatOp> {
   /// Each part is a branch.
   FusionKind getFusionKind(Operation *op) const {
-    constexpr unsigned kMaxParts = 32;
-    return op->getNumOperands() > kMaxParts ? FusionKind::StoredMap
-                                            : FusionKind::Map;
+    // A longer sum of unknown sizes does not tell where a kernel can be cut.
+    constexpr unsigned kMaxParts = 32, kMaxDynamicParts = 16;
+    auto concat = cast<tensor::ConcatOp>(op);
+    bool isDynamic = concat.getType().isDynamicDim(concat.getDim());
+    return op->getNumOperands() > (isDynamic ? kMaxDynamicParts : kMaxParts)
+               ? FusionKind::StoredMap
+               : FusionKind::Map;
   }
   bool hasParts(Operation *) const { return true; }
 };

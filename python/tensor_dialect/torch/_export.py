@@ -44,7 +44,12 @@ is_deterministic = torch.are_deterministic_algorithms_enabled
 get_default_dtype = torch.get_default_dtype
 is_autocasting = torch._C._is_any_autocast_enabled
 is_transforming = torch._C._are_functorch_transforms_active
-SETTINGS = torch._C._get_deterministic_algorithms, get_default_dtype, is_autocasting, is_transforming
+SETTINGS = (
+    torch._C._get_deterministic_algorithms,
+    get_default_dtype,
+    is_autocasting,
+    is_transforming,
+)
 
 
 def format_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:

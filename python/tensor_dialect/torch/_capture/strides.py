@@ -194,7 +194,7 @@ def lay_out_slices(fake: torch.Tensor, dim: int) -> torch.Tensor:
     """Eager stacks distinct slices. A probe would find only one."""
     if dim % fake.ndim == 0:
         return fake
-    order = sorted(range(fake.ndim)[::-1], key=lambda d: d == dim % fake.ndim)
+    order = sorted(range(fake.ndim), key=lambda d: (d == dim % fake.ndim, -d))
     strides = find_dense_strides(fake.shape, order)
     return torch.empty_strided(fake.shape, strides, dtype=fake.dtype, device=fake.device)
 

@@ -89,7 +89,7 @@ def estimate_eager_cost(node: Node) -> float:
 
 
 def weigh_region(nodes: list[Node], source: FunctionSource, fusion: str) -> str | None:
-    """Why PyTorch would be faster on a CPU, by the cost of the schedules that the compiler takes."""
+    """Why PyTorch would be faster on a CPU, by the costs of the compiler's schedules."""
     eager = sum(map(estimate_eager_cost, nodes))
     if eager == math.inf or len(nodes) > FEW_OPS or not any(map(is_large, nodes)):
         return None
