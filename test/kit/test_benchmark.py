@@ -108,6 +108,7 @@ def test_the_goals_have_their_figures():
         Row("norm", "row", 0.9, 1, {"eager": 5, "inductor": 0.8, "ours": 1}),
         Row("cache", "update", 1, 1, {"eager": 4, "ours": 2}),
         Row("experts", "route", 1, 1, {"eager": 8, "ours": 2}),
+        Row("cat", "everyday", 1, 1, {"eager": 3, "inductor": 1.8, "ours": 2}),
         Row("keys", "sort", 1, 1, {"eager": 8, "cub": 1, "ours": 2}),
     ]
     lines = [report.spell_goal(goal, Figures("cuda", ALL, rows=rows)) for goal in report.GOALS]
@@ -119,6 +120,7 @@ def test_the_goals_have_their_figures():
         "0.80 | 0.80 (norm) | 0 of 1 | missed |",
         "2.00 | 2.00 (cache) | 1 of 1 | met |",
         "4.00 | 4.00 (experts) | 1 of 1 | met |",
+        "0.90 | 0.90 (cat) | 0 of 1 | missed |",
         "0.50 | 0.50 (keys) | 0 of 1 | missed |",
         " |  |  | not measured |",
     ]

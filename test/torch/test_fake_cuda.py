@@ -19,8 +19,9 @@ def explain_on_cuda(function, *arguments, **options):
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_each_workload_is_one_region(name):
     workload = WORKLOADS[name]
-    # One norm alone is worth a call only if it is large.
-    found = explain_on_cuda(workload.fn, *workload.make(workload.group == "row"))
+    # One op alone is worth a call only if it is large.
+    is_alone = workload.group == "row" or name == "add_transposed"
+    found = explain_on_cuda(workload.fn, *workload.make(is_alone))
     assert (len(found.regions), found.fallbacks) == (1, [])
 
 

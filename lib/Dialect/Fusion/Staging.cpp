@@ -3,6 +3,8 @@
 #include "Dialect/Fusion/Staging.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "TensorDialect/Dialect/Analysis/FusionPlan.h"
+#include "TensorDialect/Symbolic/LeafSearch.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -15,14 +17,16 @@ static bool liesAcross(Value tensor, LayoutAnalysis &analysis) {
   SymbolicLayout layout = analysis.getInfo(tensor).layout;
   Exprs strides;
   for (auto [size, stride] : llvm::zip_equal(layout.sizes, layout.strides))
-    if (size != 1 && stride != 0)
+    if (!isProved(isAtMost(size, 1)) && stride != 0)
       strides.push_back(stride);
   auto isShort = [&](Expr stride) {
     return stride.isConstant() && std::abs(stride.getStatic()) <= kLongestStep;
   };
   return !strides.empty() && !isShort(strides.back()) &&
          llvm::any_of(strides, isShort) &&
-         !isProved(isLess(layout.numElements(), kManyElements));
+         !isProved(isLess(layout.numElements(), kManyElements)) &&
+         // Whether to copy would be decided on the host.
+         !LeafSearch(isCount).findsIn(layout.sizes);
 }
 
 static bool readsInOrder(OpOperand &use) {

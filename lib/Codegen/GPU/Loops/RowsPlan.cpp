@@ -71,8 +71,11 @@ void RowsPlan::planAccess(bool isWide, bool turns) {
         std::swap(operand.buffer.layout.strides[turnedLoop],
                   operand.buffer.layout.strides.back());
       isLegal = both(isLegal, access.canLoad(operand));
-      if (nest.isLarge(operand))
-        wideOverGathered += isRefuted(access.isWide(operand)) ? -1 : 1;
+      if (nest.isLarge(operand) && !isRefuted(access.isWide(operand)))
+        ++wideOverGathered;
+      else if (nest.isLarge(operand) && !nest.liesAcross(operand) &&
+               !llvm::is_contained(operand.getStrides(), Expr(0)))
+        --wideOverGathered;
     }
     isLegal = both(isLegal, wideOverGathered > 0);
   }
