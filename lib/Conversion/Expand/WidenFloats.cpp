@@ -138,9 +138,12 @@ static void expandRounding(arith::TruncFOp op) {
     return widened && getElementTypeOrSelf(widened.getIn()).isBF16();
   };
   Operation *source = wide.getDefiningOp();
-  if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp,
-                       arith::DivFOp>(source) ||
-      !llvm::all_of(source->getOperands(), wasNarrow))
+  if (isa_and_present<math::AbsFOp, arith::NegFOp>(source) &&
+      wasNarrow(source->getOperand(0)))
+    rounded = bits;
+  else if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                            arith::DivFOp>(source) ||
+           !llvm::all_of(source->getOperands(), wasNarrow))
     rounded = code.wrap(arith::CmpFOp::create(code, arith::CmpFPredicate::UNO,
                                               wide, wide))
                   .select(bits.like(0x7fc00000), rounded);

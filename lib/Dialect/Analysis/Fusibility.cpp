@@ -118,12 +118,14 @@ SmallVector<Value> td::getReads(Operation *op) {
   return reads;
 }
 
-/// Whether it fetches many elements one by one.
+/// Whether it fetches many elements, one by one or in short rows.
 static bool gathersElements(Operation *op) {
-  constexpr int64_t kManyElements = 1 << 16;
+  constexpr int64_t kManyElements = 1 << 16, kShortRow = 16;
   auto gather = dyn_cast<GatherOp>(op);
-  return gather && gather.getType().hasStaticShape() &&
-         gather.getType().getNumElements() >= kManyElements &&
+  if (!gather || !gather.getType().hasStaticShape() ||
+      gather.getType().getNumElements() < kManyElements)
+    return false;
+  return gather.getType().getShape().back() <= kShortRow ||
          llvm::is_contained(gather.getDims(),
                             gather.getSource().getType().getRank() - 1);
 }

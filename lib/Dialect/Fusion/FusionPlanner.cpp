@@ -242,9 +242,9 @@ private:
     });
   }
 
-  /// Whether it is a short reduction over several large planes. The elements of
-  /// a pixel cost nothing to read again.
-  bool reducesPlanes(Operation *op) {
+  /// Whether it is a short reduction of several terms, with many results. Only
+  /// a map unrolls a pixel, whose elements it then reads once.
+  static bool isCostlyToRepeat(Operation *op, bool isInMaps) {
     constexpr int64_t kFewPlanes = 4, kLargePlane = 1 << 14;
     if (!isShortReduction(op))
       return false;
@@ -255,12 +255,13 @@ private:
         llvm::product_of(extents) <= kFewPlanes * type.getNumElements())
       return false;
     AffineMap kept = reduction.getIndexingMapsArray().back();
-    return llvm::none_of(reduction.getDpsInputOperands(), [&](OpOperand *use) {
-      ArrayRef<AffineExpr> indices =
-          reduction.getMatchingIndexingMap(use).getResults();
-      return !indices.empty() && isa<AffineDimExpr>(indices.back()) &&
-             !kept.getResultPosition(indices.back());
-    });
+    return !isInMaps ||
+           llvm::none_of(reduction.getDpsInputOperands(), [&](OpOperand *use) {
+             ArrayRef<AffineExpr> indices =
+                 reduction.getMatchingIndexingMap(use).getResults();
+             return !indices.empty() && isa<AffineDimExpr>(indices.back()) &&
+                    !kept.getResultPosition(indices.back());
+           });
   }
 
   /// Returns why storing the result is better than computing it at each use.
@@ -287,8 +288,11 @@ private:
                         (consumers.demand.accesses.size() > 1 && !isSelected);
     if (isRecomputed && isCostly(op))
       return "it is costly, and would be computed more than once";
-    if (consumers.demand.isRepeated && reducesPlanes(op))
-      return "it would read its planes again for each of them";
+    bool isInMaps = llvm::all_of(consumers.groups, [&](size_t group) {
+      return groups[group].kind == GroupKind::Plain;
+    });
+    if (consumers.demand.isRepeated && isCostlyToRepeat(op, isInMaps))
+      return "it would read all its terms again at each use";
     double read = 0, written = estimateBytes(op->getResult(0));
     for (Value input : getReads(op))
       read += estimateBytes(input);

@@ -5,9 +5,22 @@
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Dialect/Analysis/FusionPlan.h"
 #include "TensorDialect/Symbolic/LeafSearch.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::td;
+
+/// Whether it is clamped, as the size of a slice is. That is often one column.
+static bool isOfSlice(Expr size, int depth = 3) {
+  return depth > 0 && llvm::any_of(getTerms(size), [&](const Term &term) {
+           return llvm::any_of(term.factors, [&](const Atom *atom) {
+             return atom->kind == AtomKind::Min ||
+                    llvm::any_of(atom->operands, [&](Expr operand) {
+                      return isOfSlice(operand, depth - 1);
+                    });
+           });
+         });
+}
 
 static bool liesAcross(Value tensor, LayoutAnalysis &analysis) {
   // Fewer stay in a cache.
@@ -17,7 +30,7 @@ static bool liesAcross(Value tensor, LayoutAnalysis &analysis) {
   SymbolicLayout layout = analysis.getInfo(tensor).layout;
   Exprs strides;
   for (auto [size, stride] : llvm::zip_equal(layout.sizes, layout.strides))
-    if (!isProved(isAtMost(size, 1)) && stride != 0)
+    if (size != 1 && stride != 0 && !isOfSlice(size))
       strides.push_back(stride);
   auto isShort = [&](Expr stride) {
     return stride.isConstant() && std::abs(stride.getStatic()) <= kLongestStep;
@@ -61,8 +74,10 @@ bool td::isStaged(Operation *op, LayoutAnalysis &analysis) {
     for (Value input : getReads(chain[next])) {
       if (liesAcross(input, analysis))
         return true;
-      if (Operation *source = input.getDefiningOp();
-          source && isPointwise(source))
+      Operation *source = input.getDefiningOp();
+      auto map = dyn_cast_if_present<linalg::LinalgOp>(source);
+      if (source &&
+          (isPointwise(source) || (map && map.getNumReductionLoops() == 0)))
         chain.push_back(source);
     }
   return false;

@@ -82,8 +82,8 @@ def estimate_eager_cost(node: Node) -> float:
     """PyTorch passes over each operand in vectors, if the op is element-wise and they lie alike.
     It takes any other op one element at a time, as we do at the worst."""
     tensors = [x for own in (node, *node.all_input_nodes) for x in get_tensors(get_value(own))]
-    orders = {tuple(find_dense_order(x) or ()) for x in tensors if x.ndim}
-    if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or len(orders) > 1:
+    layouts = {(str(x.shape), str(find_dense_order(x))) for x in tensors if x.ndim}
+    if torch.Tag.pointwise not in getattr(node.target, "tags", ()) or len(layouts) > 1:
         return math.inf
     return sum(x.itemsize for x in tensors) * COST_ELEMENTS * MEMORY_COST / VECTOR_BYTES
 
