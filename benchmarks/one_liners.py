@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -81,9 +81,10 @@ class Program:
     def define(self) -> Function:
         names = ", ".join(["x", *(f"a{n}" for n in range(1, len(self.inputs)))])
         lines = "".join(f"    x = {step}\n" for step in self.steps)
-        scope = {"torch": torch, "F": torch.nn.functional}
+        scope: dict[str, Any] = {"torch": torch, "F": torch.nn.functional}
         exec(f"def program_{self.seed}({names}):\n{lines}    return x", scope)
-        return scope[f"program_{self.seed}"]  # type: ignore[return-value]
+        function: Function = scope[f"program_{self.seed}"]
+        return function
 
     def make(self, device: str = "cpu") -> Tensors:
         return tuple(x.make(device) for x in self.inputs)

@@ -30,7 +30,9 @@ inline int64_t getOperandCost(const Operand &operand, int64_t lanes,
   int64_t stride =
       std::clamp(operand.getInnerStride().getConstant().value_or(kSector),
                  -kSector, kSector);
-  int64_t bytes = operand.getBytes() * (isWide ? 1 : std::abs(stride));
+  // Where each thread gathers its lanes, the threads are that much further
+  // apart.
+  int64_t bytes = operand.getBytes() * (isWide ? 1 : std::abs(stride) * lanes);
   return getInstructionCost(1, isWide ? lanes : 1) +
          kCostElements * std::min(bytes, kSector) / kSector;
 }
