@@ -64,6 +64,17 @@ def test_an_input_that_lies_across_is_staged(name, target):
     check(function, *make(), target=target)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+@pytest.mark.parametrize("step", [1, 2])
+def test_the_pad_of_large_windows_is_stored(step, layout, target):
+    def pool(x):
+        return F.max_pool2d(x, 5, step, 2) + F.avg_pool2d(x, 5, step, 2, divisor_override=1)
+
+    x = whole(2, 19, 9, 37).contiguous(memory_format=layout)
+    assert list_schedules(pool, x)[0].startswith("stream")
+    check(pool, x, target=target)
+
+
 def test_few_rows_of_a_large_table_are_not_staged():
     table, rows = turned(5000, 170), torch.randint(5000, (300,))
     assert list_schedules(lambda x, i: x.index_select(0, i), table, rows) == ["stream_strided"]
@@ -134,16 +145,29 @@ def test_pixels_of_unknown_size_are_shuffled(function, dtype):
     [
         lambda x: F.interpolate(x, scale_factor=3.0),
         lambda x: F.interpolate(x, scale_factor=2.0, mode="bilinear"),
-        lambda x: F.interpolate(x, (20, 7), mode="bilinear"),
+        lambda x: F.interpolate(x, (20, 14), mode="bilinear"),
         lambda x: F.max_pool2d(x, 2),
         lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
         lambda x: F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, count_include_pad=False),
     ],
-    ids=["nearest", "linear", "linear_rows", "max", "max_padded", "mean_padded"],
+    ids=["nearest", "linear", "linear_to_sizes", "max", "max_padded", "mean_padded"],
 )
 def test_images(function, layout, target):
     x = torch.randn(2, 3, 5, 7).contiguous(memory_format=layout)
     check(function, x, target=target, exact=False)
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("scale", [1.0, 1.2, 2.0, (2.0, 1.1), (1.0, 2.0), 3.0, 3.3, 4.0], ids=str)
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+def test_interpolation_is_eagers_beside_numbers_that_are_not_finite(mode, scale, dynamic):
+    x = torch.randn(2, 3, 6, 4)
+    x[0, 0, 1, 1], x[0, 1, 0, 3], x[1, 2, 5, 0] = torch.nan, -torch.inf, torch.inf
+
+    def resize(x):
+        return F.interpolate(x * 2, scale_factor=scale, mode=mode)
+
+    check(resize, x, exact=False, dynamic=dynamic, fallback=True)
 
 
 def test_a_large_lone_op_is_taken_unless_it_costs_more():

@@ -208,6 +208,15 @@ SmallVector<LaneKind> LoopNest::getInnerSteps() const {
   });
 }
 
+bool LoopNest::slidesAlong(const Operand &operand, size_t loop) const {
+  constexpr int64_t kShortWindow = 16, kLongestStep = 4;
+  int64_t step = operand.getStrides()[loop].getConstant().value_or(0);
+  return operand.isMemory && operand.getInnerStride() == 1 && step > 0 &&
+         step <= kLongestStep && isProved(isLess(step, extents.back())) &&
+         isProved(isLess(extents.back(), kShortWindow)) &&
+         !isProved(isLess(extents[loop], extents.back()));
+}
+
 bool LoopNest::isRepeat(size_t loop) const {
   return llvm::all_of(inputs, [&](const Operand &input) {
     return input.getStrides()[loop] == 0;

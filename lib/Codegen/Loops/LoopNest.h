@@ -41,6 +41,9 @@ struct LoopNest {
   int64_t getMaxBytes() const;
   /// How each input changes along the innermost loop.
   SmallVector<LaneKind> getInnerSteps() const;
+  /// Whether the innermost loop is a short window of `operand`, and the longer
+  /// `loop` moves that on by a few elements.
+  bool slidesAlong(const Operand &operand, size_t loop) const;
   /// Whether every input stays the same along `loop`.
   bool isRepeat(size_t loop) const;
 

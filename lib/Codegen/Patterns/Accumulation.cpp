@@ -29,6 +29,9 @@ static bool findDirection(const LoopNest &nest, LoopOp op, HostBuilder &host) {
              operand.getStrides()[other] != 0;
     });
   };
+  if (llvm::any_of(deciding,
+                   [&](const Operand &x) { return nest.slidesAlong(x, last); }))
+    return true;
   if (isContiguous(last, inner) || isContiguous(inner, last))
     return nest.numReductions == 0 || !isContiguous(inner, last);
   auto hasVectors = [&](size_t loop) {

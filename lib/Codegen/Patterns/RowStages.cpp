@@ -43,7 +43,8 @@ bool RowNest::isLarge(const Operand &operand) const {
 }
 
 bool RowNest::liesAlong(const Operand &operand) const {
-  return isLarge(operand) && operand.getInnerStride() == 1;
+  return isLarge(operand) && operand.getInnerStride() == 1 &&
+         !slidesAlong(operand, getRowLoop());
 }
 
 bool RowNest::liesAcross(const Operand &operand) const {

@@ -293,6 +293,12 @@ private:
     });
     if (consumers.demand.isRepeated && isCostlyToRepeat(op, isInMaps))
       return "it would read all its terms again at each use";
+    auto parted = dyn_cast<FusibleOp>(op);
+    if (parted && parted.hasParts() && consumers.demand.isRepeated &&
+        llvm::any_of(consumers.groups, [&](size_t group) {
+          return isLongReduction(groups[group].ops.front());
+        }))
+      return "a reduction would branch at each of its repeats";
     double read = 0, written = estimateBytes(op->getResult(0));
     for (Value input : getReads(op))
       read += estimateBytes(input);

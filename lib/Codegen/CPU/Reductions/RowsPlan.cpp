@@ -25,7 +25,8 @@ RowsPlan::RowsPlan(CpuHostBuilder &host, const RowNest &nest, Kind kind)
   for (const Operand &operand :
        llvm::concat<const Operand>(nest.outputs, nest.inputs))
     if (nest.isLarge(operand)) {
-      isAcross = nest.liesAcross(operand);
+      isAcross = nest.liesAcross(operand) ||
+                 nest.slidesAlong(operand, nest.getRowLoop());
       break;
     }
   width = isAcross ? kMaxWidth : 1;

@@ -9,6 +9,7 @@ import torch
 
 from ..._ir import SLICE_END, Scalar, Tensor, Unsupported
 from .._core.registry import converter
+from .._core.sizes import find_dense_order
 from .._lowering.builder import Builder
 from .._lowering.dtypes import check_arithmetic, widen
 from .reductions import find_ends
@@ -41,7 +42,12 @@ def slide(b: Builder, x: Tensor, windows: list[Window], ceil_mode: bool, filler:
     lows, highs = [0] * x.rank, [0] * x.rank
     for w in windows:
         lows[w.dim], highs[w.dim] = w.padding, w.padding + ceil_mode * (w.step - 1)
-    x = b.pad(x, lows, highs, filler) if any(highs) else x
+    if any(highs):
+        # If it is stored, it should lie as the result does.
+        order = list(find_dense_order(b.result) or range(x.rank))
+        margins = ([side[dim] for dim in order] for side in (lows, highs))
+        padded = b.pad(b.permute(x, order), next(margins), next(margins), filler)
+        x = b.permute(padded, [order.index(dim) for dim in range(x.rank)])
     for w in windows:
         x = b.unfold(x, w.dim, (w.size - 1) * w.dilation + 1, w.step)
         x = b.narrow(x, w.dim, 0, b.shape[w.dim])
