@@ -15,6 +15,13 @@ SOURCE = """func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
   return %r : tensor<?x?xf32>
 }"""
 ROUNDS = 15
+
+
+def assign_row(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    x[3] = y[5]
+    return x
+
+
 # On two tensors of 40 x 25.
 SMALL: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "x + 1": lambda x, y: x + 1,
@@ -24,6 +31,7 @@ SMALL: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "x.sum()": lambda x, y: x.sum(),
     "x[y > 0]": lambda x, y: x[y > 0],
     "x.add_(y)": lambda x, y: x.add_(y),
+    "x[3] = y[5]": assign_row,
     "x[3].copy_(y[5])": lambda x, y: x[3].copy_(y[5]),
 }
 

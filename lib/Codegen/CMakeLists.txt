@@ -31,7 +31,7 @@ td_add_library(TDCodegen
   Schedule/Configure.cpp
   Schedule/LoopMemory.cpp
   Schedule/Scheduler.cpp
-  Schedule/StageInputs.cpp
+  Schedule/StageOperands.cpp
   Sorts/JoinSorts.cpp
   Sorts/Sort.cpp
   LINK TDDialect TDKernel TDTarget)

@@ -30,7 +30,7 @@ void td::buildKernelRewritesPipeline(OpPassManager &pm, bool isForCpu) {
   pm.addPass(createFuseRowsPass({/*unorderedStores=*/!isForCpu}));
   pm.addPass(createUpdateInPlacePass());
   pm.addPass(createJoinSortsPass());
-  pm.addPass(createStageInputsPass());
+  pm.addPass(createStageOperandsPass());
 }
 
 static void addScheduling(OpPassManager &pm, std::unique_ptr<Pass> schedule) {

@@ -33,6 +33,17 @@ STAGED = {
         lambda: (whole(200, 170), turned(200, 170), turned(200, 170)),
         ["staged", "staged"],
     ),
+    "many_transposed_inputs": (
+        lambda x, y, z: (x + y * z).contiguous(),
+        lambda: (turned(200, 170), turned(200, 170), turned(200, 170)),
+        ["stream", "staged"],
+    ),
+    "transposed_totals": (lambda x: x.sum(0), lambda: (turned(50, 30, 40),), ["reduce", "staged"]),
+    "short_repeat": (
+        lambda x: x.repeat_interleave(3, 1),
+        lambda: (turned(200, 170),),
+        ["staged", "interleaved"],
+    ),
     "gathered_rows": (
         lambda x, i: x.index_select(0, i),
         lambda: (turned(200, 170), torch.randint(200, (300,))),

@@ -126,11 +126,12 @@ def JoinSortsPass : Pass<"td-join-sorts", "::mlir::ModuleOp"> {
   let dependentDialects = TD_KernelDialects;
 }
 
-def StageInputsPass : Pass<"td-stage-inputs", "::mlir::ModuleOp"> {
-  let summary = "Copy the inputs that a kernel would read across the order of memory";
+def StageOperandsPass : Pass<"td-stage-operands", "::mlir::ModuleOp"> {
+  let summary = "Copy the operands that a kernel would access across the order of memory";
   let description = [{
     A large kernel of static sizes reads a dense copy in its own order instead, if it
-    cannot turn the input itself, and the copy can be made in vectors.
+    cannot turn the input itself, and the copy can be made in vectors. Outputs are
+    copied afterwards where the inputs outweigh them.
   }];
   let dependentDialects = TD_KernelDialects;
 }

@@ -180,7 +180,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "rows", "rows that fit on the stack",
        "a tile of rows that lie side by side is wide", kCpuRows},
       {Cpu, "rows_grouped", "a short last loop, which the next row continues",
-       "", kCpuLongRows},
+       "the other loops of a row are long", kCpuLongRows},
       {Cpu, "rows_turning", "a transposed output", "", kCpuTurningRows},
       {Cpu, "rows_long", "", "", kCpuLongRows},
       {Cpu, "scan", "", "", kCpuAccumulation},

@@ -125,6 +125,8 @@ void RowsPlan::planGroups() {
       llvm::all_of(nest.getOperands(), fits) &&
           llvm::any_of(nest.inputs, isContinued),
       both(isLess(0, nest.extents.back()), isAtMost(group, kLongestGroup)));
+  // The columns of a row add up their totals one by one.
+  pays = isAtMost(Sweep::kLanes, length);
   isAcross = true;
   width = maximum(divide(kMaxWidth, group), Expr(1)) * group;
 }

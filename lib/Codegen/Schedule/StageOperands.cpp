@@ -1,10 +1,11 @@
-//===- StageInputs.cpp - Copies of the inputs that lie the wrong way ------===//
+//===- StageOperands.cpp - Copies of what lies the wrong way --------------===//
 //
 // The vectors of a kernel run along one loop, which its output decides. An
 // input that is far apart along that loop takes a load for each element, and a
 // cache line or a sector too. A map turns one such input itself, and so do
 // short rows. Any other is first copied to the kernel's order, if a fast
-// schedule can do that.
+// schedule can do that. Where the inputs outweigh the outputs, the kernel takes
+// their order instead, and the outputs are copied afterwards.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +18,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::td {
-#define GEN_PASS_DEF_STAGEINPUTSPASS
+#define GEN_PASS_DEF_STAGEOPERANDSPASS
 #include "TensorDialect/Conversion/Passes.h.inc"
 } // namespace mlir::td
 
@@ -61,10 +62,10 @@ struct Steps {
   }
 };
 
-class InputStager {
+class OperandStager {
 public:
-  InputStager(LoopOp op, Operation *launch, ArrayRef<Value> written,
-              SymbolTableCollection &symbols)
+  OperandStager(LoopOp op, Operation *launch, ArrayRef<Value> written,
+                SymbolTableCollection &symbols)
       : op(op), launch(launch), written(written), host(launch, symbols),
         extents(getExtents(op, host)),
         points(productOf(extents).getConstant().value_or(0)) {}
@@ -73,9 +74,12 @@ public:
     if (points < kManyPoints)
       return;
     findLead();
-    if (!isInterleaved())
+    if (!isInterleaved()) {
+      if (isMap() ? followManyInputs() : hasMisorderedTotals())
+        stageOutputs();
       for (size_t number : llvm::seq(op.getInputs().size()))
         stageOperand(number);
+    }
     op.getBlock().walk<WalkOrder::PreOrder>([&](Operation *nested) {
       if (auto load = dyn_cast<memref::LoadOp>(nested))
         stageLoad(load);
@@ -136,6 +140,87 @@ private:
     return Interleaving::find(map.nest, map.body).has_value();
   }
 
+  /// Lets the inputs of a map lead, if several lie the same other way.
+  bool followManyInputs() {
+    constexpr int64_t kManyInputs = 3;
+    SmallVector<Steps> across;
+    for (size_t number : llvm::seq(op.getInputs().size()))
+      if (std::optional<Steps> input = getSteps(number);
+          input && input->countElements() >= points / 4 &&
+          input->strides[input->getFastest()] == 1 &&
+          input->sizes[input->getFastest()] >= kFullVector &&
+          input->getFastest() != along &&
+          (across.empty() || input->getFastest() == across[0].getFastest()))
+        across.push_back(*input);
+    auto isUnused = [](Value x) { return x.use_empty(); };
+    if (std::ssize(across) < kManyInputs * std::ssize(op.getOutputs()) ||
+        !llvm::all_of(
+            op.getBlock().getArguments().drop_front(op.getInputs().size()),
+            isUnused) ||
+        !hasKnownOutputs())
+      return false;
+    lead = across[0];
+    along = lead.getFastest();
+    return true;
+  }
+
+  bool hasKnownOutputs() {
+    return llvm::all_of(
+        llvm::seq(op.getInputs().size(), op.getMaps().size()),
+        [&](size_t number) { return getSteps(number).has_value(); });
+  }
+
+  /// Whether it only stores a total of each row, in another order than its
+  /// input's.
+  bool hasMisorderedTotals() {
+    auto reduce = dyn_cast<tdk::ReduceOp>(*op);
+    auto rows = dyn_cast<tdk::RowsOp>(*op);
+    auto isIndex = [](Operation &x) { return isa<tdk::IndexOp>(x); };
+    if (!((reduce && reduce.getStart()) || (rows && !rows.getReloads())) ||
+        op.getOutputs().size() != 1 || op.getWrites().size() != 1 ||
+        llvm::any_of(op.getBlock(), isIndex) || !hasKnownOutputs())
+      return false;
+    Steps totals = *getSteps(op.getInputs().size());
+    SmallVector<size_t> loops;
+    for (auto [loop, stride] : llvm::enumerate(totals.strides))
+      if (stride != 0)
+        loops.push_back(loop);
+    std::ranges::sort(loops, {},
+                      [&](size_t loop) { return totals.strides[loop]; });
+    auto getStride = [&](size_t loop) { return lead.strides[loop]; };
+    return totals.countElements() <= points / kFullVector &&
+           !llvm::is_contained(llvm::map_range(loops, getStride), 0) &&
+           !std::ranges::is_sorted(loops, {}, getStride);
+  }
+
+  void stageOutputs() {
+    HostBuilder after(launch, host.symbols);
+    after.setInsertionPointAfter(launch);
+    for (size_t number :
+         llvm::seq(op.getInputs().size(), op.getMaps().size())) {
+      Value output = op->getOperand(number);
+      Temporary staged =
+          allocate(output, rankDimensions(number, getSteps(number)->strides));
+      op->setOperand(number, staged.whole);
+      linalg::CopyOp::create(after, staged.distinct, staged.original);
+      memref::DeallocOp::create(after, staged.storage);
+    }
+  }
+
+  /// For `allocate`: the order of the lead. The operand moves along a loop
+  /// unless its entry in `strides` is 0.
+  SmallVector<int64_t> rankDimensions(size_t number,
+                                      ArrayRef<int64_t> strides) {
+    auto rank = [&](AffineExpr index) -> int64_t {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (!loop || strides[loop.getPosition()] == 0)
+        return 0;
+      int64_t stride = lead.strides[loop.getPosition()];
+      return stride == 0 ? kMaxInt : stride;
+    };
+    return llvm::map_to_vector(op.getMaps()[number].getResults(), rank);
+  }
+
   bool isTurnedByKernel(const Steps &input) {
     if (isMap())
       return !std::exchange(hasTurnedInput, true);
@@ -152,7 +237,7 @@ private:
     return length <= kLongestTurnedRow;
   }
 
-  /// The loop that would make the short one of rows long, if all operands
+  /// The loop that would make a short fastest one long, if all operands
   /// continued along it.
   std::optional<size_t> findContinuation() const {
     size_t next =
@@ -162,9 +247,8 @@ private:
       return nested.getNumResults() == 1 &&
              getLoopOf(nested.getResult(0)) == along;
     });
-    if (!isa<tdk::RowsOp>(*op) || lead.sizes[along] >= kFullVector ||
-        next == lead.sizes.size() || countsSteps ||
-        op.isParallel(next) != op.isParallel(along))
+    if (lead.sizes[along] >= kFullVector || next == lead.sizes.size() ||
+        countsSteps || op.isParallel(next) != op.isParallel(along))
       return std::nullopt;
     return next;
   }
@@ -175,23 +259,20 @@ private:
       return;
     SmallVector<int64_t> &strides = input->strides;
     std::optional<size_t> next = findContinuation();
-    bool breaksRuns = next && input->countElements() >= points / kFullVector &&
+    bool breaksRuns = next && isa<tdk::RowsOp, tdk::ScanOp>(*op) &&
+                      input->countElements() >= points / kFullVector &&
                       strides[*next] != strides[along] * lead.sizes[along];
     bool isRepeated = input->countElements() <= points / (2 * kFullVector);
-    if (!breaksRuns && (strides[along] <= kLongestShuffledStep ||
-                        (!isRepeated && (input->getFastest() == along ||
-                                         isTurnedByKernel(*input)))))
+    // Under a short repeat, no schedule turns it.
+    size_t loop = next && isMap() && strides[along] == 0 ? *next : along;
+    if (!breaksRuns &&
+        (strides[loop] <= kLongestShuffledStep ||
+         (!isRepeated && (input->getFastest() == loop ||
+                          (loop == along && isTurnedByKernel(*input))))))
       return;
-    SmallVector<int64_t> ranks;
-    for (AffineExpr index : op.getMaps()[number].getResults()) {
-      auto dim = dyn_cast<AffineDimExpr>(index);
-      size_t loop = dim ? dim.getPosition() : 0;
-      bool varies = dim && (strides[loop] != 0 ||
-                            (breaksRuns && (loop == along || loop == next)));
-      ranks.push_back(!varies                   ? 0
-                      : lead.strides[loop] == 0 ? kMaxInt
-                                                : lead.strides[loop]);
-    }
+    if (breaksRuns)
+      strides[along] = strides[*next] = 1;
+    SmallVector<int64_t> ranks = rankDimensions(number, strides);
     if (Value staged =
             copy(op->getOperand(number), ranks, breaksRuns || isRepeated))
       op->setOperand(number, staged);
@@ -240,14 +321,17 @@ private:
       load.getMemrefMutable().assign(known->second);
   }
 
-  /// A view like `source`, of a dense copy whose dimensions are in the order of
-  /// `ranks`, the least one innermost. Those of rank 0 are broadcast. Null if
-  /// the launch writes the source; or if the copy is slow, unless `isForced`.
-  Value copy(Value source, ArrayRef<int64_t> ranks, bool isForced) {
-    Value root = getRootBuffer(source);
-    if (!llvm::all_of(written, [&](Value x) { return areApart(x, root); }))
-      return {};
-    SymbolicLayout from = host.getBuffer(source).layout,
+  struct Temporary {
+    Value storage;
+    /// Its view with all of the sizes; that without broadcasts; and the same of
+    /// the memref that it stands for.
+    Value whole, distinct, original;
+  };
+
+  /// Dense, with the dimensions of `like` in the order of `ranks`, the least
+  /// one innermost. Those of rank 0 are broadcast.
+  Temporary allocate(Value like, ArrayRef<int64_t> ranks) {
+    SymbolicLayout from = host.getBuffer(like).layout,
                    whole{from.sizes, Exprs(ranks.size(), Expr(0))};
     auto order = llvm::to_vector(llvm::seq(ranks.size()));
     std::ranges::sort(order, {},
@@ -259,24 +343,34 @@ private:
       else
         whole.strides[dim] = std::exchange(count, count * from.sizes[dim]);
     }
-    auto storage = memref::AllocOp::create(
-        host, MemRefType::get(count.getStatic(), getElementTypeOrSelf(source)));
-    Value target = host.createView(storage, {from.sizes, whole.strides});
+    Value storage = memref::AllocOp::create(
+        host, MemRefType::get(count.getStatic(), getElementTypeOrSelf(like)));
+    return {storage, host.createView(storage, whole),
+            host.createView(storage, {from.sizes, whole.strides}),
+            host.createView(getRootBuffer(like), from)};
+  }
+
+  /// A view like `source`, of such a copy. Null if the launch writes the
+  /// source; or if the copy is slow, unless `isForced`.
+  Value copy(Value source, ArrayRef<int64_t> ranks, bool isForced) {
+    Value root = getRootBuffer(source);
+    if (!llvm::all_of(written, [&](Value x) { return areApart(x, root); }))
+      return {};
+    Temporary staged = allocate(source, ranks);
     auto copying =
-        linalg::CopyOp::create(host, host.createView(root, from), target);
+        linalg::CopyOp::create(host, staged.original, staged.distinct);
     Computation map = describe(copying.getOperation());
     std::optional<Transposition> turn = Transposition::find(map.nest);
     if (!isForced && !(turn && isProved(turn->hasLongRuns())) &&
         !Interleaving::find(map.nest, map.body)) {
       copying->erase();
-      target.getDefiningOp()->erase();
-      storage->erase();
+      for (Value unused : {staged.whole, staged.distinct, staged.storage})
+        unused.getDefiningOp()->erase();
       return {};
     }
-    Value staged = host.createView(storage, whole);
     OpBuilder after(launch->getBlock(), std::next(launch->getIterator()));
-    memref::DeallocOp::create(after, op->getLoc(), storage);
-    return staged;
+    memref::DeallocOp::create(after, op->getLoc(), staged.storage);
+    return staged.whole;
   }
 
   LoopOp op;
@@ -295,7 +389,7 @@ private:
   DenseMap<std::pair<Value, size_t>, Value> copies;
 };
 
-struct StageInputs : td::impl::StageInputsPassBase<StageInputs> {
+struct StageOperands : td::impl::StageOperandsPassBase<StageOperands> {
   void runOnOperation() override {
     // Its launches are settled.
     if (getOperation()->hasAttr(tdk::TDKDialect::kWaitsPlaced))
@@ -321,7 +415,7 @@ struct StageInputs : td::impl::StageInputsPassBase<StageInputs> {
         written.insert_range(
             llvm::map_range(member.getWrites(), getRootBuffer));
       for (LoopOp member : members)
-        InputStager(member, launch, written.getArrayRef(), symbols).run();
+        OperandStager(member, launch, written.getArrayRef(), symbols).run();
     }
   }
 };
