@@ -32,7 +32,6 @@ SMALL: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
     "x[y > 0]": lambda x, y: x[y > 0],
     "x.add_(y)": lambda x, y: x.add_(y),
     "x[3] = y[5]": assign_row,
-    "x[3].copy_(y[5])": lambda x, y: x[3].copy_(y[5]),
 }
 
 

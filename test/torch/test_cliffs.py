@@ -181,6 +181,26 @@ def test_interpolation_is_eagers_beside_numbers_that_are_not_finite(mode, scale,
     check(resize, x, exact=False, dynamic=dynamic, fallback=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float32, torch.complex64], ids=str)
+@pytest.mark.parametrize("shape", [(2, 30, 4), (2, 4, 30), (30, 0)], ids=str)
+def test_triangles_of_long_matrices(shape, dtype):
+    def cut(x):
+        return [f(x, diagonal) for f in (torch.tril, torch.triu) for diagonal in (-5, -2, 0, 3, 9)]
+
+    check(cut, whole(*shape, dtype=dtype), fallback=True)
+
+
+def test_a_broadcast_mask_does_not_order_a_reduction():
+    def least(mask, x):
+        return torch.where(mask, x, 9).min()
+
+    arguments = whole(1, 500) > 0, whole(300, 500)
+    text = td.opt(td.torch.export(least, arguments).mlir, "td-optimize,td-to-cpu")
+    # Its neighbours in memory are loaded together.
+    assert re.search(r"llvm\.load .* -> vector<\d+xi32>", text)
+    check(least, *arguments)
+
+
 def test_a_large_lone_op_is_taken_unless_it_costs_more():
     def list_reasons(function, *arguments):
         return [x.reason for x in td.torch.explain(function, *arguments).fallbacks]

@@ -174,8 +174,13 @@ LoopNest LoopNest::get(LoopOp op, ArrayRef<Value> values, HostBuilder &host,
   }
   if (!nest.outputs.empty())
     nest.outputs[0].sortByStride(parallel);
+  auto countMoves = [&](const Operand &input) {
+    return llvm::count_if(serial, [&](int64_t loop) {
+      return input.isMemory && input.getStrides()[loop] != 0;
+    });
+  };
   if (!keepsOrder && !nest.inputs.empty())
-    nest.inputs[0].sortByStride(serial);
+    std::ranges::max_element(nest.inputs, {}, countMoves)->sortByStride(serial);
   nest.numReductions = serial.size();
   nest.reorder(llvm::to_vector(llvm::concat<int64_t>(parallel, serial)));
   simplify(nest);

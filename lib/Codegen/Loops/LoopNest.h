@@ -24,7 +24,8 @@ struct LoopNest {
   /// For all that `op` does. The parallel loops are in the order of the first
   /// output's memory.
   /// `values` are those of its region that it reads. Without `keepsOrder`, the
-  /// reductions are in the order of the first input's memory.
+  /// reductions are in the order of the memory of the first input that moves
+  /// along most of them.
   static LoopNest get(LoopOp op, ArrayRef<Value> values, HostBuilder &host,
                       bool keepsOrder = true);
   /// For reading `values` of the op's region, in the op's own order.

@@ -78,11 +78,27 @@ def keep_triangle(b: Builder, x: Tensor, relation: str, diagonal: Size) -> Tenso
     return b.map(compute, x)
 
 
+def cut_triangle(b: Builder, x: Tensor, relation: str, diagonal: Size) -> Tensor:
+    """Far from the diagonal of a long matrix, all is kept or nothing is, which needs no test."""
+    rows, columns = x.shape[-2:]
+    if not (isinstance(rows, int) and isinstance(columns, int) and isinstance(diagonal, int)):
+        return keep_triangle(b, x, relation, diagonal)
+    is_tall = rows > columns
+    dim, length = x.rank - 1 - is_tall, max(rows, columns)
+    near = columns - diagonal if is_tall else rows + diagonal
+    if not 0 < 2 * near < length:
+        return keep_triangle(b, x, relation, diagonal)
+    corner = keep_triangle(b, b.narrow(x, dim, 0, near), relation, diagonal)
+    if is_tall == (relation == "le"):
+        return b.concat([corner, b.narrow(x, dim, near, length - near)], dim)
+    return b.pad(corner, [0] * x.rank, [(length - near) * (d == dim) for d in range(x.rank)], 0)
+
+
 @converter(aten.tril)
 def tril(b: Builder, x: Tensor, diagonal: Size = 0) -> Tensor:
-    return keep_triangle(b, x, "le", diagonal)
+    return cut_triangle(b, x, "le", diagonal)
 
 
 @converter(aten.triu)
 def triu(b: Builder, x: Tensor, diagonal: Size = 0) -> Tensor:
-    return keep_triangle(b, x, "ge", diagonal)
+    return cut_triangle(b, x, "ge", diagonal)
