@@ -23,7 +23,8 @@ get_target_property(shared_sources TDRuntime SOURCES)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/)
 add_executable(td-thread-tests EXCLUDE_FROM_ALL ${runtime_tests} ${shared_sources}
   ${PROJECT_SOURCE_DIR}/lib/Execution/Isolation.cpp
-  ${PROJECT_SOURCE_DIR}/lib/Execution/Specializer.cpp)
+  ${PROJECT_SOURCE_DIR}/lib/Execution/Specializer.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Execution/Variants.cpp)
 set_target_properties(td-thread-tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(td-thread-tests PRIVATE -fsanitize=thread -O1 -g1)
 target_link_options(td-thread-tests PRIVATE -fsanitize=thread)

@@ -6,6 +6,7 @@ td_add_library(TDCodegen
   Linalg/FromLinalg.cpp
   Linalg/Passes.cpp
   Linalg/Sorts.cpp
+  Linalg/Suppressions.cpp
   Linalg/ToLinalg.cpp
   Loops/LaneKinds.cpp
   Loops/LoopNest.cpp
@@ -18,6 +19,7 @@ td_add_library(TDCodegen
   Patterns/Merging.cpp
   Patterns/RowStages.cpp
   Patterns/Selection.cpp
+  Patterns/Suppression.cpp
   Patterns/Transposition.cpp
   Patterns/Update.cpp
   Rows/Aligner.cpp
@@ -55,6 +57,7 @@ td_add_library(TDToCPU
   CPU/Routing/Runs.cpp
   CPU/Routing/SharedScatters.cpp
   CPU/Routing/SortTasks.cpp
+  CPU/Routing/Suppress.cpp
   CPU/Selection/Count.cpp
   CPU/Selection/Write.cpp
   LINK TDCodegen)
@@ -84,6 +87,7 @@ td_add_library(TDToGPU
   GPU/Sorts/RadixSelection.cpp
   GPU/Sorts/RadixSort.cpp
   GPU/Sorts/Sorts.cpp
+  GPU/Sorts/Suppression.cpp
   GPU/Waits/Bounded.cpp
   GPU/Waits/DeferredCounts.cpp
   GPU/Waits/PlaceWaits.cpp

@@ -10,6 +10,8 @@ td_add_library(TDExecution
   SharedLibrary.cpp
   Source.cpp
   Specializer.cpp
+  Variants.cpp
   LINK TDPipelines TDRuntime)
 # td-thread-tests links its own copies of these in their place.
-set_source_files_properties(Isolation.cpp Specializer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(Isolation.cpp Specializer.cpp Variants.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

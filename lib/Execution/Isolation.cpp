@@ -16,8 +16,10 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
+#include <deque>
 #include <future>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 using namespace mlir::td;
@@ -26,6 +28,8 @@ using runtime::Status;
 static constexpr size_t kWorkStackBytes = size_t{64} << 20,
                         kStackGuardBytes = size_t{1} << 20,
                         kHandlerStackBytes = size_t{128} << 10;
+/// Busy threads then leave the background a tenth of a core.
+static constexpr int kBackgroundNiceness = 10;
 static constexpr std::array kCrashes = {SIGSEGV, SIGBUS,  SIGILL,
                                         SIGFPE,  SIGABRT, SIGTRAP};
 
@@ -149,14 +153,11 @@ static Status runJob(Job &job) {
       "", TD_ERROR_SOURCE);
 }
 
-Status mlir::td::runIsolated(IsolatedWork work) {
-  auto job = std::make_shared<Job>();
-  job->work = std::move(work);
-  std::future<Status> outcome = job->outcome.get_future();
+/// Returns 0, or the system's reason for a refusal.
+static int startThread(std::function<void()> work) {
+  using Work = std::function<void()>;
   auto main = [](void *given) -> void * {
-    std::unique_ptr<std::shared_ptr<Job>> own(
-        static_cast<std::shared_ptr<Job> *>(given));
-    (*own)->outcome.set_value(runJob(**own));
+    (*std::unique_ptr<Work>(static_cast<Work *>(given)))();
     return nullptr;
   };
   pthread_attr_t attributes;
@@ -165,14 +166,76 @@ Status mlir::td::runIsolated(IsolatedWork work) {
   pthread_attr_setguardsize(&attributes, kStackGuardBytes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread{};
-  auto *shared = new std::shared_ptr<Job>(job);
-  int refusal = pthread_create(&thread, &attributes, main, shared);
+  auto *owned = new Work(std::move(work));
+  int refusal = pthread_create(&thread, &attributes, main, owned);
   pthread_attr_destroy(&attributes);
-  if (refusal != 0) {
-    delete shared;
+  if (refusal != 0)
+    delete owned;
+  return refusal;
+}
+
+namespace {
+/// Its thread lives while there is work.
+struct Backlog {
+  static Backlog &get() {
+    // It is never destroyed, since its thread may outlive everything else.
+    static Backlog &backlog = *new Backlog;
+    return backlog;
+  }
+
+  /// Null if nothing is left, and the thread must then end.
+  std::function<void()> take() {
+    std::scoped_lock lock(mutex);
+    if (waiting.empty()) {
+      process = 0;
+      return nullptr;
+    }
+    std::function<void()> work = std::move(waiting.front());
+    waiting.pop_front();
+    return work;
+  }
+
+  runtime::Mutex mutex;
+  std::deque<std::function<void()>> waiting;
+  /// The one that has the thread; or 0.
+  pid_t process = 0;
+};
+} // namespace
+
+static thread_local bool isInBackground = false;
+
+static void serveBacklog() {
+  isInBackground = true;
+  setpriority(PRIO_PROCESS, gettid(),
+              getenv("TD_NICE") ? atoi(getenv("TD_NICE"))
+                                : kBackgroundNiceness);
+  while (std::function<void()> work = Backlog::get().take())
+    work();
+}
+
+bool mlir::td::runInBackground(std::function<void()> work) {
+  Backlog &backlog = Backlog::get();
+  std::scoped_lock lock(backlog.mutex);
+  if (backlog.process != getpid()) {
+    backlog.waiting.clear();
+    if (startThread(serveBacklog) != 0)
+      return false;
+    backlog.process = getpid();
+  }
+  backlog.waiting.push_back(std::move(work));
+  return true;
+}
+
+Status mlir::td::runIsolated(IsolatedWork work) {
+  auto job = std::make_shared<Job>();
+  job->work = std::move(work);
+  if (isInBackground)
+    return runJob(*job);
+  std::future<Status> outcome = job->outcome.get_future();
+  if (int refusal =
+          startThread([job] { job->outcome.set_value(runJob(*job)); }))
     return Status::error(std::string("cannot start a thread to compile on: ") +
                          strerror(refusal));
-  }
   runtime::Interrupts interrupts;
   while (outcome.wait_for(runtime::Interrupts::kPeriod / 4) !=
          std::future_status::ready) {

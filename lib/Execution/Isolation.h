@@ -18,6 +18,11 @@ using IsolatedWork = std::function<runtime::Status(const std::atomic<bool> &)>;
 /// interrupt returns at once and abandons the work, which must own its data.
 runtime::Status runIsolated(IsolatedWork work);
 
+/// Has a thread of low priority run `work`, after all that it was given before.
+/// No interrupt reaches it. A forked child does not inherit the work. Returns
+/// whether the system has granted that thread.
+bool runInBackground(std::function<void()> work);
+
 } // namespace mlir::td
 
 #endif // TENSORDIALECT_LIB_EXECUTION_ISOLATION_H

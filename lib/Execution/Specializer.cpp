@@ -2,17 +2,11 @@
 
 #include "TensorDialect/Execution/Specializer.h"
 
-#include "Dialect/IR/SignatureAttrs.h"
-#include "Execution/DiskCache.h"
-#include "TensorDialect/Conversion/CudaToolkit.h"
-#include "TensorDialect/Dialect/IR/TDOps.h"
+#include "Execution/Variants.h"
 #include "TensorDialect/Execution/Artifacts.h"
-#include "TensorDialect/Target/Target.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Verifier.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "TensorDialect/Runtime/Interrupts.h"
+
+#include <thread>
 
 using namespace mlir;
 using namespace mlir::td;
@@ -22,50 +16,13 @@ using runtime::Status;
 /// Arguments of this size count as one call towards `specializesAfter`.
 static constexpr int64_t kBytesPerCall = int64_t{128} << 10;
 
-/// Gives the arguments of `function` the sizes and the layouts of `guards`.
-static void declare(func::FuncOp function, ArrayRef<Guard> guards) {
-  function.getContext()->loadDialect<TDDialect>();
-  SignatureAttrs attrs(function);
-  auto b =
-      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
-  for (auto [argument, guard] :
-       llvm::zip_equal(function.getArguments(), guards)) {
-    auto type = dyn_cast<RankedTensorType>(argument.getType());
-    // Code that is lowered already relies on the layout that it was given.
-    if (!type ||
-        attrs.arguments[argument.getArgNumber()].get(
-            bufferization::BufferizationDialect::kBufferLayoutAttrName))
-      continue;
-    attrs.arguments[argument.getArgNumber()].set(
-        TDDialect::kLayout,
-        LayoutAttr::get(b.getContext(), guard.order.has_value(),
-                        guard.order.value_or(guard.strides)));
-    SmallVector<int64_t> sizes(ArrayRef(guard.sizes));
-    llvm::replace(sizes, runtime::kAtLeastTwo, ShapedType::kDynamic);
-    if (type.clone(sizes) == type)
-      continue;
-    BlockArgument(argument).setType(type.clone(sizes));
-    auto cast = tensor::CastOp::create(b, type, argument);
-    BlockArgument(argument).replaceAllUsesExcept(cast, cast);
-  }
-  function.setType(b.getFunctionType(function.front().getArgumentTypes(),
-                                     function.getResultTypes()));
-  // They were true of the declared layouts.
-  for (NamedAttrList &result : attrs.results)
-    for (StringRef name : {TDDialect::kAliases, TDDialect::kMayAlias})
-      result.erase(name);
-}
-
 namespace {
 class Specializer final : public runtime::Callable {
 public:
-  Specializer(std::string source, SpecializerOptions given,
+  Specializer(std::string text, const SpecializerOptions &options,
               runtime::Device &device)
-      : source(std::move(source)), options(std::move(given)), device(device),
-        variants(std::clamp(options.maxVariants, 0, 1024)) {
-    options.compile.chip = device.getChip();
-    options.compile.capability = device.getCapability();
-  }
+      : source(std::make_shared<VariantSource>(std::move(text), options)),
+        device(device), variants(std::clamp(options.maxVariants, 0, 1024)) {}
 
   Status start() {
     Status status = compile({}, declared.function);
@@ -87,8 +44,12 @@ public:
   }
 
   void count(TdStatistics &statistics) const override {
+    for (runtime::Interrupts interrupts; isCompiling() && !interrupts.poll();)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     std::scoped_lock lock(mutex);
-    statistics.cacheHits += cacheHits;
+    statistics.cacheHits += source->cacheHits;
+    if (pending && pending->isAnswered() && pending->getFunction())
+      pending->getFunction()->count(statistics);
     for (const Variant &variant : llvm::concat<const Variant>(
              variants, ArrayRef(declared), ArrayRef(general)))
       if (variant.function)
@@ -135,47 +96,9 @@ private:
   /// Without `guards`, for the declared layouts.
   Status compile(ArrayRef<Guard> guards,
                  std::shared_ptr<runtime::Function> &function) {
-    const CompileOptions &how = options.compile;
-    runtime::Artifact wanted{.arguments = guards};
-    CpuTarget host = CpuTarget::getHost();
-    CacheEntry entry(
-        options.cacheFolder,
-        {source, options.name, options.entry, how.chip,
-         how.optimize ? "optimize" : "", how.fusion, how.schedule,
-         how.chip.empty()
-             ? llvm::formatv("{0} {1}", host.nearCacheBytes, host.farCacheBytes)
-                   .str()
-             : std::to_string(how.capability),
-         how.capacity ? std::to_string(*how.capacity) : "", wanted.serialize(),
-         how.chip.empty()
-             ? ""
-             : llvm::expectedToOptional(findLibdevice()).value_or("")});
-    if (std::optional<runtime::Artifact> found = entry.read();
-        found && !loadFunction(*found, device, function).failed()) {
-      ++cacheHits;
-      return {};
-    }
-    auto artifact = std::make_shared<runtime::Artifact>();
-    Status status = withParsedModule(
-        source, options.name,
-        [artifact, how, guards = guards.vec(),
-         chosen = options.entry](ModuleOp module) -> LogicalResult {
-          std::string name = chosen.empty() ? getDefaultEntry(module) : chosen;
-          if (auto root = module.lookupSymbol<func::FuncOp>(name);
-              root && !guards.empty())
-            declare(root, guards);
-          std::optional<CompiledFunction> compiled;
-          if (succeeded(verify(module)))
-            compiled = compileFunction(module, name, how);
-          if (compiled)
-            *artifact = std::move(compiled->artifact);
-          return success(compiled.has_value());
-        });
-    if (!status.failed())
-      status = loadFunction(*artifact, device, function);
-    if (!status.failed())
-      entry.write(*artifact, options.cacheBytes);
-    return status;
+    return source->compile(guards, [&](const runtime::Artifact &artifact) {
+      return loadFunction(artifact, device, function);
+    });
   }
 
   /// The most special variant that takes `values`. It needs no lock.
@@ -201,13 +124,13 @@ private:
     Counter &counter = counters[hash % counters.size()];
     if (counter.hash.exchange(hash, std::memory_order_relaxed) != hash)
       counter.calls = 0;
-    if (counter.calls > options.specializesAfter)
+    if (++counter.calls < source->options.specializesAfter)
       return false;
-    return ++counter.calls == options.specializesAfter;
+    counter.calls = 0;
+    return true;
   }
 
-  Status add(std::span<const TdTensor> values, const TdCallOptions &given,
-             bool isExact) {
+  Variant profile(std::span<const TdTensor> values, bool isExact) const {
     Variant variant{declared.guards, nullptr, isExact};
     for (auto [guard, value] : llvm::zip_equal(variant.guards, values)) {
       Guard seen = Guard::profile(value, isExact);
@@ -216,7 +139,15 @@ private:
       guard.strides = seen.strides;
       guard.order = seen.order;
     }
-    return add(std::move(variant), values, given);
+    return variant;
+  }
+
+  /// The caller holds `mutex`.
+  void publish(Variant variant) {
+    if (numVariants == variants.size())
+      return;
+    variants[numVariants] = std::move(variant);
+    ++numVariants;
   }
 
   /// It fails only if it is interrupted.
@@ -228,11 +159,7 @@ private:
     if (!status.failed() && !variant.function->takes(values, given))
       variant.function = nullptr;
     std::scoped_lock lock(mutex);
-    // An interrupt's handler may have called this function meanwhile.
-    if (numVariants < variants.size()) {
-      variants[numVariants] = std::move(variant);
-      ++numVariants;
-    }
+    publish(std::move(variant));
     return {};
   }
 
@@ -243,7 +170,7 @@ private:
     int64_t units = 0;
     for (const TdTensor &value : values)
       units += std::ssize(runtime::getSpan(value)) / kBytesPerCall;
-    if (units == 0 || options.specializesAfter <= 0)
+    if (units == 0)
       return std::nullopt;
     std::scoped_lock lock(mutex);
     auto [entry, isNew] = profiles.try_emplace(&wide, Profile{wide.guards});
@@ -257,22 +184,53 @@ private:
       knowsMore |= guard.sizes != open.sizes;
     }
     profile.units += units;
-    if (!knowsMore || profile.units < options.specializesAfter)
+    if (!knowsMore || profile.units < source->options.specializesAfter)
       return std::nullopt;
     profile.units = 0;
     return profile.guards;
   }
 
-  /// No call waits for another's compilation to get such a variant.
-  Status addNarrowed(std::vector<Guard> guards,
-                     std::span<const TdTensor> values,
-                     const TdCallOptions &given) {
-    std::unique_lock lock(compiler, std::try_to_lock);
-    if (!lock || !hasRoomForSizes())
-      return {};
-    bool isStatic = llvm::all_of(guards, std::mem_fn(&Guard::isStatic));
-    return add({std::move(guards), nullptr, isStatic, /*isNarrowed=*/true},
-               values, given);
+  /// The variant for sizes that this call of `wide` has made worth having.
+  std::optional<Variant> findWanted(const Variant &wide,
+                                    std::span<const TdTensor> values) {
+    if (wide.isStatic || !wide.function || !wantsSizes || !hasRoomForSizes())
+      return std::nullopt;
+    if (hasBecomeHot(values))
+      return profile(values, /*isExact=*/true);
+    auto guards = wide.isNarrowed ? std::nullopt : narrow(wide, values);
+    if (!guards)
+      return std::nullopt;
+    bool isStatic = llvm::all_of(*guards, std::mem_fn(&Guard::isStatic));
+    return Variant{std::move(*guards), nullptr, isStatic, /*isNarrowed=*/true};
+  }
+
+  void compileInBackground(Variant variant) {
+    std::scoped_lock lock(mutex);
+    if (pending)
+      return;
+    pending.emplace(source, variant.guards, device);
+    awaited = std::move(variant);
+    hasPending = true;
+  }
+
+  bool isCompiling() const {
+    std::scoped_lock lock(mutex);
+    return pending && !pending->isOver();
+  }
+
+  void adoptPending() {
+    std::scoped_lock lock(mutex);
+    if (!pending || !pending->isOver())
+      return;
+    if (pending->isAnswered()) {
+      awaited.function = pending->getFunction();
+      if (awaited.function)
+        publish(std::move(awaited));
+      else
+        wantsSizes = false;
+    }
+    pending.reset();
+    hasPending = false;
   }
 
   Status compileGeneral() {
@@ -290,20 +248,22 @@ private:
   Status choose(std::span<const TdTensor> values, const TdCallOptions &given,
                 runtime::Function *&function) {
     TdDevice place = given.isOnHost ? TdDevice{TD_CPU, 0} : device.getId();
-    const Variant *variant = find(values, place);
     // A new variant would need new graphs.
-    bool isOpen =
-        variant && !variant->isStatic && hasRoomForSizes() && !given.usesGraphs;
-    bool isHot = isOpen && hasBecomeHot(values);
-    if (auto guards = isOpen && !isHot && !variant->isNarrowed
-                          ? narrow(*variant, values)
+    if (hasPending && !given.usesGraphs)
+      adoptPending();
+    const Variant *variant = find(values, place);
+    if (auto wanted = variant && !given.usesGraphs && !hasPending
+                          ? findWanted(*variant, values)
                           : std::nullopt) {
-      if (Status status = addNarrowed(std::move(*guards), values, given);
-          status.failed())
+      // Nobody expects the first call to be fast.
+      if (last || hasBeenCalled.exchange(true))
+        compileInBackground(std::move(*wanted));
+      else if (Status status = add(std::move(*wanted), values, given);
+               status.failed())
         return status;
       variant = find(values, place);
     }
-    if (variant && variant->function && !isHot) {
+    if (variant && variant->function) {
       function = variant->function.get();
       return {};
     }
@@ -315,9 +275,10 @@ private:
       return Status::interrupted();
     std::scoped_lock lock(std::adopt_lock, compiler);
     variant = find(values, place);
-    if ((!variant || (isHot && !variant->isStatic)) &&
-        numVariants < variants.size()) {
-      if (Status status = add(values, given, isHot); status.failed())
+    if (!variant && numVariants < variants.size()) {
+      if (Status status =
+              add(profile(values, /*isExact=*/false), values, given);
+          status.failed())
         return status;
       variant = find(values, place);
     }
@@ -334,8 +295,7 @@ private:
                                                 : Status::misuse(why);
   }
 
-  const std::string source;
-  SpecializerOptions options;
+  std::shared_ptr<VariantSource> source;
   runtime::Device &device;
 
   Variant declared, general;
@@ -345,10 +305,14 @@ private:
   std::atomic<runtime::Function *> last = nullptr;
   std::array<Counter, 64> counters;
   std::map<const Variant *, Profile> profiles;
-  /// Held to change the variants and the profiles.
+  /// One at a time is compiled in the background, and becomes `awaited`.
+  std::optional<PendingVariant> pending;
+  Variant awaited;
+  std::atomic<bool> hasPending = false, hasBeenCalled = false,
+                    wantsSizes = source->options.specializesAfter > 0;
+  /// Held to change the variants, the profiles and `pending`.
   mutable runtime::Mutex mutex;
   runtime::Turn compiler;
-  std::atomic<int64_t> cacheHits = 0;
 };
 } // namespace
 
@@ -356,8 +320,11 @@ Status td::createSpecializer(std::string source,
                              const SpecializerOptions &options,
                              runtime::Device &device,
                              std::unique_ptr<runtime::Callable> &callable) {
+  SpecializerOptions own = options;
+  own.compile.chip = device.getChip();
+  own.compile.capability = device.getCapability();
   auto specializer =
-      std::make_unique<Specializer>(std::move(source), options, device);
+      std::make_unique<Specializer>(std::move(source), own, device);
   Status status = specializer->start();
   if (!status.failed())
     callable = std::move(specializer);

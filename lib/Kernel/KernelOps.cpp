@@ -31,7 +31,8 @@ SmallVector<Operation *> tdk::getMembers(Operation *launch) {
 }
 
 bool tdk::isKernelOp(Operation *op) {
-  return isa<CompactOp>(op) || (LoopOp(op) && op->getNumResults() == 0);
+  return isa<CompactOp, SuppressOp>(op) ||
+         (LoopOp(op) && op->getNumResults() == 0);
 }
 
 StringRef tdk::findGroupObstacle(ArrayRef<Operation *> ops) {
@@ -47,6 +48,8 @@ StringRef tdk::findGroupObstacle(ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
     if (auto compaction = dyn_cast<CompactOp>(op))
       addWrites(op, compaction.getColumns());
+    else if (auto suppression = dyn_cast<SuppressOp>(op))
+      addWrites(op, suppression.getKept());
     else if (isKernelOp(op))
       addWrites(op, LoopOp(op).getWrites());
     else if (!isa<CheckOp>(op))
@@ -56,6 +59,8 @@ StringRef tdk::findGroupObstacle(ArrayRef<Operation *> ops) {
     SmallVector<Value> reads;
     if (auto compaction = dyn_cast<CompactOp>(op))
       reads = {compaction.getFlags()};
+    else if (auto suppression = dyn_cast<SuppressOp>(op))
+      reads = {suppression.getBoxes(), suppression.getStarts()};
     else if (LoopOp loops = op)
       reads = loops.getReads();
     for (Value buffer : reads) {
@@ -81,6 +86,13 @@ tdk::GroupOp tdk::createGroup(ArrayRef<Operation *> ops) {
 LogicalResult tdk::GroupOp::verifyRegions() {
   StringRef obstacle = findGroupObstacle(getMembers(*this));
   return obstacle.empty() ? success() : emitOpError(obstacle);
+}
+
+LogicalResult tdk::SuppressOp::verify() {
+  Type element = getBoxes().getType().getElementType();
+  if (getThreshold().getType() != element)
+    return emitOpError() << "needs a threshold of type " << element;
+  return success();
 }
 
 LogicalResult tdk::CheckOp::verify() {

@@ -71,7 +71,11 @@ const Function::Compiled &Function::get(int32_t deviceIndex,
 TdStatistics Function::getStatistics() const {
   TdStatistics total{};
   for (const Compiled &known : compiled) {
-    TdStatistics own = tdFunctionStatistics(known.function.get());
+    TdStatistics own = [&] {
+      WithoutGil unlocked;
+      return tdFunctionStatistics(known.function.get());
+    }();
+    rethrowInterrupt();
     total.peakBytes = std::max(total.peakBytes, own.peakBytes);
     for (auto field : {&TdStatistics::variants, &TdStatistics::cacheHits,
                        &TdStatistics::graphsBuilt, &TdStatistics::graphLaunches,

@@ -87,13 +87,23 @@ static nb::list reportCpuSchedules(const nb::bytes &text,
   TdCompileOptions options = tdCompileOptionsDefault();
   options.fusion = fusion.c_str();
   nb::list choices;
-  auto record = [](void *list, const char *chosen, const char *) {
-    static_cast<nb::list *>(list)->append(chosen);
+  auto record = [](void *list, const char *chosen, const char *lost) {
+    static_cast<nb::list *>(list)->append(nb::make_tuple(chosen, lost));
   };
   check(tdReportCpuSchedules(text.c_str(), text.size(), &options, record,
                              &choices),
         "CompileError");
   return choices;
+}
+
+static std::optional<std::string> findInCache(const char *folder,
+                                              const char *key) {
+  std::optional<std::string> found;
+  auto write = [](void *user, const char *text) {
+    *static_cast<std::optional<std::string> *>(user) = text;
+  };
+  tdCacheFind(folder, key, write, &found);
+  return found;
 }
 
 static nb::tuple getStatistics(const Function &function) {
@@ -189,6 +199,8 @@ NB_MODULE(_native,
   module.def("report_costs", reportCosts, "text"_a, "fusion"_a, "schedule"_a,
              nb::arg("capacity").none());
   module.def("report_cpu_schedules", reportCpuSchedules);
+  module.def("find_in_cache", findInCache);
+  module.def("store_in_cache", tdCacheStore);
   module.def("share_threads", [](const char *library) {
     check(tdShareThreads(library), "Error");
   });

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._arrays import DEVICE_TYPES
 from ._errors import ArgumentError, CompileError
+from ._log import log
 
 Source = str | bytes | os.PathLike[str]
 CACHE_BYTES = 1 << 30
@@ -37,6 +39,7 @@ class Function(_native.Function):
 
     @property
     def statistics(self) -> Statistics:
+        """It first waits for a variant that is being compiled in the background."""
         return Statistics(*self._statistics())
 
 
@@ -148,9 +151,10 @@ def build(
     schedule: str = "",
 ) -> Function:
     """Stored pickles call this, so its name and its parameters stay."""
-    function = Function(
-        text, name, entry, *device, optimize, find_cache(cache), *limits, fusion, schedule
-    )
+    start, folder = time.perf_counter(), find_cache(cache)
+    function = Function(text, name, entry, *device, optimize, folder, *limits, fusion, schedule)
+    outcome = "hit" if function.statistics.cache_hits else "miss" if folder else "off"
+    log.info("compiled %s in %.0f ms; cache %s", name, 1e3 * (time.perf_counter() - start), outcome)
     function._rebuild = partial(
         build, text, name, entry, device, optimize, cache, limits, fusion, schedule
     )

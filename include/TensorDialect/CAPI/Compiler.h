@@ -28,7 +28,7 @@ typedef struct TdCompileOptions {
   /// Beside the declared and the general variant.
   int32_t maxVariants;
   /// After this many calls with the same sizes and strides, they get a variant
-  /// of their own; with 0, never.
+  /// of their own, which is compiled in the background; with 0, never.
   int32_t specializesAfter;
   bool optimizes, isBounded;
   /// Null, or the options of `--td-fuse`, such as `skip=td.tile singleton`.
@@ -70,6 +70,15 @@ TD_API TdError *tdReportCpuSchedules(
     const char *source, size_t size, const TdCompileOptions *options,
     void (*write)(void *user, const char *chosen, const char *lost),
     void *user);
+
+/// Keeps a text, such as the schedule that has run fastest, in the disk cache.
+/// The entry holds for this CPU and this build of the compiler.
+TD_API void tdCacheStore(const char *folder, uint64_t cacheBytes,
+                         const char *key, const char *text);
+/// Hands `write` that text, if the cache still has it.
+TD_API void tdCacheFind(const char *folder, const char *key,
+                        void (*write)(void *user, const char *text),
+                        void *user);
 
 /// Runs passes, such as `td-optimize,td-to-gpu`, and hands `write` the module.
 TD_API TdError *tdRunPasses(

@@ -56,6 +56,7 @@ TD_API TdParameter tdFunctionResult(const TdFunction *function, size_t index);
 /// Whether a call writes that argument, which must then overlap no other, nor
 /// itself.
 TD_API bool tdFunctionUpdatesArgument(const TdFunction *function, size_t index);
+/// It first waits for a variant that is being compiled in the background.
 TD_API TdStatistics tdFunctionStatistics(const TdFunction *function);
 
 /// `results` has room for each result, and `options` may be null. A GPU may

@@ -1,9 +1,9 @@
 //===- Specializer.h - A function that takes any layout ---------*- C++ -*-===//
 //
 // It starts with the layouts that the source declares. Arguments that no
-// variant takes get one of their own, and so do sizes that keep coming. Once
-// there is no room for more, the rest go to a general variant, whose strides
-// are all unknown.
+// variant takes get one of their own, and so do sizes that keep coming, in the
+// background. Once there is no room for more, the rest go to a general variant,
+// whose strides are all unknown.
 //
 //===----------------------------------------------------------------------===//
 

@@ -119,3 +119,25 @@ def TDK_OversizedOp : TDK_Op<"oversized", [MemoryEffects<[MemWrite]>]> {
     Operation *getAllocOp();
   }];
 }
+
+def TDK_SuppressOp : TDK_Op<"suppress"> {
+  let summary = "Marks the boxes that no earlier marked box overlaps";
+  let description = [{
+    As `td.suppress`. `starts` has the number of the first box of each box's group.
+    The quotient is compared with the threshold in the boxes' own type.
+
+    ```mlir
+    tdk.suppress %boxes from %starts above %threshold into %kept
+        : memref<9x4xf32>, memref<9xi64>, f32 into memref<9xi1>
+    ```
+  }];
+  let arguments = (ins Arg<MemRefRankOf<[F32, F64], [2]>, "", [MemRead]>:$boxes,
+                       Arg<MemRefRankOf<[I64], [1]>, "", [MemRead]>:$starts,
+                       AnyFloat:$threshold,
+                       Arg<MemRefRankOf<[I1], [1]>, "", [MemWrite]>:$kept);
+  let assemblyFormat = [{
+    $boxes `from` $starts `above` $threshold `into` $kept attr-dict
+    `:` type($boxes) `,` type($starts) `,` type($threshold) `into` type($kept)
+  }];
+  let hasVerifier = 1;
+}

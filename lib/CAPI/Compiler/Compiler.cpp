@@ -3,6 +3,7 @@
 #include "TensorDialect/CAPI/Compiler.h"
 
 #include "CAPI/Support.h"
+#include "Execution/DiskCache.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"
@@ -143,6 +144,19 @@ TdError *tdReportCpuSchedules(const char *source, size_t size,
   };
   TdCosts none{};
   return reportSchedules({source, size}, options, none, write, user, lower);
+}
+
+void tdCacheStore(const char *folder, uint64_t cacheBytes, const char *key,
+                  const char *text) {
+  runtime::Artifact entry;
+  entry.object = text;
+  CacheEntry(folder, {key}).write(entry, cacheBytes);
+}
+
+void tdCacheFind(const char *folder, const char *key,
+                 void (*write)(void *, const char *), void *user) {
+  if (std::optional<runtime::Artifact> entry = CacheEntry(folder, {key}).read())
+    write(user, entry->object.c_str());
 }
 
 static TdError *runPasses(StringRef source, const char *name,

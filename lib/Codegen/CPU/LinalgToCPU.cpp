@@ -97,6 +97,8 @@ private:
                                    [&] { scheduleWriter(host, writer); }}});
     for (const Sort &sort : group.sorts)
       host.emitChosen(sort.source.op, {getSort(host, sort)});
+    for (const Suppression &work : group.suppressions)
+      host.emitChosen(work.op, {getSuppression(host, work)});
     for (const Accumulation &sums : group.accumulations)
       host.emitChosen(sums.op, {getAccumulation(host, sums)});
     for (const RowNest &rows : group.rows)

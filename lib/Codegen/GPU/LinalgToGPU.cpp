@@ -147,6 +147,8 @@ private:
       scheduleWriters(host, part);
     for (const Sort &sort : group.sorts)
       scheduleSort(host, sort);
+    for (const Suppression &work : group.suppressions)
+      scheduleSuppression(host, work);
     for (const Accumulation &sums : group.accumulations) {
       host.setLoc(sums.op->getLoc());
       (sums.isScan() ? scheduleScan : scheduleReduce)(host, sums);

@@ -8,8 +8,8 @@
 #include "Codegen/Linalg/Linalg.h"
 
 #include "Codegen/Builder/HostBuilder.h"
+#include "Codegen/Linalg/Calls.h"
 #include "Codegen/Linalg/Marks.h"
-#include "Codegen/Linalg/Sorts.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "TensorDialect/Kernel/Attributes.h"
@@ -444,13 +444,31 @@ static SmallVector<OpT> collect(ModuleOp module, function_ref<bool(OpT)> test) {
   return ops;
 }
 
+static void recognizeCalls(ModuleOp module) {
+  SymbolTableCollection symbols;
+  llvm::SetVector<Operation *> functions;
+  module.walk([&](func::CallOp call) {
+    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
+        call, call.getCalleeAttr());
+    if (!callee || !(recognizeSort(call, callee, symbols) ||
+                     recognizeSuppression(call, callee)))
+      return;
+    call.erase();
+    functions.insert(callee);
+  });
+  for (Operation *function : functions)
+    if (cast<func::FuncOp>(function).isPrivate() &&
+        SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
+      function->erase();
+}
+
 void td::convertLinalgToKernels(ModuleOp module) {
   if (module->hasAttr(abi::kOnDevice))
     return;
   llvm::for_each(
       collect<cf::AssertOp>(module, [](cf::AssertOp) { return true; }),
       recognizeCheck);
-  recognizeSorts(module);
+  recognizeCalls(module);
 
   auto isPlain = [](LinalgOp op) {
     auto isStrided = [](Type type) {

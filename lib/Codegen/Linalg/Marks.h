@@ -25,6 +25,8 @@ inline constexpr StringLiteral kProduct = "abi.product";
 /// On a function that sorts the rows of its first argument: whether they
 /// descend.
 inline constexpr StringLiteral kSort = "abi.sort";
+/// On a function that does what `tdk.suppress` does with its arguments.
+inline constexpr StringLiteral kSuppression = "abi.suppress";
 /// On the adjacent ops of a group: the op's place among them, and their number.
 inline constexpr StringLiteral kGroup = "abi.batch";
 /// On a `cf.assert`.

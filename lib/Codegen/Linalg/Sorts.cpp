@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Codegen/Linalg/Sorts.h"
+#include "Codegen/Linalg/Calls.h"
 
 #include "Codegen/Builder/HostBuilder.h"
 #include "Codegen/Builder/SortKey.h"
@@ -150,39 +150,23 @@ Value td::callSort(tdk::SortOp op, SymbolTableCollection &symbols) {
   return elements;
 }
 
-static void recognizeSort(func::CallOp call, bool isDescending,
-                          SymbolTableCollection &symbols) {
+bool td::recognizeSort(func::CallOp call, func::FuncOp callee,
+                       SymbolTableCollection &symbols) {
+  auto descends = callee->getAttrOfType<BoolAttr>(marks::kSort);
+  Type element = descends && callee.getNumArguments() != 0
+                     ? getElementTypeOrSelf(call.getOperand(0))
+                     : Type();
+  if (!element || !(element.isInteger(1) || getSumType(element)) ||
+      callee.getFunctionType() != getSortType(element))
+    return false;
   HostBuilder b(call, symbols);
   Value elements = call.getOperand(0);
-  auto sort = tdk::SortOp::create(
-      b, elements, call.getOperand(1), call.getOperand(2),
-      b.toIndex(b.get(b.getSizes(elements)[1])), call.getOperand(3),
-      isDescending, b.getAffineMapArrayAttr(b.getMultiDimIdentityMap(2)));
-  Block *body = b.createBlock(&sort.getRegion(), {},
-                              getElementTypeOrSelf(elements), call.getLoc());
+  auto sort =
+      tdk::SortOp::create(b, elements, call.getOperand(1), call.getOperand(2),
+                          b.toIndex(b.get(b.getSizes(elements)[1])),
+                          call.getOperand(3), descends.getValue(),
+                          b.getAffineMapArrayAttr(b.getMultiDimIdentityMap(2)));
+  Block *body = b.createBlock(&sort.getRegion(), {}, element, call.getLoc());
   tdk::YieldOp::create(b, body->getArguments());
-  call.erase();
-}
-
-void td::recognizeSorts(ModuleOp module) {
-  SymbolTableCollection symbols;
-  llvm::SetVector<Operation *> functions;
-  module.walk([&](func::CallOp call) {
-    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
-        call, call.getCalleeAttr());
-    auto mark =
-        callee ? callee->getAttrOfType<BoolAttr>(marks::kSort) : nullptr;
-    Type element = mark && callee.getNumArguments() != 0
-                       ? getElementTypeOrSelf(call.getOperand(0))
-                       : Type();
-    if (!element || !(element.isInteger(1) || getSumType(element)) ||
-        callee.getFunctionType() != getSortType(element))
-      return;
-    recognizeSort(call, mark.getValue(), symbols);
-    functions.insert(callee);
-  });
-  for (Operation *function : functions)
-    if (cast<func::FuncOp>(function).isPrivate() &&
-        SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
-      function->erase();
+  return true;
 }

@@ -2,8 +2,8 @@
 
 #include "Codegen/Linalg/Linalg.h"
 
+#include "Codegen/Linalg/Calls.h"
 #include "Codegen/Linalg/Marks.h"
-#include "Codegen/Linalg/Sorts.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Kernel/Attributes.h"
 #include "TensorDialect/Kernel/LoopOp.h"
@@ -206,6 +206,7 @@ static bool convertKernelOp(Operation *op, SymbolTableCollection &symbols) {
         maps.push_back(b.getMultiDimIdentityMap(loops));
         createGeneric(b, op, elements, maps);
       })
+      .Case([&](tdk::SuppressOp work) { callSuppression(work, symbols); })
       .Case([&](tdk::SizeOp size) {
         auto load =
             memref::LoadOp::create(b, size.getCounters(), size.getIndices());
@@ -234,9 +235,9 @@ LogicalResult td::convertKernelsToLinalg(ModuleOp module, bool reportValues) {
     });
   convertChecksToAsserts(module);
   // A call can be no member of a group.
-  module.walk([](tdk::SortOp sort) {
-    if (Operation *launch = tdk::getLaunch(sort); launch != sort)
-      sort->moveBefore(launch);
+  module.walk([](Operation *op) {
+    if (isa<tdk::SortOp, tdk::SuppressOp>(op) && tdk::getLaunch(op) != op)
+      op->moveBefore(tdk::getLaunch(op));
   });
   SymbolTableCollection symbols;
   WalkResult result = module.walk([&](Operation *op) -> WalkResult {

@@ -300,8 +300,8 @@ static LogicalResult verifyRegion(LoopOp op) {
 
 LogicalResult td::verifyKernelOps(Operation *root) {
   WalkResult result = root->walk<WalkOrder::PreOrder>([](Operation *op) {
-    if (auto compaction = dyn_cast<tdk::CompactOp>(op))
-      for (Type type : compaction->getOperandTypes())
+    if (isa<tdk::CompactOp, tdk::SuppressOp>(op))
+      for (Type type : op->getOperandTypes())
         if (isa<MemRefType>(type) && !cast<MemRefType>(type).isStrided())
           return WalkResult(
               op->emitOpError("cannot be compiled for an operand of type ")

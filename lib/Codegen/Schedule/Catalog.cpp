@@ -104,7 +104,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 48> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 50> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -159,6 +159,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Gpu, "rank_by_digits", "one rank, or low ones that fit in a block",
        "few ranks are wanted"},
       {Gpu, "sort", "", ""},
+      {Gpu, "suppress", "", ""},
       {Cpu, "stream",
        "contiguous rows, and a computation that works on vectors",
        "the rows fill vectors", kCpuStream},
@@ -192,6 +193,7 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "scatter_owned", "an index that is the same along a row",
        "the rows are many, and cost more than their indices", kOwned},
       {Cpu, "sort", "", ""},
+      {Cpu, "suppress", "", ""},
       {Cpu, "in_order", "", ""},
       {Cpu, "select", "", "", kCpuSelect},
   }};

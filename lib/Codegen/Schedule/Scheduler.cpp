@@ -57,6 +57,8 @@ LaunchGroup Scheduler::analyze(Operation *launch, HostBuilder &host) {
       group.scatters.push_back(scatter);
     else if (auto check = dyn_cast<tdk::CheckOp>(op))
       group.checks.push_back(check);
+    else if (auto suppression = dyn_cast<tdk::SuppressOp>(op))
+      group.suppressions.emplace_back(suppression, host);
     else if (auto rows = dyn_cast<tdk::RowsOp>(op))
       group.rows.emplace_back(rows, host);
     else if (isa<tdk::ReduceOp, tdk::ScanOp>(op))

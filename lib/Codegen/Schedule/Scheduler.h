@@ -6,6 +6,7 @@
 #include "Codegen/Patterns/Accumulation.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
+#include "Codegen/Patterns/Suppression.h"
 #include "Codegen/Sorts/Sort.h"
 
 #include <map>
@@ -18,6 +19,7 @@ struct LaunchGroup {
   SmallVector<Count *> counts;
   SmallVector<Writer, 0> writers;
   SmallVector<Sort, 0> sorts;
+  SmallVector<Suppression, 0> suppressions;
   SmallVector<Accumulation, 0> accumulations;
   SmallVector<RowNest, 0> rows;
 

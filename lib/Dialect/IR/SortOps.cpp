@@ -77,6 +77,34 @@ LogicalResult SearchsortedOp::verify() {
                                       IntegerType::get(getContext(), 64));
 }
 
+Exprs SuppressOp::deriveSizes(ArrayRef<Exprs> operands, ExprContext &,
+                              Checks &checks) {
+  const Exprs &boxes = operands[0], &groups = operands[1];
+  // suppress.C3
+  checks.require(both(isEqual(boxes[1], 4), isEqual(boxes[0], groups[0])),
+                 "the boxes' sizes {} are not 4 coordinates for each of the {} "
+                 "elements of the groups",
+                 boxes, groups[0]);
+  return groups;
+}
+
+Access SuppressOp::getAccess(OpOperand &) { return Access::Repeated; }
+
+FusionKind SuppressOp::getFusionKind() { return FusionKind::Root; }
+
+LogicalResult SuppressOp::verify() {
+  // suppress.C1
+  if (RankedTensorType type = getBoxes().getType();
+      type.getRank() != 2 ||
+      !isa<Float32Type, Float64Type>(type.getElementType()))
+    return emitOpError() << "needs boxes of rank 2 and of f32 or f64, but has "
+                         << type;
+  // suppress.C2
+  if (failed(td::detail::verifyIntegers(*this, getGroups(), "groups", 1)))
+    return failure();
+  return td::detail::verifyIndexingOp(*this, IntegerType::get(getContext(), 1));
+}
+
 /// The one size of such a result depends on the data.
 static LogicalResult verifyList(Operation *op, Value result, Type element) {
   auto expected = RankedTensorType::get(ShapedType::kDynamic, element);

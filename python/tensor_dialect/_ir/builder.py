@@ -442,6 +442,14 @@ class Builder:
         op = f"td.bincount {x.name} weights {weights.name}{least} : {x.type}, {weights.type} ->"
         return self._emit(op, weights.dtype, [None])
 
+    def suppress(self, boxes: Tensor, groups: Tensor, threshold: Scalar) -> Tensor:
+        """Which boxes overlap no earlier kept one of their run of groups by more than an f64."""
+        op = (
+            f"td.suppress {boxes.name} by {groups.name} above {threshold.name}"
+            f" : {boxes.type}, {groups.type} ->"
+        )
+        return self._emit(op, self.scalars.get_dtype(BOOL), groups.shape)
+
     def repeat_interleave(self, counts: Tensor, size: Size | None = None) -> Tensor:
         """Each count's place, that many times. `size` is their sum, if it is known."""
         if size is None:

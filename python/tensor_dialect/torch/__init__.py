@@ -3,6 +3,8 @@
 from .._ir import Scalar, Tensor, Unsupported
 from . import converters
 from ._backend import backend
+from ._capture.breaks import GraphBreak
+from ._compile import compile
 from ._core.registry import converter
 from ._explain import Explanation, explain
 from ._export import Exported, export
@@ -15,10 +17,12 @@ __all__ = [
     "Explanation",
     "Exported",
     "Fallback",
+    "GraphBreak",
     "Scalar",
     "Tensor",
     "Unsupported",
     "backend",
+    "compile",
     "converter",
     "converters",
     "explain",

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 from torch._subclasses.fake_tensor import UnsupportedFakeTensorException
 from torch.fx import GraphModule
 
-from .._errors import ArgumentError, Error
+from .._errors import Error
+from .._log import log
 from ._capture.aot import FrameHazardError, Run, compile_graph, lower_with_hazard_checks
 from ._capture.hazards import HazardError
 from ._core.graph import rewrite_negative_powers
@@ -18,38 +19,65 @@ from ._partition.plan import Plan
 from ._passes.floats import specialize_zeros
 
 
-def compile_regions(rerun: Rerun, inputs: Sequence[Any], options: Options) -> Run:
-    has_regions = []
+class GraphCompiler:
+    """Compiles the graphs that Dynamo finds."""
 
-    def run(graph: GraphModule, is_inference: bool) -> Run:
-        plan = Plan(graph, options, is_inference)
-        function = assemble(plan, compile_calls(plan))
-        has_regions.append(bool(plan.calls))
-        return function
+    def __init__(self, options: Options) -> None:
+        self.options = options
 
-    compiled = compile_graph(rerun.module, inputs, run, rerun.eager)
-    # Dynamo's own graph costs less to call.
-    return rerun.eager if has_regions == [False] and not rerun.has_counts else rerun.wrap(compiled)
+    def compile_plan(self, module: GraphModule, is_inference: bool) -> tuple[Plan, Run]:
+        plan = Plan(module, self.options, is_inference)
+        return plan, assemble(plan, compile_calls(plan))
+
+    def check_assumptions(self, plan: Plan, rerun: Rerun) -> None:
+        """A chance to refuse a graph."""
+
+    def note_hazard(self, hazard: HazardError) -> None:
+        log.info("fallback to PyTorch: a whole graph, since %s", hazard)
+
+    def compile_regions(self, rerun: Rerun, inputs: Sequence[Any]) -> Run:
+        has_regions = []
+
+        def run(graph: GraphModule, is_inference: bool) -> Run:
+            plan, function = self.compile_plan(graph, is_inference)
+            self.check_assumptions(plan, rerun)
+            has_regions.append(bool(plan.calls))
+            return function
+
+        compiled = compile_graph(rerun.module, inputs, run, rerun.eager)
+        # Dynamo's own graph costs less to call.
+        is_plain = has_regions == [False] and not rerun.has_counts
+        return rerun.eager if is_plain else rerun.wrap(compiled)
+
+    def compile(self, module: GraphModule, inputs: Sequence[Any]) -> Run:
+        specialize_zeros(module)
+        if rewrite_negative_powers(module.graph):
+            module.recompile()
+        rerun = Rerun(module)
+        try:
+            if not self.options.inductor:
+                return self.compile_regions(rerun, inputs)
+            from ._inductor import compile_with_inductor
+
+            lower = partial(compile_with_inductor, options=self.options)
+            return rerun.wrap_inductor(lower_with_hazard_checks(module, inputs, lower, rerun.eager))
+        except HazardError as hazard:
+            hazard.check(self.options)
+            self.note_hazard(hazard)
+            if isinstance(hazard, FrameHazardError):
+                # Dynamo then runs the frame in Python, or with `fullgraph` shows the reason.
+                raise UnsupportedFakeTensorException(hazard.reason) from None
+            return rerun.eager
 
 
-def compile_frame(module: GraphModule, inputs: Sequence[Any], options: Options) -> Run:
-    specialize_zeros(module)
-    if rewrite_negative_powers(module.graph):
-        module.recompile()
-    rerun = Rerun(module)
-    try:
-        if not options.inductor:
-            return compile_regions(rerun, inputs, options)
-        from ._inductor import compile_with_inductor
+def fail_when_called(error: Error) -> Run:
+    """Dynamo would wrap the error in one of its own, or with suppress_errors ignore it."""
+    kind, message = type(error), str(error)
 
-        lower = partial(compile_with_inductor, options=options)
-        return rerun.wrap_inductor(lower_with_hazard_checks(module, inputs, lower, rerun.eager))
-    except HazardError as hazard:
-        hazard.check(options)
-        if isinstance(hazard, FrameHazardError):
-            # Dynamo then runs the frame in Python, or with `fullgraph` shows the reason.
-            raise UnsupportedFakeTensorException(hazard.reason) from None
-        return rerun.eager
+    def fail(*arguments: Any) -> NoReturn:
+        raise kind(message)
+
+    return fail
 
 
 def backend(
@@ -61,14 +89,6 @@ def backend(
 ) -> Run:
     """What `backend="tensor_dialect"` names."""
     try:
-        if mode not in (None, "default"):
-            raise ArgumentError(f"there is no mode {mode!r}; the options choose how calls run")
-        return compile_frame(module, inputs, Options.read(options))
+        return GraphCompiler(Options.read(options, mode)).compile(module, inputs)
     except Error as error:
-        # Dynamo would wrap it in an error of its own, or with suppress_errors ignore it.
-        kind, message = type(error), str(error)
-
-        def fail(*arguments: Any) -> NoReturn:
-            raise kind(message)
-
-        return fail
+        return fail_when_called(error)

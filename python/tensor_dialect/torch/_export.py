@@ -44,11 +44,13 @@ is_deterministic = torch.are_deterministic_algorithms_enabled
 get_default_dtype = torch.get_default_dtype
 is_autocasting = torch._C._is_any_autocast_enabled
 is_transforming = torch._C._are_functorch_transforms_active
+is_profiling = torch._C._autograd._profiler_enabled
 SETTINGS = (
     torch._C._get_deterministic_algorithms,
     get_default_dtype,
     is_autocasting,
     is_transforming,
+    is_profiling,
 )
 
 
@@ -81,7 +83,8 @@ class Program:
             raise CompileError(f"cannot trace the function: {error}") from error
         else:
             self.compile(traced, tracer.fakes, options)
-        self.guards = dynamic and format_guards(self.shape_env, tracer.fakes)
+        guards = dynamic and format_guards(self.shape_env, tracer.fakes)
+        self.guards = guards and compile(guards, "<guards>", "eval")
 
     def compile(self, traced: Trace, inputs: Sequence[torch.Tensor], options: Options) -> None:
         self.plan = Plan(traced.module, options, is_inference=True, is_export=True)
@@ -142,7 +145,7 @@ class Program:
     def make_shortcut(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, ...]:
         """For `_native.Shortcuts`: the calls on such tensors, under the present settings."""
         guards = len(tensors), make_guards(tensors).check, tuple((x, x()) for x in SETTINGS)
-        if self.hazard or not self.whole:
+        if self.hazard or not self.whole or is_profiling():
             return *guards, self.call_plainly, None
         return *guards, self.whole.compile(self.pack is tuple), self.recover
 

@@ -16,6 +16,14 @@ from .._compiler import check_schedule, parse_target, spell_fusion
 from .._errors import ArgumentError
 
 MLIR_DIALECTS = ("td", "tensor", "linalg", "arith", "math")
+# The options that each mode of `torch.compile` stands for.
+MODES: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "default": {},
+    "reduce-overhead": {"graphs": True},
+    "max-autotune": {"autotune": True, "graphs": True},
+    "max-autotune-no-cudagraphs": {"autotune": True},
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,15 @@ class Options:
     cache: bool | str | os.PathLike[str] = True
     specialize_after: int = 100
     schedule: str = ""
+    autotune: bool = False
 
     @staticmethod
-    def read(given: Mapping[str, Any] | None) -> "Options":
+    def read(given: Mapping[str, Any] | None, mode: str | None = None) -> "Options":
+        if not isinstance(mode, str | None) or mode not in MODES:
+            known = ", ".join(filter(None, MODES))
+            raise ArgumentError(f"there is no mode {mode!r}; expected one of {known}")
         fields = {field.name: field.default for field in dataclasses.fields(Options)}
-        values = dict(given or {})
+        values = {**MODES[mode], **(given or {})}
         for name, value in values.items():
             if name not in fields:
                 raise ArgumentError(f"unknown option {name!r}; expected one of {', '.join(fields)}")
@@ -75,6 +87,17 @@ class Options:
     @property
     def fusion(self) -> str:
         return spell_fusion(self.unfused, self.singleton, self.horizontal)
+
+    @property
+    def room(self) -> int | None:
+        """The capacity as the compiler takes it: -1 for a mask's size, and None in exact mode."""
+        return (-1 if self.capacity is None else self.capacity) if self.bounded else None
+
+    def for_lone_ops(self) -> "Options":
+        """For the ops between graphs, which many places share, and whose sizes seldom repeat."""
+        return dataclasses.replace(
+            self, inductor=False, fallback=True, graphs=False, guards=True, outputs="fresh"
+        )
 
     def find_target(self, device: torch.device) -> str | None:
         """What runs the ops on the tensors of `device`; None if they are left to PyTorch."""

@@ -93,3 +93,22 @@ def TD_BincountOp : Op<TD_Dialect, "bincount", [AttrSizedOperandSegments]> {
   }];
   let hasVerifier = 1;
 }
+
+def TD_SuppressOp : TD_IndexingOp<"suppress", ["getAccess", "getFusionKind"]> {
+  let summary = "Which boxes a greedy non-maximum suppression keeps";
+  let description = [{
+    Each row of `boxes` is `x1, y1, x2, y2`, and the best come first. A box is kept unless
+    its intersection over union with an earlier kept box is above the threshold. Only
+    the boxes in one run of equal `groups` suppress each other.
+
+    ```mlir
+    %kept = td.suppress %boxes by %classes above %threshold
+        : tensor<?x4xf32>, tensor<?xi64> -> tensor<?xi1>
+    ```
+  }];
+  let arguments = (ins TD_Tensor:$boxes, TD_Tensor:$groups, F64:$threshold);
+  let assemblyFormat = [{
+    $boxes `by` $groups `above` $threshold attr-dict
+    `:` type($boxes) `,` type($groups) `->` type($result)
+  }];
+}

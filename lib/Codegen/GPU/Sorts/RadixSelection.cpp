@@ -23,7 +23,7 @@ public:
       : SortLaunches(launches) {}
 
   void run() {
-    states = allocateZeros(rows * kStateWords);
+    states = allocateZeros(host, rows * kStateWords);
     keys = host.allocate(rows * capacity, keyBits);
     positions = host.allocate(rows * capacity, 32);
     int64_t positionBits =

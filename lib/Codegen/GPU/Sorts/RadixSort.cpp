@@ -296,7 +296,7 @@ void cuda::emitRadixSort(const SortLaunches &launches) {
   RadixPlan plan{launches};
   GpuHostBuilder &host = plan.host;
   const Sort &sort = plan.sort;
-  plan.states = plan.allocateZeros(plan.rows * plan.rowWords);
+  plan.states = allocateZeros(plan.host, plan.rows * plan.rowWords);
   SmallVector<Value> temporaries = {plan.states};
   auto allocate = [&](int64_t bytes) -> SortList {
     Value list = temporaries.emplace_back(

@@ -9,7 +9,7 @@ using namespace mlir::td::cuda;
 /// Of a thread, in a short row.
 static constexpr int64_t kOwnItems = 8;
 
-Value SortLaunches::allocateZeros(Expr count) const {
+Value cuda::allocateZeros(GpuHostBuilder &host, Expr count) {
   constexpr int64_t kStores = 8;
   Value words = host.allocate(count, 64);
   GpuKernelBuilder k(host, "clear");

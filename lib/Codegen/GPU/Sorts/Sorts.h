@@ -4,10 +4,15 @@
 #define TENSORDIALECT_LIB_CODEGEN_GPU_SORTS_SORTS_H
 
 #include "Codegen/GPU/Sorts/Network.h"
+#include "Codegen/Patterns/Suppression.h"
 
 namespace mlir::td::cuda {
 
 void scheduleSort(GpuHostBuilder &host, const Sort &sort);
+void scheduleSuppression(GpuHostBuilder &host, const Suppression &work);
+
+/// Words of 64 bits that a kernel sets to 0.
+Value allocateZeros(GpuHostBuilder &host, Expr count);
 
 /// What the schedules with several kernels share.
 struct SortLaunches {
@@ -21,8 +26,6 @@ struct SortLaunches {
   Expr rows;
 
   Expr getParts() const { return divideUp(sort.length, kSpan); }
-  /// Words of 64 bits that a kernel sets to 0.
-  Value allocateZeros(Expr count) const;
   /// Calls `body(key, position, isValid)` for each element of a `part` of
   /// `row`.
   void readPart(GpuKernelBuilder &k, Val row, Val part,

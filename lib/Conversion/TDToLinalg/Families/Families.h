@@ -14,7 +14,8 @@ void addMoveRules(LoweringRules &rules);
 void addIndexingRules(LoweringRules &rules);
 /// The ops that take a mask.
 void addSelectionRules(LoweringRules &rules);
-/// Searches. A sort has two results, and `storeSort` returns their buffers.
+/// Searches and suppressions. A sort has two results, and `storeSort` returns
+/// their buffers.
 void addSortingRules(LoweringRules &rules);
 std::pair<Value, Value> storeSort(FusionContext &context, SortOp op);
 /// Totals, repeats and segments.

@@ -1,4 +1,4 @@
-//===- Sorting.cpp - Sorts and searches -----------------------------------===//
+//===- Sorting.cpp - Sorts, searches and suppressions ---------------------===//
 
 #include "Conversion/TDToLinalg/Families/Families.h"
 
@@ -135,6 +135,65 @@ std::pair<Value, Value> td::storeSort(FusionContext &context, SortOp op) {
   return {host.view(storages[0], layout), host.view(storages[1], layout)};
 }
 
+/// The largest number of the float `type` that is at most `wide`. A number of
+/// that type is above both, or above neither.
+static Value roundDown(ImplicitLocOpBuilder &b, Value wide, Type type) {
+  if (wide.getType() == type)
+    return wide;
+  Value nearest = arith::TruncFOp::create(b, type, wide);
+  Value bits = arith::BitcastOp::create(b, b.getI32Type(), nearest);
+  Value one = arith::ConstantIntOp::create(b, 1, 32),
+        signs = arith::ShRSIOp::create(b, bits,
+                                       arith::ConstantIntOp::create(b, 31, 32));
+  Value below =
+      arith::SubIOp::create(b, bits, arith::OrIOp::create(b, signs, one));
+  Value isAbove = arith::CmpFOp::create(
+      b, arith::CmpFPredicate::OGT,
+      arith::ExtFOp::create(b, wide.getType(), nearest), wide);
+  return arith::SelectOp::create(
+      b, isAbove, arith::BitcastOp::create(b, type, below), nearest);
+}
+
+/// The place of the element at `point` if it starts a run of `groups`, or 0.
+static Value markStart(FusedBody &body, Value groups, const Point &point) {
+  ImplicitLocOpBuilder &b = body.b;
+  Value place = body.materialize(point[0]), zero = body.emitOnHost(0);
+  Value before = arith::MaxSIOp::create(
+      b, arith::SubIOp::create(b, place, body.emitOnHost(1)), zero);
+  Value own = body.evaluate(groups, point);
+  Value differs = arith::CmpIOp::create(
+      b, CmpIPredicate::ne, own, body.evaluate(groups, {{0, {}, before}}));
+  return arith::IndexCastOp::create(
+      b, b.getI64Type(), arith::SelectOp::create(b, differs, place, zero));
+}
+
+static Value storeSuppression(FusionContext &context, Operation *op,
+                              Operation *, const SymbolicLayout &layout) {
+  auto suppression = cast<SuppressOp>(op);
+  BufferBuilder &host = context.host;
+  Strided kept = allocateResult(context, op, layout);
+  if (isProved(layout.isEmpty()))
+    return kept.storage;
+  Type element = getElementTypeOrSelf(suppression.getBoxes());
+  SymbolicLayout rows = SymbolicLayout::rowMajor({layout.sizes[0], 4});
+  Strided boxes{host.allocate(element, rows), rows},
+      starts{host.allocate(host.getI64Type(), layout), layout};
+  copyTensor(context, suppression.getBoxes(), boxes);
+  emitScan(
+      context, starts, host.getI64Type(), 0,
+      [&](FusedBody &body, const Point &point) {
+        return body.accumulate(markStart(body, suppression.getGroups(), point));
+      },
+      arith::AtomicRMWKind::maxs);
+  SmallVector<Value> operands = {
+      host.view(boxes.storage, rows), host.view(starts.storage, layout),
+      roundDown(host, suppression.getThreshold(), element),
+      host.view(kept.storage, layout)};
+  tdk::SuppressOp::create(host, TypeRange(), operands);
+  return kept.storage;
+}
+
 void td::addSortingRules(LoweringRules &rules) {
+  rules.add<SuppressOp>({.store = storeSuppression});
   rules.add<SearchsortedOp>({evaluateSearch});
 }

@@ -16,6 +16,7 @@ from torch.utils import _pytree as pytree
 
 from .._core.graph import mutates
 from .counts import check_replacements
+from .detection import suppressions_as_ops
 from .hazards import HazardDetector, HazardError, separate_storages
 from .state import ModuleSnapshot, ModuleState, find_owner, snapshot_used_modules
 from .strides import eager_strides
@@ -86,7 +87,7 @@ class Tracer:
 
     def trace(self) -> Trace:
         """Raises `HazardError` if no graph would be right. The caller holds `tracing_lock`."""
-        with torch.no_grad(), eager_strides(self.mode), upsampling_by_views():
+        with torch.no_grad(), eager_strides(self.mode), upsampling_by_views(), suppressions_as_ops():
             inputs = separate_storages(self.fakes)
             module = make_graph(self.call, inputs)
             insert_deferred_runtime_asserts(module, self.shape_env, "trace", export=True)

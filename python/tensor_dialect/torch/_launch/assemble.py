@@ -9,6 +9,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from ..._errors import CompileError, ErrorCode
+from ..._log import log
 from .._core.graph import get_value, list_used_parts, reach, rewrite_negative_powers
 from .._partition.plan import Plan, RegionCall
 from .call import CompiledRegion, compile_call
@@ -24,6 +25,7 @@ def compile_calls(plan: Plan) -> dict[RegionCall, CompiledRegion]:
         plan.check()
         functions = {}
         for call in plan.calls:
+            log.info("compiling %s", call.name)
             try:
                 functions[call] = compile_call(call, plan.options)
             except CompileError as error:
@@ -37,6 +39,8 @@ def compile_calls(plan: Plan) -> dict[RegionCall, CompiledRegion]:
                 warnings.warn(f"a region is left to PyTorch: {error}", stacklevel=2)
                 plan.refuse(call, f"its region does not compile: {reason}")
         if len(functions) == len(plan.calls):
+            for fallback in plan.fallbacks:
+                log.info("fallback to PyTorch: %s", fallback)
             return functions
         plan.repartition()
 

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
+from torch.autograd import profiler
 
 from ... import _modes, _native
 from ..._arrays import DEVICE_TYPES
@@ -20,6 +21,7 @@ from .._lowering.region import Result
 from .._options import Options
 from .._partition.plan import RegionCall
 from .replay import answer
+from .tuning import can_tune, find_best_schedule
 
 # Larger results on the CPU leave their storages for reuse, since their pages are mapped already.
 POOLED_BYTES = 1 << 20
@@ -64,14 +66,14 @@ def describe(result: Result) -> tuple[int, int, list[int]]:
 @dataclass(frozen=True)
 class CompiledRegion:
     run: Callable[..., tuple[Any, ...]]
-    # It is all of `run` but for errors, and for the true sizes of bounded mode.
+    # It is all of `run` but for errors, profiles, tuning, and the true sizes of bounded mode.
     launcher: _native.Launcher
     # What `run` gives for the launcher's error and arguments.
     recover: Callable[[RunError, Sequence[Any]], tuple[Any, ...]]
 
 
-def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
-    share_threads()
+def make_launcher(call: RegionCall, options: Options) -> tuple[_native.Launcher, list[Any]]:
+    """With the places of its results' true sizes."""
     device = call.region.device
     target = options.find_target(device) or ""
     function = load(call.source, target, options)
@@ -79,9 +81,9 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
         places = function.true_sizes
     has_sizes = len(places) > len(call.results)
     modes = _native.Modes()
-    modes.graphs, modes.guards = options.graphs, options.guards
+    modes.graphs, modes.guards = options.graphs and target != "cpu", options.guards
     modes.outputs = _modes.OUTPUTS.index(options.outputs)
-    launch = _native.Launcher(
+    launcher = _native.Launcher(
         function,
         torch.Tensor,
         DEVICE_TYPES[device.type],
@@ -90,6 +92,22 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
         list(map(describe, call.results + [Result(torch.int64, (0,))] * has_sizes)),
         modes,
     )
+    return launcher, places
+
+
+def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
+    share_threads()
+    target = options.find_target(call.region.device) or ""
+    launcher, places = make_launcher(call, options)
+    has_sizes, name = len(places) > len(call.results), call.name
+
+    def tune_first(*arguments: Any) -> tuple[Any, ...]:
+        nonlocal launch
+        best = find_best_schedule(call, options, arguments, lambda x: make_launcher(call, x)[0])
+        launch = make_launcher(call, replace(options, schedule=best))[0]
+        return launch(*arguments)
+
+    launch: Callable[..., tuple[Any, ...]] = tune_first if can_tune(options, target) else launcher
 
     def recover(error: RunError, arguments: Sequence[Any]) -> tuple[Any, ...]:
         # An answer from PyTorch would hide that a GPU has failed.
@@ -99,7 +117,11 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
 
     def region(*arguments: Any) -> tuple[Any, ...]:
         try:
-            results = launch(*arguments)
+            if profiler._is_profiler_enabled:
+                with torch._C._profiler._RecordFunctionFast(name):
+                    results = launch(*arguments)
+            else:
+                results = launch(*arguments)
         except RunError as error:
             return recover(error, arguments)
         for result, place in zip(results, places, strict=True) if has_sizes else ():
@@ -107,7 +129,7 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
                 setattr(result, TRUE_SIZES, (results[-1], place))
         return results
 
-    return CompiledRegion(region, launch, recover)
+    return CompiledRegion(region, launcher, recover)
 
 
 def true_size(result: torch.Tensor, dim: int = 0) -> torch.Tensor:

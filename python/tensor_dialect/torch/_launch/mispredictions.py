@@ -32,13 +32,17 @@ def check_assumptions(graph: Graph) -> None:
                 graph.call_function(check_squeeze, (node, get_value(node).ndim))
 
 
+def has_effect_before_check(graph: Graph) -> bool:
+    last = find_last_assumption(graph)
+    return last is not None and any(writes_input(x) for x in graph.nodes if x < last)
+
+
 def allow_second_run(source: Graph, run: Callable[..., Any]) -> Callable[..., Any]:
     """Restores the random generators after a misprediction, so that eager can run the call again.
     If an effect precedes the last check, a misprediction is an error instead."""
     if not any(map(has_count, source.nodes)):
         return run
-    last = find_last_assumption(source)
-    is_final = last is not None and any(writes_input(x) for x in source.nodes if x < last)
+    is_final = has_effect_before_check(source)
     drawn = (x for x in source.nodes if torch.Tag.nondeterministic_seeded in get_tags(x))
     devices = {x.device for node in drawn for x in get_tensors(get_value(node))}
     generators = [

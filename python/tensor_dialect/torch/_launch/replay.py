@@ -10,7 +10,7 @@ from torch.fx import Node
 
 from ..._errors import Error, ErrorCode
 from ..._ir import to_int_if_constant
-from .._core.graph import get_value, mutates, reach
+from .._core.graph import get_value, reach
 from .._core.sizes import as_multiple_of_symbol, read_size
 from .._failures import ASSUMES, NEEDS, Misprediction, RunIndexError, RunRuntimeError, adopting
 from .._lowering.region import Result, is_size
@@ -32,9 +32,8 @@ def answer(
     # The host checks each write just before it, so only the first is known not to have begun.
     is_untouched = error.code == ErrorCode.MISUSE or len(call.updated) <= is_from_host
     if not is_untouched:
-        targets = {node.args[0] for node in call.outputs if mutates(node)}
         pairs = zip(call.inputs, arguments, strict=True)
-        torch.autograd.graph.increment_version([x for node, x in pairs if node in targets])
+        torch.autograd.graph.increment_version([x for node, x in pairs if node in call.written])
     # What a GPU's kernel has found may be from an earlier call, and PyTorch's own check of it would
     # end the process's use of the device.
     elif call.region.device.type == "cpu" or is_from_host:

@@ -22,7 +22,9 @@ class WholeRegion:
     def find(plan: Plan, regions: dict[RegionCall, CompiledRegion]) -> "WholeRegion | None":
         placeholders = list(plan.graph.find_nodes(op="placeholder"))
         steps = [x for x in plan.steps[:-1] if x not in placeholders]
-        if len(steps) != 1 or not isinstance(call := steps[0], RegionCall) or plan.options.bounded:
+        if plan.options.bounded or plan.options.autotune:
+            return None
+        if len(steps) != 1 or not isinstance(call := steps[0], RegionCall):
             return None
 
         def name_parts(node: Node) -> Any:

@@ -94,7 +94,7 @@ def weigh_region(nodes: list[Node], source: FunctionSource, fusion: str) -> str 
     if eager == math.inf or len(nodes) > FEW_OPS or not any(map(is_large, nodes)):
         return None
     choices = _native.report_cpu_schedules(source.text.encode(), fusion)
-    ours = sum(int(x[1]) for chosen in choices if (x := re.search(r"at cost (\d+)", chosen)))
+    ours = sum(int(x[1]) for chosen, _ in choices if (x := re.search(r"at cost (\d+)", chosen)))
     return f"it would cost {ours}, and costs {eager:.0f} in PyTorch" if ours > eager else None
 
 

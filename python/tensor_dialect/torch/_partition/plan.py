@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import torch
@@ -17,6 +19,7 @@ from .._core.graph import (
     find_readers,
     find_root,
     get_name,
+    get_packet,
     get_tensors,
     get_value,
     has_effects,
@@ -32,10 +35,14 @@ from .._core.sizes import find_dense_order, find_symbols, learn_from_view, read_
 from .._lowering.region import RegionWriter, Result, is_size
 from .._options import Options
 from .._passes import assumptions, cleanup, floats, inplace
+from ..converters.routing.boxes import find_torchvisions_op
 from . import costs, determinism, writes
 from .stages import Partition, Region, find_device, find_sources
 
 aten = torch.ops.aten
+REGION_PREFIX = "tensor_dialect::region_"
+REGION_NUMBERS = count()
+NAMED_OPS = 6
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,14 @@ class RegionCall:
     outputs: list[Node]
     results: list[Result]
 
+    @cached_property
+    def name(self) -> str:
+        """In a profile and in the log, such as `tensor_dialect::region_3(gt, index, mul)`."""
+        packets = (get_packet(x) or x.target for x in self.region.nodes)
+        ops = list(dict.fromkeys(x.__name__ for x in packets))
+        listed = ops[:NAMED_OPS] + ["..."] * (len(ops) > NAMED_OPS)
+        return f"{REGION_PREFIX}{next(REGION_NUMBERS)}({', '.join(listed)})"
+
     def flatten(self, get: Callable[[Node], Any]) -> list[Any]:
         """A value for each result, from those that `get` gives for the outputs."""
         parts = (x for node in self.outputs for x in list_used_parts(node, get(node)))
@@ -70,12 +85,18 @@ class RegionCall:
         """The numbers of the results that are arguments, which it writes."""
         return [number for number, result in enumerate(self.results) if result.is_update]
 
+    @property
+    def written(self) -> set[Node]:
+        """Those among its inputs."""
+        return {node.args[0] for node in self.outputs if mutates(node)}
+
 
 class Plan:
     def __init__(
         self, module: GraphModule, options: Options, is_inference: bool, is_export: bool = False
     ) -> None:
         """Unless `is_inference`, the outputs include the tensors saved for the backward pass."""
+        find_torchvisions_op()
         self.is_export = is_export
         self.is_deterministic = determinism.is_required()
         if self.is_deterministic:

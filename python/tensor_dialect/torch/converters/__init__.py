@@ -14,11 +14,12 @@ from . import (
     statistics,
     views,
 )
-from .routing import bags, segments, sorting
+from .routing import bags, boxes, segments, sorting
 
 __all__ = [
     "activations",
     "bags",
+    "boxes",
     "copies",
     "creation",
     "division",

@@ -1,0 +1,173 @@
+"""`td.torch.compile`: Dynamo with settings of its own, and a way out of each failure."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, wraps
+from typing import Any
+
+import torch
+from torch._dynamo import config, decorators
+from torch._dynamo.eval_frame import OptimizedModule, innermost_fn
+from torch._dynamo.types import ConvertFrameReturn
+from torch.fx import GraphModule
+
+from .._errors import ArgumentError, Error
+from .._log import log
+from ._backend import GraphCompiler, fail_when_called
+from ._capture.aot import Run
+from ._capture.breaks import GraphBreak, collecting_breaks
+from ._capture.lock import tracing_lock
+from ._export import Exported
+from ._interception import (
+    Interceptor,
+    current,
+    install,
+    never_trace,
+    with_interception,
+    without_interception,
+)
+from ._launch.mispredictions import has_effect_before_check
+from ._launch.rerun import Rerun
+from ._options import Options
+from ._partition.plan import Plan
+from ._passes.assumptions import find_last_assumption
+
+CAPTURES = ("capture_dynamic_output_shape_ops", "capture_scalar_outputs")
+
+
+class UncheckableCountError(Exception):
+    """A call whose count is not what tracing assumed could not go on in eager PyTorch."""
+
+
+class FrameCompiler:
+    """Dynamo calls it for each frame that has no compiled code yet."""
+
+    def __init__(self, owner: "Compiler", convert: Callable[..., Any]) -> None:
+        self.owner = owner
+        # Dynamo finds the backend, which keys its cache, by this name.
+        self._torchdynamo_orig_backend = convert
+
+    def attempt(self, captures: bool, *arguments: Any) -> tuple[Any, list[GraphBreak]]:
+        """The settings hold while Dynamo's lock does, so no other trace sees them."""
+        with tracing_lock(), collecting_breaks() as breaks:
+            with config.patch(dict.fromkeys(CAPTURES, captures)):
+                return self._torchdynamo_orig_backend(*arguments), breaks
+
+    def __call__(self, frame: Any, *arguments: Any) -> Any:
+        # Dynamo tests this of its own caller.
+        if sys._getframe(1).f_code is decorators._nonrecursive_disable_wrapper_code:
+            return ConvertFrameReturn(apply_to_code=False)
+        code, result, breaks = frame.f_code, ConvertFrameReturn(), list[GraphBreak]()
+        for captures in (True, False):
+            try:
+                result, found = self.attempt(captures, frame, *arguments)
+            except Exception as error:
+                if self.owner.fullgraph:
+                    raise
+                cause = getattr(error, "inner_exception", error)
+                reason = ("capturing counts" if captures else "tracing") + f" fails: {cause}"
+                place = code.co_filename, code.co_firstlineno, code.co_name
+                breaks.append(GraphBreak(*place, reason.partition("\n")[0]))
+            else:
+                breaks += found
+                break
+        for each in dict.fromkeys(breaks):
+            self.owner.note_break(each)
+        return result
+
+
+class Compiler(GraphCompiler):
+    """Dynamo's backend, and the decorator that an `OptimizedModule` holds."""
+
+    __name__ = "tensor_dialect"
+
+    def __init__(self, options: Options, dynamic: bool | None, fullgraph: bool) -> None:
+        super().__init__(options)
+        self.dynamic, self.fullgraph = dynamic, fullgraph
+        self.interceptor = None if options.bounded else Interceptor(self.compile_op)
+        self.context = torch._dynamo.optimize(
+            self.compile_graph, nopython=fullgraph, dynamic=dynamic
+        )
+        if hasattr(self.context, "callback"):
+            self.context.callback = FrameCompiler(self, self.context.callback)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_compiler, (self.options, self.dynamic, self.fullgraph)
+
+    def note_break(self, found: GraphBreak) -> None:
+        log.info("graph break at %s", found)
+
+    def compile_op(self, function: Run, examples: Sequence[torch.Tensor]) -> Run:
+        return Exported(function, examples, {}, True, self.options.for_lone_ops())
+
+    def check_assumptions(self, plan: Plan, rerun: Rerun) -> None:
+        if self.fullgraph or not (rerun.has_counts and find_last_assumption(plan.graph)):
+            return
+        if rerun.size_reader or has_effect_before_check(plan.graph):
+            raise UncheckableCountError("tracing would assume a count that a call cannot take back")
+
+    def compile_graph(self, module: GraphModule, inputs: Sequence[Any]) -> Run:
+        try:
+            with without_interception():
+                compiled = self.compile(module, inputs)
+        except Error as error:
+            return fail_when_called(error)
+
+        def run(*arguments: Any) -> Any:
+            with without_interception():
+                return compiled(*arguments)
+
+        return run
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        traced, interceptor = self.context(function), self.interceptor
+
+        @wraps(traced)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            outer, current.interceptor = getattr(current, "interceptor", None), interceptor
+            try:
+                with with_interception():
+                    return traced(*args, **kwargs)
+            finally:
+                current.interceptor = outer
+
+        # Dynamo then unwraps it as it does its own wrappers.
+        vars(call)["_torchdynamo_wrapper_id"] = id(call)
+        never_trace(call, with_callees=False)
+        with tracing_lock():
+            install()
+        return call
+
+    def wrap(self, model: Any) -> Any:
+        if isinstance(model, OptimizedModule):
+            model = model._orig_mod
+        if isinstance(model, torch.nn.Module):
+            return OptimizedModule(model, self)
+        if not callable(model) or isinstance(model, type):
+            raise ArgumentError(f"expected a module or a function, but got {model!r}")
+        return self(innermost_fn(model))
+
+
+@cache
+def get_compiler(options: Options, dynamic: bool | None, fullgraph: bool) -> Compiler:
+    """Equal settings share their compiled code. Stored pickles name this function."""
+    return Compiler(options, dynamic, fullgraph)
+
+
+def compile(
+    model: Any = None,
+    *,
+    dynamic: bool | None = None,
+    fullgraph: bool = False,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    **more: Any,
+) -> Any:
+    """In place of `torch.compile`, for a module or a function as it is. Also a decorator.
+
+    `dynamic`, `fullgraph` and `mode` are those of `torch.compile`. The other keywords, or
+    `options`, are the backend's options.
+    """
+    chosen = Options.read({**(options or {}), **more}, mode)
+    compiler = get_compiler(chosen, dynamic if dynamic is None else bool(dynamic), bool(fullgraph))
+    return compiler.wrap if model is None else compiler.wrap(model)
