@@ -60,7 +60,7 @@ def ssd() -> Case:
         outputs = {"cls_logits": logits, "bbox_regression": torch.randn(1, 8732, 4)}
         return outputs, [random_boxes(8732, 300)], [(300, 300)]
 
-    return detection.SSD(backbone, anchors, (300, 300), CLASSES).postprocess_detections, make
+    return detection.ssd.SSD(backbone, anchors, (300, 300), CLASSES).postprocess_detections, make
 
 
 def faster_rcnn() -> Case:

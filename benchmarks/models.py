@@ -5,10 +5,14 @@ By default small configurations with random weights; `--pretrained` downloads GP
 
 import argparse
 import itertools
+import os
 import re
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import allocator
@@ -105,10 +109,10 @@ PRETRAINED = {
 MOVES = re.compile(
     "clone|copy|cat|stack|repeat|tile|roll|flip|pad|shuffle|nonzero|masked_s|index|gather|scatter|embedding|take|unique"
 )
-PEERS: dict[str, dict[str, Any]] = {
-    "inductor": {},
-    "ours": {"backend": "tensor_dialect"},
-    "both": {"backend": "tensor_dialect", "options": {"inductor": True}},
+PEERS: dict[str, Callable[[Any], Any]] = {
+    "inductor": torch.compile,
+    "ours": td.torch.compile,
+    "both": partial(td.torch.compile, inductor=True),
 }
 
 
@@ -125,14 +129,23 @@ def count_moves(model: torch.nn.Module, inputs: Any, device: str = "cpu") -> tup
     return ours, ours + sum(bool(MOVES.search(fallback.op)) for fallback in found.fallbacks)
 
 
-def compare(medians: list[dict[str, float]]) -> Iterator[str]:
+def compare(what: str, medians: list[dict[str, float]]) -> Iterator[str]:
     for ours, peer in itertools.product(("ours", "both"), ("eager", "inductor")):
         if ours in medians[0] and peer in medians[0]:
             ratios = [model[ours] / model[peer] for model in medians]
             yield (
-                f"time of {ours} over {peer}: {statistics.geometric_mean(ratios):.2f} "
+                f"{what} of {ours} over {peer}: {statistics.geometric_mean(ratios):.2f} "
                 f"in the geometric mean, from {min(ratios):.2f} to {max(ratios):.2f}"
             )
+
+
+def start_cold(device: str) -> TemporaryDirectory[str]:
+    """With empty caches. Each peer first compiles a toy, so that no model pays for its imports."""
+    folder = TemporaryDirectory()
+    os.environ["TD_CACHE_DIR"] = os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder.name
+    for compile in PEERS.values():
+        compile(lambda x: (x + 1).sum(1))(torch.rand(8, 8, device=device))
+    return folder
 
 
 def main() -> None:
@@ -143,6 +156,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seconds", type=float, default=10, help="of timing, for each model")
     parser.add_argument("--fresh-pages", action="store_true", help="leave malloc as it is")
+    parser.add_argument("--warm-caches", action="store_true", help="keep what has been compiled")
     arguments = parser.parse_args()
     names = arguments.names or [*SMALL, *(PRETRAINED if arguments.pretrained else ())]
     if unknown := set(names) - (SMALL | PRETRAINED).keys():
@@ -150,23 +164,26 @@ def main() -> None:
     if not arguments.fresh_pages:
         allocator.restart_with_reuse()
 
+    caches = None if arguments.warm_caches else start_cold(arguments.device)
     # The peers share each function's limit.
     torch._dynamo.config.recompile_limit = 64
     threads = f"{torch.get_num_threads()} threads, {allocator.describe()}"
     print(f"PyTorch {torch.__version__}, {arguments.device}, {threads}")
     print("Milliseconds: the median, and half the distance between the quartiles.\n")
-    print(f"| model | eager | {' | '.join(arguments.peers)} | moves that are ours |")
-    print("|---" * (len(arguments.peers) + 3) + "|")
-    medians = []
+    print(f"| model | eager | {' | '.join(arguments.peers)} | first call, s | moves that are ours |")
+    print("|---" * (len(arguments.peers) + 4) + "|")
+    medians, firsts = [], list[dict[str, float]]()
     for name in names:
         torch.compiler.reset()
         model, inputs = build(name, arguments.device)
         functions = {"eager": model}
+        firsts.append({})
         with torch.no_grad():
             for peer in arguments.peers:
                 print(f"compiling {name} with {peer}", file=sys.stderr)
-                functions[peer] = torch.compile(model, **PEERS[peer])
+                functions[peer], start = PEERS[peer](model), time.perf_counter()
                 results = functions[peer](*inputs)
+                firsts[-1][peer] = time.perf_counter() - start
                 # Inductor rounds otherwise, which reorders a detector's boxes.
                 if peer == "ours":
                     torch.testing.assert_close(results, model(*inputs), rtol=1e-3, atol=1e-3)
@@ -176,9 +193,11 @@ def main() -> None:
         for samples in times.values():
             low, median, high = statistics.quantiles(1e3 * x for x in samples)
             cells.append(f"{median:.2f} ± {(high - low) / 2:.2f}")
+        cells.append(", ".join(f"{seconds:.1f}" for seconds in firsts[-1].values()))
         ours, moves = count_moves(model, inputs, arguments.device)
         print(f"| {name} | {' | '.join(cells)} | {ours} of {moves} |", flush=True)
-    print("", *compare(medians), sep="\n")
+    print("", *compare("time", medians), *compare("first call", firsts), sep="\n")
+    del caches
 
 
 if __name__ == "__main__":

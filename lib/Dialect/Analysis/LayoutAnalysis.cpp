@@ -92,8 +92,10 @@ OpShape LayoutAnalysis::getShape(Operation *op) {
 Exprs LayoutAnalysis::deriveSizes(IndexingOp op, Checks &checks) {
   SmallVector<Exprs, 3> operands;
   for (Value operand : op->getOperands())
-    operands.push_back(operand.getType().isIndex() ? Exprs{importIndex(operand)}
-                                                   : getSizes(operand));
+    if (operand.getType().isIndex())
+      operands.push_back({importIndex(operand)});
+    else if (isa<ShapedType>(operand.getType()))
+      operands.push_back(getSizes(operand));
   return op.deriveSizes(operands, context, checks);
 }
 

@@ -44,6 +44,13 @@ static bool isShortReduction(Operation *op) {
          !isLongReduction(op);
 }
 
+static bool mayGatherAll(OpOperand &use) {
+  auto gather = dyn_cast<GatherOp>(use.getOwner());
+  return gather && &use == &gather.getSourceMutable() &&
+         (!gather.getType().hasStaticShape() ||
+          estimateBytes(gather) >= estimateBytes(use.get()));
+}
+
 static remark::RemarkOpts named(StringRef name) {
   return remark::RemarkOpts::name(name).category("td-fuse");
 }
@@ -67,6 +74,8 @@ struct Member {
   llvm::SmallSetVector<size_t, 2> accesses;
   /// Whether several points need the same element.
   bool isRepeated = false;
+  /// Whether a gather picks its elements, and may pick more than it has.
+  bool isGathered = false;
   /// The stored op that it feeds, if only pointwise ops lie between.
   Operation *pointwiseRoot = nullptr;
 };
@@ -190,6 +199,7 @@ private:
                                           keepsPlace ? nullptr : &use)});
     consumers.demand.isRepeated |=
         isRepeated || member.isRepeated || getAccess(use) == Access::Repeated;
+    consumers.demand.isGathered |= member.isGathered || mayGatherAll(use);
     consumers.groups.insert(member.group);
   }
 
@@ -291,7 +301,8 @@ private:
     bool isInMaps = llvm::all_of(consumers.groups, [&](size_t group) {
       return groups[group].kind == GroupKind::Plain;
     });
-    if (consumers.demand.isRepeated && isCostlyToRepeat(op, isInMaps))
+    if ((consumers.demand.isRepeated && isCostlyToRepeat(op, isInMaps)) ||
+        (consumers.demand.isGathered && isShortReduction(op)))
       return "it would read all its terms again at each use";
     auto parted = dyn_cast<FusibleOp>(op);
     if (parted && parted.hasParts() && consumers.demand.isRepeated &&

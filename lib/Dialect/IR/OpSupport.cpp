@@ -93,9 +93,10 @@ LogicalResult td::detail::verifyLimits(Operation *op) {
 Exprs td::deriveOwnSizes(IndexingOp op, ExprContext &context, Checks &checks) {
   SmallVector<Exprs, 3> operands;
   for (Value operand : op->getOperands())
-    operands.push_back(operand.getType().isIndex()
-                           ? Exprs{context.getLeaf(AtomKind::Scalar, operand)}
-                           : context.getSizes(operand));
+    if (operand.getType().isIndex())
+      operands.push_back({context.getLeaf(AtomKind::Scalar, operand)});
+    else if (isa<ShapedType>(operand.getType()))
+      operands.push_back(context.getSizes(operand));
   return op.deriveSizes(operands, context, checks);
 }
 

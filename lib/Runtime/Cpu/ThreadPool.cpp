@@ -118,6 +118,18 @@ void ThreadPool::run(Device::Task task, void *environment, int64_t items,
                      int64_t grain) {
   if (items <= 0)
     return;
+  struct T {
+    std::chrono::steady_clock::time_point t = std::chrono::steady_clock::now();
+    int64_t n;
+    ~T() {
+      if (getenv("TD_TIMES"))
+        fprintf(stderr, "%ld:%.0f ", n,
+                std::chrono::duration<double, std::micro>(
+                    std::chrono::steady_clock::now() - t)
+                    .count());
+    }
+  } tt;
+  tt.n = items; // TEMP
   const OpenMP *shared = sharedThreads;
   int64_t threads = items / 2 < grain ? 1 : countThreads();
   // A caller that finds the workers taken does its loop alone.

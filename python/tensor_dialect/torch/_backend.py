@@ -32,7 +32,7 @@ class GraphCompiler:
     def check_assumptions(self, plan: Plan, rerun: Rerun) -> None:
         """A chance to refuse a graph."""
 
-    def note_hazard(self, hazard: HazardError) -> None:
+    def note_hazard(self, hazard: HazardError, rerun: Rerun) -> None:
         log.info("fallback to PyTorch: a whole graph, since %s", hazard)
 
     def compile_regions(self, rerun: Rerun, inputs: Sequence[Any]) -> Run:
@@ -63,7 +63,7 @@ class GraphCompiler:
             return rerun.wrap_inductor(lower_with_hazard_checks(module, inputs, lower, rerun.eager))
         except HazardError as hazard:
             hazard.check(self.options)
-            self.note_hazard(hazard)
+            self.note_hazard(hazard, rerun)
             if isinstance(hazard, FrameHazardError):
                 # Dynamo then runs the frame in Python, or with `fullgraph` shows the reason.
                 raise UnsupportedFakeTensorException(hazard.reason) from None

@@ -1,13 +1,16 @@
 """`td.torch.compile`: Dynamo with settings of its own, and a way out of each failure."""
 
+import logging
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache, wraps
 from typing import Any
 
 import torch
 from torch._dynamo import config, decorators
 from torch._dynamo.eval_frame import OptimizedModule, innermost_fn
+from torch._dynamo.output_graph import OutputGraph
 from torch._dynamo.types import ConvertFrameReturn
 from torch.fx import GraphModule
 
@@ -16,6 +19,7 @@ from .._log import log
 from ._backend import GraphCompiler, fail_when_called
 from ._capture.aot import Run
 from ._capture.breaks import GraphBreak, collecting_breaks
+from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
 from ._export import Exported
 from ._interception import (
@@ -32,11 +36,44 @@ from ._options import Options
 from ._partition.plan import Plan
 from ._passes.assumptions import find_last_assumption
 
-CAPTURES = ("capture_dynamic_output_shape_ops", "capture_scalar_outputs")
+SETTINGS = ("capture_dynamic_output_shape_ops", "capture_scalar_outputs")
+# Each attempt at a frame captures less than the one before.
+ATTEMPTS = {"capturing numbers": (True, True), "capturing": (True, False), "tracing": (False, False)}
+# A loop of selections is unrolled, and each takes some tenths of a second to trace and compile.
+MOST_COUNTS = 128
+TOO_MANY = f"it has more than {MOST_COUNTS} counts"
 
 
-class UncheckableCountError(Exception):
-    """A call whose count is not what tracing assumed could not go on in eager PyTorch."""
+class CaptureError(Exception):
+    """The frame is better off with graph breaks at its counts."""
+
+
+@contextmanager
+def limiting_counts() -> Iterator[None]:
+    """Stops a trace that meets too many. The caller holds `tracing_lock`."""
+    append = OutputGraph.create_proxy
+
+    def append_or_refuse(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        if sum(map(graph.shape_env.is_unbacked_symint, graph.shape_env.var_to_range)) > MOST_COUNTS:
+            raise CaptureError(TOO_MANY)
+        return append(graph, *args, **kwargs)
+
+    OutputGraph.create_proxy = append_or_refuse
+    try:
+        yield
+    finally:
+        OutputGraph.create_proxy = append
+
+
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """Dynamo would tell the user to turn on the settings that have just failed."""
+    logger = logging.getLogger("torch._dynamo.variables.tensor")
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 class FrameCompiler:
@@ -47,31 +84,38 @@ class FrameCompiler:
         # Dynamo finds the backend, which keys its cache, by this name.
         self._torchdynamo_orig_backend = convert
 
-    def attempt(self, captures: bool, *arguments: Any) -> tuple[Any, list[GraphBreak]]:
+    def attempt(self, values: Sequence[bool], *arguments: Any) -> tuple[Any, list[GraphBreak]]:
         """The settings hold while Dynamo's lock does, so no other trace sees them."""
-        with tracing_lock(), collecting_breaks() as breaks:
-            with config.patch(dict.fromkeys(CAPTURES, captures)):
-                return self._torchdynamo_orig_backend(*arguments), breaks
+        with (
+            tracing_lock(),
+            config.patch(dict(zip(SETTINGS, values, strict=True))),
+            nullcontext() if self.owner.fullgraph else limiting_counts(),
+            without_advice(),
+            collecting_breaks() as breaks,
+        ):
+            return self._torchdynamo_orig_backend(*arguments), breaks
 
     def __call__(self, frame: Any, *arguments: Any) -> Any:
         # Dynamo tests this of its own caller.
         if sys._getframe(1).f_code is decorators._nonrecursive_disable_wrapper_code:
             return ConvertFrameReturn(apply_to_code=False)
         code, result, breaks = frame.f_code, ConvertFrameReturn(), list[GraphBreak]()
-        for captures in (True, False):
+        for name, values in ATTEMPTS.items():
+            if any(values) and breaks and TOO_MANY in breaks[-1].reason:
+                continue
             try:
-                result, found = self.attempt(captures, frame, *arguments)
+                result, found = self.attempt(values, frame, *arguments)
             except Exception as error:
                 if self.owner.fullgraph:
                     raise
                 cause = getattr(error, "inner_exception", error)
-                reason = ("capturing counts" if captures else "tracing") + f" fails: {cause}"
+                reason = f"{name} fails: {cause}"
                 place = code.co_filename, code.co_firstlineno, code.co_name
                 breaks.append(GraphBreak(*place, reason.partition("\n")[0]))
             else:
                 breaks += found
                 break
-        for each in dict.fromkeys(breaks):
+        for each in breaks:
             self.owner.note_break(each)
         return result
 
@@ -84,6 +128,7 @@ class Compiler(GraphCompiler):
     def __init__(self, options: Options, dynamic: bool | None, fullgraph: bool) -> None:
         super().__init__(options)
         self.dynamic, self.fullgraph = dynamic, fullgraph
+        self.breaks: dict[GraphBreak, None] = {}
         self.interceptor = None if options.bounded else Interceptor(self.compile_op)
         self.context = torch._dynamo.optimize(
             self.compile_graph, nopython=fullgraph, dynamic=dynamic
@@ -95,7 +140,9 @@ class Compiler(GraphCompiler):
         return get_compiler, (self.options, self.dynamic, self.fullgraph)
 
     def note_break(self, found: GraphBreak) -> None:
-        log.info("graph break at %s", found)
+        if found not in self.breaks:
+            self.breaks[found] = None
+            log.info("graph break at %s", found)
 
     def compile_op(self, function: Run, examples: Sequence[torch.Tensor]) -> Run:
         return Exported(function, examples, {}, True, self.options.for_lone_ops())
@@ -104,7 +151,12 @@ class Compiler(GraphCompiler):
         if self.fullgraph or not (rerun.has_counts and find_last_assumption(plan.graph)):
             return
         if rerun.size_reader or has_effect_before_check(plan.graph):
-            raise UncheckableCountError("tracing would assume a count that a call cannot take back")
+            raise CaptureError("tracing would assume a count that a call cannot take back")
+
+    def note_hazard(self, hazard: HazardError, rerun: Rerun) -> None:
+        if rerun.has_counts and not self.fullgraph:
+            raise CaptureError(hazard.reason)
+        super().note_hazard(hazard, rerun)
 
     def compile_graph(self, module: GraphModule, inputs: Sequence[Any]) -> Run:
         try:

@@ -54,6 +54,8 @@ def read_break(tx: Any, error: BaseException | None, reason: str) -> GraphBreak:
     stack = getattr(error, "real_stack", None) or TracingContext.extract_stack()
     place = stack[-1] if stack else tx.frame_summary()
     kind = getattr(error, "gb_type", None) or str(error or reason).strip().partition("\n")[0]
+    if "Could not guard on data-dependent" in str(error) or "Could not extract" in str(error):
+        kind = "Python needs the value of a count"
     return GraphBreak(place.filename, place.lineno, place.line or "", kind)
 
 

@@ -10,10 +10,12 @@ from torch.fx import Graph, GraphModule, Node
 
 from ..._errors import CompileError, ErrorCode
 from ..._log import log
-from .._core.graph import get_value, list_used_parts, reach, rewrite_negative_powers
+from .._core.graph import get_value, is_plain, list_used_parts, reach, rewrite_negative_powers
+from .._core.sizes import find_dense_order
 from .._partition.plan import Plan, RegionCall
-from .call import CompiledRegion, compile_call
+from .call import CompiledRegion, compile_call, preload
 from .mispredictions import allow_second_run, check_assumptions
+from .overheads import REGION_RESULT, reduce_overheads
 
 # Adds the nodes that run a call on these arguments, and returns one for each result.
 AddRegionCall = Callable[[Graph, RegionCall, list[Node]], list[Node]]
@@ -23,7 +25,7 @@ def compile_calls(plan: Plan) -> dict[RegionCall, CompiledRegion]:
     """A region that does not compile is left to PyTorch."""
     while True:
         plan.check()
-        functions = {}
+        functions, loaded = {}, preload(plan.calls, plan.options)
         for call in plan.calls:
             log.info("compiling %s", call.name)
             try:
@@ -38,6 +40,7 @@ def compile_calls(plan: Plan) -> dict[RegionCall, CompiledRegion]:
                 reason = str(error).splitlines()[0].rpartition("error: ")[2]
                 warnings.warn(f"a region is left to PyTorch: {error}", stacklevel=2)
                 plan.refuse(call, f"its region does not compile: {reason}")
+        del loaded
         if len(functions) == len(plan.calls):
             for fallback in plan.fallbacks:
                 log.info("fallback to PyTorch: %s", fallback)
@@ -79,13 +82,17 @@ def build_graph(
 def assemble(plan: Plan, regions: dict[RegionCall, CompiledRegion]) -> Callable[..., Any]:
     def add_call(graph: Graph, call: RegionCall, arguments: list[Node]) -> list[Node]:
         results = graph.call_function(regions[call].run, tuple(arguments))
-        return [
-            graph.call_function(operator.getitem, (results, n)) for n in range(len(call.results))
-        ]
+        parts = []
+        for number, value in enumerate(call.flatten(get_value)):
+            parts.append(graph.call_function(operator.getitem, (results, number)))
+            if is_plain(value) and number not in call.updated and find_dense_order(value):
+                parts[-1].meta[REGION_RESULT] = value
+        return parts
 
     graph = Graph()
     get = build_graph(plan, graph, add_call, {})
     graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
     check_assumptions(graph)
     rewrite_negative_powers(graph)
+    reduce_overheads(graph)
     return allow_second_run(plan.graph, GraphModule(plan.module, graph).forward)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -25,6 +26,8 @@ from .tuning import can_tune, find_best_schedule
 
 # Larger results on the CPU leave their storages for reuse, since their pages are mapped already.
 POOLED_BYTES = 1 << 20
+# Each takes some hundred megabytes.
+MOST_COMPILERS = 8
 TRUE_SIZES = "_td_true_sizes"
 # The layers of a model have the same regions.
 FUNCTIONS: "WeakValueDictionary[tuple[str, str, Options], Function]" = WeakValueDictionary()
@@ -55,6 +58,25 @@ def load(source: FunctionSource, target: str, options: Options) -> Function:
                 schedule=options.schedule,
             )
     return function
+
+
+def preload(calls: Sequence[RegionCall], options: Options) -> list[Function]:
+    """Compiles on all cores what `load` then finds. An error comes again there."""
+    jobs = {
+        (call.source.text, target): call.source
+        for call in calls
+        # A worker has a current GPU of its own.
+        if (target := options.find_target(call.region.device) or "") != "cuda"
+    }
+    if len(jobs) < 2 or options.outputs != "fresh":
+        return []
+    pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_COMPILERS))
+    try:
+        longest_first = sorted(jobs, key=lambda job: -len(job[0]))
+        futures = [pool.submit(load, jobs[job], job[1], options) for job in longest_first]
+        return [future.result() for future in futures if future.exception() is None]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def describe(result: Result) -> tuple[int, int, list[int]]:

@@ -101,7 +101,9 @@ def weigh_region(nodes: list[Node], source: FunctionSource, fusion: str) -> str 
 def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:
     """Why connected nodes are not worth a call."""
     if not is_for_inductor:
-        is_worth_it = len(nodes) > 1 or moves(nodes[0]) or is_large(nodes[0])
+        # Eager takes several steps for a batch norm, and pools one element at a time.
+        is_slow = get_packet(nodes[0]) in (aten._native_batch_norm_legit_no_training, aten.max_pool2d)
+        is_worth_it = len(nodes) > 1 or moves(nodes[0]) or is_large(nodes[0]) or is_slow
         return None if is_worth_it else "it has nothing to fuse with"
     moved = [
         x for x in nodes if moves(x) and get_packet(x) is not torch.ops.prims.convert_element_type

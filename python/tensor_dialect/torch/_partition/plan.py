@@ -37,6 +37,7 @@ from .._options import Options
 from .._passes import assumptions, cleanup, floats, inplace
 from ..converters.routing.boxes import find_torchvisions_op
 from . import costs, determinism, writes
+from .channels import ChannelsLast
 from .stages import Partition, Region, find_device, find_sources
 
 aten = torch.ops.aten
@@ -119,7 +120,10 @@ class Plan:
         # A wrong assumption must be found before any write, whoever checks it.
         self.takes_writes = not (options.inductor or assumptions.find_last_assumption(self.graph))
         self.fallback_reasons = {node: self.find_fallback_reason(node) for node in self.graph.nodes}
+        self.layouts: ChannelsLast | None = None
         self.repartition()
+        if is_inference and self.weighs and not options.inductor and options.target in (None, "cpu"):
+            self.choose_layouts()
 
     def simplify(self, is_inference: bool) -> None:
         graph, options = self.graph, self.options
@@ -201,15 +205,33 @@ class Plan:
         )
         return updates_input or not get_tensors(get_value(node))
 
+    def try_partition(self) -> dict[Node, str]:
+        """Returns the nodes that it finds better left to PyTorch."""
+        supported = {node for node, reason in self.fallback_reasons.items() if reason is None}
+        self.partition = Partition(self.graph, supported, self.sources, self.options.horizontal)
+        return self.find_unprofitable() or self.write_calls() or self.find_slower()
+
     def repartition(self) -> None:
         """Leaving a node to PyTorch changes the regions around it, so this repeats."""
-        while True:
-            supported = {node for node, reason in self.fallback_reasons.items() if reason is None}
-            self.partition = Partition(self.graph, supported, self.sources, self.options.horizontal)
-            refused = self.find_unprofitable() or self.write_calls() or self.find_slower()
-            if not refused:
-                return
+        if self.layouts:
+            self.layouts.undo()
+            self.layouts = None
+            self.fallback_reasons = {x: self.fallback_reasons[x] for x in self.graph.nodes}
+        while refused := self.try_partition():
             self.fallback_reasons |= refused
+
+    def choose_layouts(self) -> None:
+        layouts = ChannelsLast(self.graph, self.partition.supported)
+        if not layouts.traced:
+            return
+        self.layouts = layouts
+        self.fallback_reasons |= {x: self.find_fallback_reason(x) for x in layouts.copies}
+        if any(self.fallback_reasons[x] for x in layouts.copies) or self.try_partition():
+            return self.repartition()
+        for call in self.calls:
+            layouts.follow(call.inputs, call.outputs)
+        if self.try_partition():
+            self.repartition()
 
     def refuse(self, call: RegionCall, reason: str) -> None:
         self.fallback_reasons |= dict.fromkeys(call.region.nodes, reason)

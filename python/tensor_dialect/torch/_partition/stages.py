@@ -213,6 +213,9 @@ class Partition:
         targets = {node.args[0] for node in nodes if mutates(node)}
 
         def is_within(node: Node) -> bool:
+            # No function takes a tuple.
+            if node.target is operator.getitem and node not in targets:
+                return node in self.supported and is_within(node.args[0])
             is_converted_view = node in self.supported and is_view(node) and node not in targets
             return node in members or is_converted_view
 
