@@ -28,8 +28,9 @@ using runtime::Status;
 static constexpr size_t kWorkStackBytes = size_t{64} << 20,
                         kStackGuardBytes = size_t{1} << 20,
                         kHandlerStackBytes = size_t{128} << 10;
-/// Busy threads then leave the background a tenth of a core.
-static constexpr int kBackgroundNiceness = 10;
+/// The lowest priority. With a higher one, it takes a busy core from a call for
+/// two time slices in a row.
+static constexpr int kBackgroundNiceness = 19;
 static constexpr std::array kCrashes = {SIGSEGV, SIGBUS,  SIGILL,
                                         SIGFPE,  SIGABRT, SIGTRAP};
 
@@ -206,9 +207,7 @@ static thread_local bool isInBackground = false;
 
 static void serveBacklog() {
   isInBackground = true;
-  setpriority(PRIO_PROCESS, gettid(),
-              getenv("TD_NICE") ? atoi(getenv("TD_NICE"))
-                                : kBackgroundNiceness);
+  setpriority(PRIO_PROCESS, gettid(), kBackgroundNiceness);
   while (std::function<void()> work = Backlog::get().take())
     work();
 }

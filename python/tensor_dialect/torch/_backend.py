@@ -29,7 +29,7 @@ class GraphCompiler:
         plan = Plan(module, self.options, is_inference)
         return plan, assemble(plan, compile_calls(plan))
 
-    def check_assumptions(self, plan: Plan, rerun: Rerun) -> None:
+    def check_plan(self, plan: Plan, rerun: Rerun) -> None:
         """A chance to refuse a graph."""
 
     def note_hazard(self, hazard: HazardError, rerun: Rerun) -> None:
@@ -40,7 +40,7 @@ class GraphCompiler:
 
         def run(graph: GraphModule, is_inference: bool) -> Run:
             plan, function = self.compile_plan(graph, is_inference)
-            self.check_assumptions(plan, rerun)
+            self.check_plan(plan, rerun)
             has_regions.append(bool(plan.calls))
             return function
 

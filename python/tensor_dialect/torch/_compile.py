@@ -1,10 +1,13 @@
 """`td.torch.compile`: Dynamo with settings of its own, and a way out of each failure."""
 
+import dis
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache, wraps
+from functools import cache
+from types import CodeType
 from typing import Any
 
 import torch
@@ -17,19 +20,13 @@ from torch.fx import GraphModule
 from .._errors import ArgumentError, Error
 from .._log import log
 from ._backend import GraphCompiler, fail_when_called
+from ._between.dispatch import Interception, note_new_frame, without_interception
+from ._between.ops import LoneOps
 from ._capture.aot import Run
 from ._capture.breaks import GraphBreak, collecting_breaks
 from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
 from ._export import Exported
-from ._interception import (
-    Interceptor,
-    current,
-    install,
-    never_trace,
-    with_interception,
-    without_interception,
-)
 from ._launch.mispredictions import has_effect_before_check
 from ._launch.rerun import Rerun
 from ._options import Options
@@ -76,6 +73,19 @@ def without_advice() -> Iterator[None]:
         logger.disabled = before
 
 
+def find_lone_op_frame(plan: Plan) -> CodeType | None:
+    """The traced function, if all that it does is one element-wise op that PyTorch keeps."""
+    ops = [x for x in plan.graph.nodes if x.op == "call_function"]
+    if plan.calls or len(ops) != 1 or torch.Tag.pointwise not in getattr(ops[0].target, "tags", ()):
+        return None
+    own, *inlined = torch._guards.TracingContext.get_traced_code() or [None]
+    # Any other callee may differ between its calls, and so may the callee of PyTorch's wrappers.
+    is_functional = [x.co_filename == torch.nn.functional.__file__ for x in inlined]
+    is_wrapper = own is None or own.co_flags & inspect.CO_VARARGS
+    has_branches = is_wrapper or any(x.opcode in dis.hasjrel for x in dis.get_instructions(own))
+    return own if all(is_functional) and not has_branches else None
+
+
 class FrameCompiler:
     """Dynamo calls it for each frame that has no compiled code yet."""
 
@@ -115,8 +125,11 @@ class FrameCompiler:
             else:
                 breaks += found
                 break
-        for each in breaks:
-            self.owner.note_break(each)
+        self.owner.note_frame(breaks)
+        if self.owner.lone_op_frames.pop(code, False) and not breaks:
+            return ConvertFrameReturn()
+        if result.guarded_code:
+            note_new_frame()
         return result
 
 
@@ -128,10 +141,17 @@ class Compiler(GraphCompiler):
     def __init__(self, options: Options, dynamic: bool | None, fullgraph: bool) -> None:
         super().__init__(options)
         self.dynamic, self.fullgraph = dynamic, fullgraph
-        self.breaks: dict[GraphBreak, None] = {}
-        self.interceptor = None if options.bounded else Interceptor(self.compile_op)
+        self.breaks: dict[tuple[str, int], GraphBreak] = {}
+        # These are left to Python, which then checks no guards for them.
+        self.lone_op_frames: dict[CodeType, bool] = {}
+        self.ops = LoneOps(self.compile_op)
+        # Where PyTorch can, other backends' graphs do not count towards our limit of recompiles.
+        self.isolates = "isolate_recompiles" in inspect.signature(torch.compile).parameters
         self.context = torch._dynamo.optimize(
-            self.compile_graph, nopython=fullgraph, dynamic=dynamic
+            self.compile_graph,
+            nopython=fullgraph,
+            dynamic=dynamic,
+            **({"isolate_recompiles": True} if self.isolates else {}),
         )
         if hasattr(self.context, "callback"):
             self.context.callback = FrameCompiler(self, self.context.callback)
@@ -139,15 +159,21 @@ class Compiler(GraphCompiler):
     def __reduce__(self) -> tuple[Any, ...]:
         return get_compiler, (self.options, self.dynamic, self.fullgraph)
 
-    def note_break(self, found: GraphBreak) -> None:
-        if found not in self.breaks:
-            self.breaks[found] = None
-            log.info("graph break at %s", found)
+    def note_frame(self, breaks: list[GraphBreak]) -> None:
+        """Each of a place's callers meets its break again."""
+        for found in breaks:
+            if self.breaks.setdefault((found.filename, found.line), found) is found:
+                log.info("graph break at %s", found)
+
+    def note_error(self, error: Error) -> Run:
+        return fail_when_called(error)
 
     def compile_op(self, function: Run, examples: Sequence[torch.Tensor]) -> Run:
         return Exported(function, examples, {}, True, self.options.for_lone_ops())
 
-    def check_assumptions(self, plan: Plan, rerun: Rerun) -> None:
+    def check_plan(self, plan: Plan, rerun: Rerun) -> None:
+        if self.isolates and not self.fullgraph and (code := find_lone_op_frame(plan)):
+            self.lone_op_frames[code] = True
         if self.fullgraph or not (rerun.has_counts and find_last_assumption(plan.graph)):
             return
         if rerun.size_reader or has_effect_before_check(plan.graph):
@@ -163,7 +189,7 @@ class Compiler(GraphCompiler):
             with without_interception():
                 compiled = self.compile(module, inputs)
         except Error as error:
-            return fail_when_called(error)
+            return self.note_error(error)
 
         def run(*arguments: Any) -> Any:
             with without_interception():
@@ -172,22 +198,12 @@ class Compiler(GraphCompiler):
         return run
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        traced, interceptor = self.context(function), self.interceptor
-
-        @wraps(traced)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            outer, current.interceptor = getattr(current, "interceptor", None), interceptor
-            try:
-                with with_interception():
-                    return traced(*args, **kwargs)
-            finally:
-                current.interceptor = outer
-
+        call: Callable[..., Any] = self.context(function)
+        if self.fullgraph or self.options.bounded:
+            return call
+        call = Interception(self.ops).wrap(call)
         # Dynamo then unwraps it as it does its own wrappers.
         vars(call)["_torchdynamo_wrapper_id"] = id(call)
-        never_trace(call, with_callees=False)
-        with tracing_lock():
-            install()
         return call
 
     def wrap(self, model: Any) -> Any:

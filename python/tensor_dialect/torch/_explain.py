@@ -8,16 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
-from torch.utils import _pytree as pytree
 
 from .. import _native
 from .._errors import ArgumentError
-from ._capture.aot import compile_graph
-from ._capture.hazards import HazardError
-from ._capture.lock import tracing_lock
-from ._capture.trace import Tracer, find_state
 from ._core.graph import get_name
+from ._observe import Observation, Timing, observe
 from ._options import Options
 from ._partition.plan import Fallback, Plan, RegionCall
 from ._picture import format_picture, write_picture
@@ -35,6 +30,8 @@ class ScheduleChoice:
 
 @dataclass(frozen=True)
 class RegionReport:
+    # As in a profile.
+    name: str
     ops: list[str]
     kernels: int
     host_waits: int
@@ -45,38 +42,45 @@ class RegionReport:
 class Explanation:
     """The kernels and the waits are those of our regions, on a GPU."""
 
-    def __init__(self, plans: Sequence[Plan], hazards: Sequence[HazardError] = ()) -> None:
-        self._plans = plans
+    def __init__(self, seen: Observation) -> None:
+        self._plans = plans = seen.plans + seen.lone_plans
         self._reports = {call: report(call, plan.options) for plan in plans for call in plan.calls}
-        self.graphs = len(plans) + len(hazards)
+        self.graphs = len(seen.plans) + len(seen.hazards)
+        self.graph_breaks = list(seen.breaks)
+        # How often each op of PyTorch's has run outside all graphs.
+        self.eager_ops: dict[str, int] = seen.eager_ops
+        self.times: list[Timing] = seen.times
         self.regions = list(self._reports.values())
         self.kernels = sum(region.kernels for region in self.regions)
         self.host_waits = sum(region.host_waits for region in self.regions)
         self.copies_removed = sum(map(count_removed_copies, plans))
         self.fallbacks: list[Fallback] = [x for plan in plans for x in plan.fallbacks]
-        self.fallbacks += [Fallback("graph", "a whole graph", str(x)) for x in hazards]
+        self.fallbacks += [Fallback("graph", "a whole graph", x) for x in seen.hazards]
 
     def __str__(self) -> str:
         totals = ("graphs", self.graphs), ("regions", len(self.regions)), ("kernels", self.kernels)
         more = ("host waits", self.host_waits), ("copies removed", self.copies_removed)
-        lines = [
-            ", ".join(
-                f"{name} {n}" for name, n in (*totals, *more, ("fallbacks", len(self.fallbacks)))
-            )
-        ]
+        left = [("fallbacks", len(self.fallbacks))]
+        if self.graph_breaks or self.eager_ops:
+            left += ("graph breaks", len(self.graph_breaks)), ("eager ops", sum(self.eager_ops.values()))
+        lines = [", ".join(f"{name} {n}" for name, n in (*totals, *more, *left))]
         for number, region in enumerate(self.regions):
             lines.append(
                 f"region {number}: kernels {region.kernels}, host waits {region.host_waits}"
+                + f", timed as {region.name}" * bool(self.times)
             )
             lines += [f"  {line}" for line in tally(region.ops)]
             lines += [
                 f"  {line}" for line in tally([f"schedule: {x.chosen}" for x in region.schedules])
             ]
-        if self.fallbacks:
-            lines.append("left to PyTorch:")
-            lines += [
-                f"  {line}" for line in tally([f"{x.op}: {x.reason}" for x in self.fallbacks])
-            ]
+        sections = {
+            "left to PyTorch": tally([f"{x.op}: {x.reason}" for x in self.fallbacks]),
+            "graph breaks": self.graph_breaks,
+            "run eagerly, outside the graphs": tally(list(Counter(self.eager_ops).elements())),
+            "times": self.times,
+        }
+        for title, entries in sections.items():
+            lines += [f"{title}:", *(f"  {x}" for x in entries)] if entries else []
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -100,13 +104,12 @@ def tally(lines: Sequence[str]) -> list[str]:
 
 
 def report(call: RegionCall, options: Options) -> RegionReport:
-    capacity = (-1 if options.capacity is None else options.capacity) if options.bounded else None
     text = call.source.text
     kernels, waits, choices = _native.report_costs(
-        text.encode(), options.fusion, options.schedule, capacity
+        text.encode(), options.fusion, options.schedule, options.room
     )
     ops = [get_name(node) for node in call.region.nodes]
-    return RegionReport(ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices])
+    return RegionReport(call.name, ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices])
 
 
 def count_removed_copies(plan: Plan) -> int:
@@ -115,61 +118,21 @@ def count_removed_copies(plan: Plan) -> int:
     return plan.copies_removed + sum(x.target is aten.clone.default for x in within)
 
 
-def follow_dynamo(
-    function: Any, args: Any, kwargs: Any, dynamic: bool, options: Options
-) -> tuple[list[Plan], list[HazardError]]:
-    """Python that branches on the data has to run. It gets copies of the arguments."""
-    plans, hazards = [], []
-
-    def record(module: GraphModule, is_inference: bool) -> Callable[..., Any]:
-        graph = torch.fx.Graph()
-        graph.output(graph.graph_copy(module.graph, {}))
-        plans.append(Plan(GraphModule(module, graph), options, is_inference))
-        return module.forward  # type: ignore[no-any-return]
-
-    def backend(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        try:
-            return compile_graph(module, inputs, record, module.forward)
-        except HazardError as hazard:
-            hazards.append(hazard)
-            return module.forward  # type: ignore[no-any-return]
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **kwargs)
-
-    args, kwargs = pytree.tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
-    # Dynamo keeps what it compiles with the code, which is therefore a new one.
-    call.__code__ = call.__code__.replace()
-    with torch.no_grad():
-        torch.compile(call, backend=backend, dynamic=dynamic)(*args, **kwargs)
-    return plans, hazards
-
-
 def explain(
     function: Callable[..., Any],
     *args: Any,
     dynamic: bool = False,
+    time: bool = False,
     options: dict[str, Any] | None = None,
     kwargs: dict[str, Any] | None = None,
     **more: Any,
 ) -> Explanation:
-    """Compiles `function(*args, **kwargs)` for inference, without needing a GPU. The other
-    keywords, or `options`, are the backend's options."""
+    """What `td.torch.compile` does with `function(*args, **kwargs)` in inference.
+
+    It needs no GPU, unless `time` asks it to run and time each region and each op of PyTorch's.
+    The other keywords, or `options`, are the backend's options.
+    """
     chosen = Options.read({**(options or {}), **more})
     if chosen.inductor:
         raise ArgumentError("only torch.compile can use Inductor")
-    plans, hazards = list[Plan](), list[HazardError]()
-    leaves, spec = pytree.tree_flatten((args, kwargs or {}))
-    try:
-        with tracing_lock():
-            traced = Tracer(function, find_state(function), leaves, spec, bool(dynamic)).trace()
-            plans.append(Plan(traced.module, chosen, is_inference=True))
-    except HazardError as hazard:
-        hazards.append(hazard)
-    except RuntimeError:
-        plans, hazards = follow_dynamo(function, args, kwargs or {}, bool(dynamic), chosen)
-    for plan in plans:
-        plan.check()
-    for found in hazards:
-        found.check(chosen)
-    return Explanation(plans, hazards)
+    return Explanation(observe(function, args, kwargs or {}, chosen, bool(dynamic), bool(time)))

@@ -3,7 +3,10 @@
 Stored pickles name `Exported` and `Example` in this module, so those names stay.
 """
 
+import linecache
 import os
+import sys
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -62,6 +65,16 @@ def format_guards(shape_env: Any, fakes: Sequence[torch.Tensor]) -> str:
     return " and ".join(f"({guard})" for guard in guards)
 
 
+def find_users_line(error: Exception) -> str:
+    """The innermost place in its traceback that is neither PyTorch's nor ours."""
+    packages = ("torch", "tensor_dialect", "sympy", *sys.stdlib_module_names)
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in packages:
+            file = frame.f_code.co_filename
+            return f" at {file}:{line}, `{linecache.getline(file, line).strip()}`"
+    return ""
+
+
 class Program:
     """One trace, compiled. With a `hazard`, the function itself runs in its place."""
 
@@ -80,7 +93,7 @@ class Program:
             is_tracers |= isinstance(error, TypeError) and "'FakeTensor' and 'Sym" in str(error)
             if not is_tracers and not isinstance(error, NotImplementedError):
                 raise
-            raise CompileError(f"cannot trace the function: {error}") from error
+            raise CompileError(f"cannot trace the function{find_users_line(error)}: {error}") from error
         else:
             self.compile(traced, tracer.fakes, options)
         guards = dynamic and format_guards(self.shape_env, tracer.fakes)
@@ -101,7 +114,10 @@ class Program:
         self.pack: Callable[[Any], Any] = lambda results: pytree.tree_unflatten(
             results, traced.outputs
         )
-        if traced.outputs.is_leaf():
+        if template := traced.template:
+            self.pack = lambda results: pytree.tree_unflatten(template.fill(results), traced.outputs)
+            self.whole = None
+        elif traced.outputs.is_leaf():
             self.pack = lambda results: results[0]
         elif traced.outputs == pytree.tree_structure((0,) * traced.outputs.num_leaves):
             self.pack = tuple
@@ -414,11 +430,16 @@ def export(
 ) -> Exported:
     """Traces a function or a module on example arguments, without running it, and compiles it.
 
+    An `ExportedProgram` brings its own examples, and is dynamic if it has dynamic sizes.
     With `dynamic`, one trace serves all the sizes that its guards allow. The other keywords, or
     `options`, are the backend's options.
     """
     chosen = Options.read({**(options or {}), **more})
     if chosen.inductor:
         raise ArgumentError("only torch.compile can use Inductor")
+    if isinstance(function, torch.export.ExportedProgram):
+        if not (isinstance(args, torch.Tensor) or args or kwargs):
+            args, kwargs = function.example_inputs or ((), {})
+        function, dynamic = function.module(), dynamic or bool(function.range_constraints)
     args = (args,) if isinstance(args, torch.Tensor) else args
     return Exported(function, args, kwargs or {}, bool(dynamic), chosen)

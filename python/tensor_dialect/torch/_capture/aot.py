@@ -52,6 +52,7 @@ def detecting_hazards(module: GraphModule, detector: HazardDetector) -> Iterator
 
     def finish_detector() -> None:
         detector.finish()
+        module.meta["copies_removed"] = detector.calls.copies_removed
 
     graph = module.graph
     inputs = graph.find_nodes(op="placeholder")

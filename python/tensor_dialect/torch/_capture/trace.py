@@ -1,7 +1,9 @@
 """Traces a function to ATen ops without Dynamo, and without running it."""
 
 import operator
+import pickle
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
@@ -18,6 +20,7 @@ from .._core.graph import mutates
 from .counts import check_replacements
 from .detection import suppressions_as_ops
 from .hazards import HazardDetector, HazardError, separate_storages
+from .objects import Template, is_object
 from .state import ModuleSnapshot, ModuleState, find_owner, snapshot_used_modules
 from .strides import eager_strides
 from .upsampling import upsampling_by_views
@@ -31,6 +34,8 @@ class Trace:
 
     module: GraphModule
     outputs: pytree.TreeSpec
+    # If there are plain objects among the results: makes their leaves of the graph's.
+    template: Template | None
     # The positions of the inputs that the graph writes.
     written: list[int]
     # What the function has reached by other ways, such as a closure. The graph holds its tensors.
@@ -40,6 +45,19 @@ class Trace:
 def find_state(function: Any) -> ModuleState:
     owner = find_owner(function)
     return ModuleState([] if owner is None else [owner])
+
+
+def lend_objects(leaves: list[Any]) -> list[tuple[Any, Template]]:
+    """Replaces the plain objects by copies, in which a trace may leave fake tensors. Returns each
+    copy with what it holds. One that cannot be copied, such as an open file, stays."""
+    lent = []
+    for place, leaf in enumerate(leaves):
+        if is_object(leaf):
+            with suppress(TypeError, pickle.PicklingError):
+                original = Template(leaf)
+                leaves[place] = original.fill(original.parts)
+                lent.append((leaves[place], Template(leaves[place])))
+    return lent
 
 
 class Tracer:
@@ -58,10 +76,12 @@ class Tracer:
         self.fakes = [mode.from_tensor(x.detach(), static_shapes=not dynamic) for x in given]
         self.fakes += [mode.from_tensor(x.detach(), static_shapes=True) for x in state.tensors]
         self.detector = HazardDetector()
+        self.template: Template | None = None
 
     def call(self, *tensors: torch.Tensor) -> list[Any]:
         rest, function = iter(tensors), self.function
         filled = [next(rest) if isinstance(x, torch.Tensor) else x for x in self.leaves]
+        objects = lend_objects(filled)
         args, kwargs = pytree.tree_unflatten(filled, self.spec)
         copies = self.state.copy_with_tensors(rest)
         if (owner := find_owner(function)) is not None:
@@ -78,12 +98,18 @@ class Tracer:
             assignments = [visit.undo() for visit in visits.values()]
         if any(assignments):
             raise HazardError("it assigns a parameter or a buffer of a module")
+        if not all(before.holds_the_same(Template(x)) for x, before in objects):
+            raise HazardError("it changes an object among its arguments")
         self.detector.finish()
         if self.detector.reshapes_input:
             raise HazardError("it changes the sizes or the strides of an argument")
         self.visited = [visit.module for key, visit in visits.items() if key not in lent]
         results, self.outputs = pytree.tree_flatten(results)
-        return list(results)
+        if not any(map(is_object, results)):
+            return list(results)
+        self.template = Template(results)
+        parts, self.template.parts = self.template.parts, []
+        return parts
 
     def trace(self) -> Trace:
         """Raises `HazardError` if no graph would be right. The caller holds `tracing_lock`."""
@@ -96,8 +122,7 @@ class Tracer:
             if any(map(mutates, module.graph.nodes)):
                 self.mode.epoch += 1
                 module = functionalize(module, inputs)
-        module.meta["copies_removed"] = self.detector.calls.copies_removed
-        return Trace(module, self.outputs, sorted(self.detector.written_inputs), captured)
+        return Trace(module, self.outputs, self.template, sorted(self.detector.written_inputs), captured)
 
 
 def make_graph(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> GraphModule:

@@ -108,7 +108,7 @@ class Plan:
         self.shape_env: Any = mode.shape_env if mode else None
         self.fallback_reasons: dict[Node, str | None] = {}
         self.sources: dict[Any, Node] = {}
-        self.copies_removed: int = module.meta.get("copies_removed", 0)
+        self.copies_removed = 0
         for node in self.graph.nodes:
             if node.target in (aten.view.default, aten._unsafe_view.default):
                 # The result's other sizes may be quotients of quotients; the given ones are plain.

@@ -119,6 +119,9 @@ def drop_unread_indices(graph: Graph) -> None:
 def drop_certain_assertions(graph: Graph) -> None:
     """The tracer asserts that a count lies between 0 and its mask's size. That would make the host
     wait for it."""
+    # The trace has checked these already.
+    for node in graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
+        graph.erase_node(node)
     for node in graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
         condition = node.args[0]
         if not isinstance(condition, Node) or condition.target not in (operator.ge, operator.le):

@@ -1,40 +1,18 @@
-"""Runs the large selections, sorts and copies between Dynamo's graphs on our kernels.
+"""Which ops are taken, and how each is compiled for any size."""
 
-PyTorch's dispatcher has a key for modes that nothing else uses. A thread has it only within a call
-of `td.torch.compile`, and only the ops below have a kernel for it, so no other op pays for this.
-"""
-
-import threading
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
-from torch._C import DispatchKey, DispatchKeySet
-from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
-from torch.autograd import forward_ad
 
-from .._log import log
-from .converters.routing.boxes import find_torchvisions_op
+from ..._log import log
+from ..converters.routing.boxes import find_torchvisions_op
 
 aten = torch.ops.aten
-KEY_NAME = "TESTING_ONLY_GenericMode"
-KEY = torch._C._dispatch_key_parse(KEY_NAME)
-without_interception = partial(torch._C._ExcludeDispatchKeyGuard, DispatchKeySet(KEY))
-with_interception = partial(torch._C._IncludeDispatchKeyGuard, KEY)
-# With any other key, a tensor or a mode gives the op another meaning.
-PLAIN_KEYS = (
-    *(KEY, DispatchKey.CPU, DispatchKey.CUDA, DispatchKey.AutogradCPU, DispatchKey.AutogradCUDA),
-    *(DispatchKey.AutocastCPU, DispatchKey.AutocastCUDA),
-    *(DispatchKey.ADInplaceOrView, DispatchKey.BackendSelect),
-)
-OTHER_KEYS = ~sum({1 << bit for x in PLAIN_KEYS for bit in range(64) if DispatchKeySet(x).raw_repr() >> bit & 1})
 # From so many elements on, an op repays the Python of its call.
 BOXES, SORTED, SELECTED, COPIED = 1 << 8, 1 << 12, 1 << 14, 1 << 18
 MOST_PARTS = 8
-LIBRARIES: list[Any] = []
-# It has the `Interceptor` of the thread's innermost call.
-current = threading.local()
 
 
 def is_large_index(x: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> bool:
@@ -81,6 +59,11 @@ TESTS: dict[Any, Callable[..., bool]] = {
 SIZES = {aten.topk.default: 1, aten.kthvalue.default: 1, aten.repeat.default: 1}
 
 
+def add_torchvisions_op() -> None:
+    if nms := find_torchvisions_op():
+        TESTS.setdefault(nms, has_at_least(4 * BOXES))
+
+
 def split_arguments(op: Any, args: Sequence[Any]) -> tuple[list[torch.Tensor], tuple[Any, ...]]:
     """The tensors, and the arguments with `torch.Tensor` in their places. A size becomes the length
     of a tensor with no elements, and leaves `int` in its place."""
@@ -112,7 +95,7 @@ def apply(op: Any, form: tuple[Any, ...], kwargs: dict[str, Any], *tensors: torc
     return op(*join(form), **kwargs)
 
 
-class Interceptor:
+class LoneOps:
     """`compile` takes a function of tensors with examples, and compiles it for any sizes."""
 
     def __init__(self, compile: Callable[[Any, Sequence[torch.Tensor]], Any]) -> None:
@@ -135,50 +118,3 @@ class Interceptor:
         log.info("fallback to PyTorch: %s between graphs: %s", op, reason)
         self.functions[key] = None
         return results
-
-
-def needs_gradient(value: Any) -> bool:
-    if isinstance(value, (list, tuple)):
-        return any(map(needs_gradient, value))
-    return isinstance(value, torch.Tensor) and value.requires_grad
-
-
-def never_trace(function: Callable[..., Any], with_callees: bool) -> None:
-    """As `torch.compiler.disable`, at no cost for a call."""
-    callees = _FrameAction.SKIP if with_callees else _FrameAction.DEFAULT
-    set_code_exec_strategy(function.__code__, _FrameExecStrategy(_FrameAction.SKIP, callees))
-
-
-def dispatch(op: Any, is_large: Callable[..., bool], keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with without_interception():
-        if (
-            keys.raw_repr() & OTHER_KEYS
-            or not is_large(*args, **kwargs)
-            or (torch.is_grad_enabled() and needs_gradient(args))
-            or forward_ad._current_level >= 0
-            or (interceptor := getattr(current, "interceptor", None)) is None
-        ):
-            return op.redispatch(keys.remove(KEY), *args, **kwargs)
-        return interceptor.call(op, args, kwargs)
-
-
-@cache
-def add_kernel(op: Any, is_large: Callable[..., bool] = has_at_least(4 * BOXES)) -> None:
-    LIBRARIES.append(torch.library.Library(op.namespace, "IMPL"))
-    LIBRARIES[-1].impl(op, partial(dispatch, op, is_large), KEY_NAME, with_keyset=True)
-
-
-def install() -> None:
-    """The caller holds `tracing_lock`. No thread without the key sees a difference."""
-    never_trace(dispatch, with_callees=True)
-    if not LIBRARIES:
-        LIBRARIES.append(torch.library.Library("_", "IMPL"))
-        LIBRARIES[0].fallback(torch.library.fallthrough_kernel, KEY_NAME)
-        # These have a dispatcher of their own.
-        torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(KEY)
-        for op in torch._ops._higher_order_ops.values():
-            op.fallthrough(KEY)
-    for op, is_large in TESTS.items():
-        add_kernel(op, is_large)
-    if nms := find_torchvisions_op():
-        add_kernel(nms)
