@@ -99,6 +99,8 @@ def repetition() -> Case:
 
 def mixtral_block() -> Case:
     config = transformers.MixtralConfig(hidden_size=256, intermediate_size=256)
+    # As a whole model sets it.
+    config._experts_implementation = "grouped_mm"
     block = MixtralSparseMoeBlock(config).eval()
     for weight in block.parameters():
         torch.nn.init.normal_(weight, std=0.05)

@@ -170,7 +170,9 @@ def main() -> None:
     threads = f"{torch.get_num_threads()} threads, {allocator.describe()}"
     print(f"PyTorch {torch.__version__}, {arguments.device}, {threads}")
     print("Milliseconds: the median, and half the distance between the quartiles.\n")
-    print(f"| model | eager | {' | '.join(arguments.peers)} | first call, s | moves that are ours |")
+    print(
+        f"| model | eager | {' | '.join(arguments.peers)} | first call, s | moves that are ours |"
+    )
     print("|---" * (len(arguments.peers) + 4) + "|")
     medians, firsts = [], list[dict[str, float]]()
     for name in names:

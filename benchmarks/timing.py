@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import tensor_dialect as td
 import torch
 
 Arguments = Sequence[Any]
@@ -50,6 +51,8 @@ def time_in_turns(
             batch = [inputs[(turn + call) % len(inputs)] for call in range(calls[name])]
             times[name].append(time_batch(function, batch, device))
             turn += len(batch)
+            # No other contender should share its cores with our compiler.
+            td.wait_for_variants()
     return times
 
 

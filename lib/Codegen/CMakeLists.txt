@@ -1,4 +1,5 @@
 td_add_library(TDCodegen
+  Builder/Box.cpp
   Builder/CodeBuilder.cpp
   Builder/HostBuilder.cpp
   Builder/KernelBuilder.cpp

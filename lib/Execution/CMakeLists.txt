@@ -1,7 +1,7 @@
 td_add_library(TDExecution
   Artifacts.cpp
+  Cache/DiskCache.cpp
   Compiler.cpp
-  DiskCache.cpp
   Executable.cpp
   HostModule.cpp
   Isolation.cpp

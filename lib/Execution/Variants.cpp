@@ -3,7 +3,7 @@
 #include "Execution/Variants.h"
 
 #include "Dialect/IR/SignatureAttrs.h"
-#include "Execution/DiskCache.h"
+#include "Execution/Cache/DiskCache.h"
 #include "Execution/Isolation.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"

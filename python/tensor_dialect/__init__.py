@@ -4,7 +4,16 @@ from importlib import import_module
 from types import ModuleType
 
 from ._arrays import OutputRequest
-from ._compiler import Function, Statistics, compile, comply_with, empty_cache, opt, synchronize
+from ._compiler import (
+    Function,
+    Statistics,
+    compile,
+    comply_with,
+    empty_cache,
+    opt,
+    synchronize,
+    wait_for_variants,
+)
 from ._errors import ArgumentError, CompileError, Error, ErrorCode, RunError
 from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
 from ._native import __version__
@@ -34,6 +43,7 @@ __all__ = [
     "outputs",
     "stream",
     "synchronize",
+    "wait_for_variants",
 ]
 
 

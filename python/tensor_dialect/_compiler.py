@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from . import _native
 from ._arrays import DEVICE_TYPES
@@ -41,6 +42,9 @@ class Function(_native.Function):
     def statistics(self) -> Statistics:
         """It first waits for a variant that is being compiled in the background."""
         return Statistics(*self._statistics())
+
+
+ALIVE: "WeakValueDictionary[int, Function]" = WeakValueDictionary()
 
 
 def read(source: Source) -> tuple[bytes, str]:
@@ -155,6 +159,7 @@ def build(
     function = Function(text, name, entry, *device, optimize, folder, *limits, fusion, schedule)
     outcome = "hit" if function.statistics.cache_hits else "miss" if folder else "off"
     log.info("compiled %s in %.0f ms; cache %s", name, 1e3 * (time.perf_counter() - start), outcome)
+    ALIVE[id(function)] = function
     function._rebuild = partial(
         build, text, name, entry, device, optimize, cache, limits, fusion, schedule
     )
@@ -169,6 +174,13 @@ def opt(source: Source, pipeline: str, *, generic: bool = False) -> str:
 def synchronize(target: str = "cuda", stream: int = 0) -> None:
     """Waits for a stream, and raises what one of its kernels has found."""
     _native.synchronize(*parse_target(target), stream)
+
+
+def wait_for_variants() -> None:
+    """Returns once the variants that are being compiled in the background are ready."""
+    for reference in ALIVE.valuerefs():
+        if function := reference():
+            function._statistics()
 
 
 def empty_cache() -> None:

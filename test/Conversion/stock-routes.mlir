@@ -12,6 +12,7 @@
 
 // KERNELS: tdk.sort
 // KERNELS: memref.atomic_rmw mulf
+// KERNELS: tdk.suppress
 
 !list = tensor<?xi64>
 !floats = tensor<?xf32>
@@ -64,5 +65,19 @@ func.func @main() {
   %products = td.scatter reduce product %numbers into %numbers[%x] dims [0] : !floats into !floats, !list -> !floats
   %any = tensor.cast %products : !floats to tensor<*xf32>
   call @printMemrefF32(%any) : (tensor<*xf32>) -> ()
+  // The third box overlaps only one that is suppressed, and the last is of another group.
+  // CHECK: [1, 0, 1, 1]
+  %boxes = arith.constant dense<[[0.0, 0.0, 4.0, 1.0], [1.0, 0.0, 5.0, 1.0], [2.0, 0.0, 6.0, 1.0],
+                                 [2.0, 0.0, 6.0, 1.0]]> : tensor<4x4xf32>
+  %groups = arith.constant dense<[7, 7, 7, 2]> : tensor<4xi64>
+  %half = arith.constant 0.5 : f64
+  %kept = td.suppress %boxes by %groups above %half : tensor<4x4xf32>, tensor<4xi64> -> tensor<4xi1>
+  %nothing = arith.constant dense<0> : tensor<4xi64>
+  %ones = linalg.map ins(%kept : tensor<4xi1>) outs(%nothing : tensor<4xi64>) (%flag: i1, %old: i64) {
+    %one = arith.extui %flag : i1 to i64
+    linalg.yield %one : i64
+  }
+  %flags = tensor.cast %ones : tensor<4xi64> to !list
+  call @show(%flags) : (!list) -> ()
   return
 }

@@ -97,6 +97,15 @@ FEWER = "%d = td.slice %c dim 0 [1, 9, 1] : !r -> !r\n"
             2,
             "the sorted sizes [2, 6] are neither of one row",
         ),
+        # suppress.C3
+        (
+            "%t = arith.constant 0.5 : f64\n"
+            "%b = tensor.splat %t[%n, %n] : tensor<?x?xf64>\n"
+            "%k = td.suppress %b by %c above %t : tensor<?x?xf64>, !r -> tensor<?xi1>\n"
+            "%r = arith.extui %k : tensor<?xi1> to !r",
+            3,
+            "sizes [3, 3] are not 4 coordinates",
+        ),
         # bincount.C2
         (FEWER + "%r = td.bincount %c weights %d : !r, !r -> !r", 1, "differ in size"),
         # bincount.C4

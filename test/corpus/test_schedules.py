@@ -7,6 +7,7 @@ import pytest
 from harness import assert_same_bits, execute, run, targets
 from machine import BIN, project_file
 from program import Program, random_array
+from routing import random_boxes
 
 
 def whole_numbers(p, shape):
@@ -91,6 +92,11 @@ def top_k(p):
     return values
 
 
+def suppress(p):
+    groups = np.repeat([4, 2, 4, 1], [700, 1, 40, 90])
+    return p.suppress(p.argument(random_boxes(len(groups), "f32")), p.argument(groups), 0.2)
+
+
 def repeat(p):
     return p.gather(p.random([40]), [p.repeat_interleave(whole_numbers(p, [40]))], [0])
 
@@ -129,6 +135,7 @@ CASES = [
     *(("gpu-sim", "scatter_runs:steps=2", build) for build in (scatter_rows, short_sums)),
     *(("cpu", "scatter_owned", build) for build in (scatter_rows, short_sums)),
     ("cpu", "stream_runs", repeat),
+    *((target, "suppress", suppress) for target in ("gpu-sim", "cpu")),
 ]
 
 

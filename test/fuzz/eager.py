@@ -186,6 +186,21 @@ def bincount(op, x, at_least):
     return new(x.data.bincount(minlength=int(at_least)), "i64")
 
 
+def suppress(op, boxes, groups, threshold):
+    """All pairs at once. PyTorch has no such op."""
+    lows, highs = boxes.data[:, :2], boxes.data[:, 2:]
+    areas = (highs - lows).prod(1)
+    sides = torch.minimum(highs[:, None], highs) - torch.maximum(lows[:, None], lows)
+    common = sides.fmax(sides.new_zeros(())).prod(2)
+    runs = groups.data.unique_consecutive(return_inverse=True)[1]
+    ratios = (common / (areas[:, None] + areas - common)).double()
+    rivals = ((ratios > float(threshold)) & (runs[:, None] == runs)).tril(-1)
+    kept = torch.ones(len(areas), dtype=torch.bool)
+    for number, row in enumerate(rivals):
+        kept[number] = not (row & kept).any()
+    return new(kept, "i1")
+
+
 def total(op, x, at_least):
     return np.int64(max(int(x.data.sum()), at_least))
 

@@ -11,7 +11,7 @@ import numpy as np
 from evaluation import ConstraintError, Failure
 from indexing import COMBINERS, MAGNITUDE_BITS, SUM_TYPES
 from numpy.lib.stride_tricks import as_strided
-from routing import find_order, find_runs, reduce_segments, search
+from routing import find_kept, find_order, find_runs, reduce_segments, search
 from upstream_ops import UndefinedError, check_size
 
 
@@ -263,6 +263,11 @@ def searchsorted(op, rows, values):
 def unique(op, x):
     values, inverse, counts = find_runs(read(x), op.has("consecutive"))
     return [fresh(values, x.element), fresh(inverse, "i64"), fresh(counts, "i64")]
+
+
+def suppress(op, boxes, groups, threshold):
+    require(boxes.shape == (*groups.shape, 4), "suppress.C3")
+    return fresh(find_kept(read(boxes), read(groups), threshold), "i1")
 
 
 def read_counts(x, label):

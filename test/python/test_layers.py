@@ -14,7 +14,17 @@ SOURCES = sorted(ROOT.rglob("*.py"))
 TORCH_LAYERS = [
     *("_failures", "_options", "_files", "_pickling"),
     *("_core", "_capture", "_passes", "_lowering", "converters", "_partition", "_launch"),
-    *("_picture", "_inductor", "_backend", "_export", "_between", "_compile", "_observe", "_explain", "__init__"),
+    *(
+        "_picture",
+        "_inductor",
+        "_backend",
+        "_export",
+        "_between",
+        "_compile",
+        "_observe",
+        "_explain",
+        "__init__",
+    ),
 ]
 
 

@@ -189,3 +189,37 @@ def test_text_that_crashes_upstreams_parser(name):
         with pytest.raises(td.CompileError):
             attempt(MALFORMED[name] + "\n")
     assert td.compile(TILE, cache=False)(X).shape == (4, 3)
+
+
+def test_variants_for_sizes_are_compiled_in_the_background():
+    """A thread of the lowest priority outlives the call. A child of a fork gets its own, and the
+    function or the process may end before it does."""
+    script = """
+import os, numpy as np, tensor_dialect as td
+
+def make():
+    return td.compile('''func.func @main(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+      %y = td.tile %x [2, 1] : tensor<?x?xf32> -> tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }''', specialize_after=2, cache=False)
+
+def call(f, rows):
+    x = np.random.rand(rows, 5).astype(np.float32)
+    assert all((f(x) == np.tile(x, (2, 1))).all() for _ in range(2))
+
+def is_compiling():
+    return 19 in [os.getpriority(os.PRIO_PROCESS, int(x)) for x in os.listdir("/proc/self/task")]
+
+f = make()
+call(f, 3)
+while not is_compiling():
+    pass
+if (child := os.fork()) == 0:
+    call(f, 4)
+    os._exit(f.statistics.variants < 2)
+assert os.waitpid(child, 0)[1] == 0
+assert f.statistics.variants == 2
+call(make(), 3)
+call(f, 6)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -21,7 +21,7 @@ ORDER = """
     Conversion/TDToLinalg Conversion/Bufferize Conversion/SCFToCF Conversion/Checks
     Conversion/Expand Conversion/GPUToNVVM Conversion/HostToLLVM Pipelines
     include/Runtime Runtime/Memory Runtime/Sort Runtime Runtime/Cpu Runtime/Cuda
-    Execution Simulator/Interpreter Simulator
+    Execution/Cache Execution Simulator/Interpreter Simulator
     CAPI CAPI/Compiler CAPI/RuntimeOnly TensorDialect-c CAPI/Dialect
 """
 LAYERS = ORDER.split()

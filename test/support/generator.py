@@ -7,8 +7,9 @@ import numpy as np
 from indexing import COMBINERS, is_set, subscript
 from program import NUMPY_TYPES, Program, Tensor, random_array, with_strides
 from recipe import FLOATS, INTEGERS
-from routing import COMPARABLE
+from routing import COMPARABLE, random_boxes
 
+MOST_BOXES = 300
 MAX_ELEMENTS = 400_000
 MAX_RANK = 6
 
@@ -408,6 +409,17 @@ class Generator:
         if self.rng.random() < 0.3:
             self.p.output(self.p.sort(bins, 0)[1])
         return self.p.bincount(bins, most + 1)
+
+    def suppress(self, x):
+        if x.array.ndim == 0 or len(x.array) > MOST_BOXES:
+            return None
+        rng, count = self.rng, len(x.array)
+        element = rng.choice(["f32", "f64"])
+        boxes = self.p.argument(random_boxes(count, element, rng.randrange(2**32)), element)
+        groups = self.p.argument(*self.numbers(count, rng.choice([0, 1, 9])))
+        if rng.random() < 0.7:
+            groups = self.p.sort(groups, 0)[0]
+        return self.p.suppress(boxes, groups, rng.choice([-0.5, 0.0, 0.2, 0.5]))
 
     def repeat(self, x):
         if x.array.ndim == 0 or x.array.size == 0:

@@ -17,7 +17,7 @@ COMPUTATIONS = ["add", "convert"] * 3 + ["roll", "concat", "pad", "insert", "red
 COMPUTATIONS += ["arithmetic", "where", "generic"] * 2 + ["constant", "window"] + ["center"] * 4
 SELECTIONS = ["select"] * 5 + ["gather", "cumsum"] * 3 + ["masked_scatter", "scatter"] * 2
 SELECTIONS += ["count"]
-ROUTES = ["sort"] * 6 + ["search", "unique", "repeat", "segments"] * 2 + ["bincount"]
+ROUTES = ["sort"] * 6 + ["search", "unique", "repeat", "segments"] * 2 + ["bincount", "suppress"]
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,31 @@ def find_runs(array, consecutive):
     return flat[order[is_first]], inverse.reshape(array.shape), counts
 
 
+def find_kept(boxes, groups, threshold):
+    """Greedily, with each kept box against all the later ones of its run."""
+    kept, runs = np.ones(len(boxes), bool), find_runs(groups, consecutive=True)[1]
+    with np.errstate(all="ignore"):
+        areas = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+        for number, box in enumerate(boxes):
+            if not kept[number]:
+                continue
+            sides = np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])
+            common = np.fmax(sides[:, 0], 0) * np.fmax(sides[:, 1], 0)
+            ratios = (common / (areas[number] + areas - common)).astype(np.float64)
+            kept[number + 1 :] &= ~((ratios > threshold) & (runs == runs[number]))[number + 1 :]
+    return kept
+
+
+def random_boxes(count, element, seed=0):
+    """On a coarse grid, so that some quotients equal a threshold. A few are not finite."""
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(12, size=(count, 2))
+    boxes = np.hstack([corners, corners + rng.integers(-1, 7, size=(count, 2))]).astype(float)
+    odd = rng.random(boxes.shape) < 0.01
+    boxes[odd] = rng.choice([np.nan, np.inf, -np.inf], odd.sum())
+    return boxes.astype({"f32": np.float32, "f64": np.float64}[element])
+
+
 def reduce_segments(array, offsets, combiner):
     """For integers."""
     limits = np.iinfo(array.dtype)
@@ -95,6 +120,13 @@ class Routing:
             f"td.bincount {x.name} at_least {self.scalar(at_least, 'index')} : {x.type} -> {{type}}"
         )
         return self._fresh(text, np.bincount(x.array, minlength=at_least), "i64", [None])
+
+    def suppress(self, boxes, groups, threshold):
+        operands = f"{boxes.name} by {groups.name} above {self.scalar(threshold, 'f64')}"
+        text = f"td.suppress {operands} : {types(boxes, groups)} -> {{type}}"
+        return self._fresh(
+            text, find_kept(boxes.array, groups.array, threshold), "i1", groups.sizes
+        )
 
     def repeat_interleave(self, counts):
         """With the sum for `at_least`, which also bounds it."""

@@ -207,3 +207,26 @@ def test_a_known_call_advances_the_version_and_refuses_gradients():
     assert x.tolist() == [4] * 9
     with pytest.raises(td.ArgumentError, match="records no gradient"):
         ours(x.requires_grad_())
+
+
+@pytest.mark.parametrize("sizes", [None, ({0: torch.export.Dim("rows")},)])
+def test_an_exported_program(sizes):
+    class Model(torch.nn.Linear):
+        def forward(self, x):
+            y = super().forward(x).float()
+            return {"kept": y[y > 0]}
+
+    model, x = Model(4, 4), torch.randn(5, 4)
+    ours = td.torch.export(torch.export.export(model, (x,), dynamic_shapes=sizes))
+    for given in (x, torch.randn(9, 4))[: 2 if sizes else 1]:
+        torch.testing.assert_close(ours(given), model(given))
+    assert (ours.traces, "td.masked_select" in ours.mlir) == (1, True)
+
+
+def test_a_tracing_error_names_the_users_line():
+    def branch(x):
+        return x if x.sum() > 0 else -x
+
+    line = branch.__code__.co_firstlineno + 1
+    with pytest.raises(td.CompileError, match=rf"test_export\.py:{line}, `return x if x\.sum"):
+        td.torch.export(branch, (torch.ones(3),))

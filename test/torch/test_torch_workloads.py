@@ -5,7 +5,7 @@ from oracle import assert_same, compiled
 from workloads import WORKLOADS
 
 KERNELS = {"kv_append_repeat": 2, "bert_unpad": 5}
-KERNELS |= {"cat_many": 2, "masked_mean": 2, "upsample_bilinear": 3, "scatter_rows": 2}
+KERNELS |= {"cat_many": 2, "masked_mean": 2, "upsample_bilinear": 4, "scatter_rows": 2}
 SELECTIONS = {"nonzero_small", "box_filter", "nonzero_of_transposed", "select_channels_last"}
 # The launches of a pass over digits count once.
 ROUTES = {

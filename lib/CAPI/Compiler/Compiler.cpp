@@ -3,7 +3,7 @@
 #include "TensorDialect/CAPI/Compiler.h"
 
 #include "CAPI/Support.h"
-#include "Execution/DiskCache.h"
+#include "Execution/Cache/DiskCache.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Execution/Artifacts.h"
 #include "TensorDialect/Execution/Simulator.h"

@@ -7,8 +7,9 @@
 
 #include "Codegen/Linalg/Calls.h"
 
+#include "Codegen/Builder/Box.h"
+#include "Codegen/Builder/HostBuilder.h"
 #include "Codegen/Linalg/Marks.h"
-#include "Codegen/Patterns/Suppression.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;

@@ -35,7 +35,11 @@ from ._passes.assumptions import find_last_assumption
 
 SETTINGS = ("capture_dynamic_output_shape_ops", "capture_scalar_outputs")
 # Each attempt at a frame captures less than the one before.
-ATTEMPTS = {"capturing numbers": (True, True), "capturing": (True, False), "tracing": (False, False)}
+ATTEMPTS = {
+    "capturing numbers": (True, True),
+    "capturing": (True, False),
+    "tracing": (False, False),
+}
 # A loop of selections is unrolled, and each takes some tenths of a second to trace and compile.
 MOST_COUNTS = 128
 TOO_MANY = f"it has more than {MOST_COUNTS} counts"

@@ -62,7 +62,10 @@ class Explanation:
         more = ("host waits", self.host_waits), ("copies removed", self.copies_removed)
         left = [("fallbacks", len(self.fallbacks))]
         if self.graph_breaks or self.eager_ops:
-            left += ("graph breaks", len(self.graph_breaks)), ("eager ops", sum(self.eager_ops.values()))
+            left += (
+                ("graph breaks", len(self.graph_breaks)),
+                ("eager ops", sum(self.eager_ops.values())),
+            )
         lines = [", ".join(f"{name} {n}" for name, n in (*totals, *more, *left))]
         for number, region in enumerate(self.regions):
             lines.append(
@@ -109,7 +112,9 @@ def report(call: RegionCall, options: Options) -> RegionReport:
         text.encode(), options.fusion, options.schedule, options.room
     )
     ops = [get_name(node) for node in call.region.nodes]
-    return RegionReport(call.name, ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices])
+    return RegionReport(
+        call.name, ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices]
+    )
 
 
 def count_removed_copies(plan: Plan) -> int:

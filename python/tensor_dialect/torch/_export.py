@@ -93,7 +93,9 @@ class Program:
             is_tracers |= isinstance(error, TypeError) and "'FakeTensor' and 'Sym" in str(error)
             if not is_tracers and not isinstance(error, NotImplementedError):
                 raise
-            raise CompileError(f"cannot trace the function{find_users_line(error)}: {error}") from error
+            raise CompileError(
+                f"cannot trace the function{find_users_line(error)}: {error}"
+            ) from error
         else:
             self.compile(traced, tracer.fakes, options)
         guards = dynamic and format_guards(self.shape_env, tracer.fakes)
@@ -115,7 +117,9 @@ class Program:
             results, traced.outputs
         )
         if template := traced.template:
-            self.pack = lambda results: pytree.tree_unflatten(template.fill(results), traced.outputs)
+            self.pack = lambda results: pytree.tree_unflatten(
+                template.fill(results), traced.outputs
+            )
             self.whole = None
         elif traced.outputs.is_leaf():
             self.pack = lambda results: results[0]

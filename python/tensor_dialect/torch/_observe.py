@@ -211,7 +211,9 @@ def observe(
     run, seen = observer.wrap_anew(function), observer.seen
     first = copy_tensors((args, kwargs))
     run(*first[0], **first[1])
-    times = profile(run, [copy_tensors((args, kwargs)) for _ in range(TIMED_CALLS if is_timed else 1)])
+    times = profile(
+        run, [copy_tensors((args, kwargs)) for _ in range(TIMED_CALLS if is_timed else 1)]
+    )
     seen.eager_ops = {x.name: x.calls for x in times if x.kind == "eager"}
     seen.times = times if is_timed else []
     return seen

@@ -170,3 +170,30 @@ func.func @f(%x: tensor<4xf32>, %i: tensor<4xi64>) {
   %r = td.scatter accumulate reduce max %x into %x[%i] dims [0] : tensor<4xf32> into tensor<4xf32>, tensor<4xi64> -> tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4x4xf16>, %i: tensor<4xi64>, %t: f64) {
+  // suppress.C1
+  // expected-error @+1 {{needs boxes of rank 2 and of f32 or f64}}
+  %r = td.suppress %x by %i above %t : tensor<4x4xf16>, tensor<4xi64> -> tensor<4xi1>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4x4xf32>, %t: f64) {
+  // suppress.C2
+  // expected-error @+1 {{has groups of type}}
+  %r = td.suppress %x by %x above %t : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4xi1>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4x5xf32>, %i: tensor<4xi64>, %t: f64) {
+  // suppress.C3
+  // expected-error @+1 {{are not 4 coordinates for each of the 4 elements}}
+  %r = td.suppress %x by %i above %t : tensor<4x5xf32>, tensor<4xi64> -> tensor<4xi1>
+  return
+}

@@ -53,7 +53,9 @@ def dispatch(op: Any, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     interception = getattr(current, "interception", None)
     with without_interception():
         if interception and not keys.raw_repr() & OTHER_KEYS and forward_ad._current_level < 0:
-            if TESTS[op](*args, **kwargs) and not (torch.is_grad_enabled() and needs_gradient(args)):
+            if TESTS[op](*args, **kwargs) and not (
+                torch.is_grad_enabled() and needs_gradient(args)
+            ):
                 interception.taken.add(op)
                 return interception.ops.call(op, args, kwargs)
             interception.passed.add(op)

@@ -90,7 +90,9 @@ def apply(op: Any, form: tuple[Any, ...], kwargs: dict[str, Any], *tensors: torc
     def join(value: Any) -> Any:
         if isinstance(value, tuple):
             return list(map(join, value))
-        return next(rest) if value is torch.Tensor else next(rest).shape[0] if value is int else value
+        return (
+            next(rest) if value is torch.Tensor else next(rest).shape[0] if value is int else value
+        )
 
     return op(*join(form), **kwargs)
 

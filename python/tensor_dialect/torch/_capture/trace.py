@@ -113,7 +113,12 @@ class Tracer:
 
     def trace(self) -> Trace:
         """Raises `HazardError` if no graph would be right. The caller holds `tracing_lock`."""
-        with torch.no_grad(), eager_strides(self.mode), upsampling_by_views(), suppressions_as_ops():
+        with (
+            torch.no_grad(),
+            eager_strides(self.mode),
+            upsampling_by_views(),
+            suppressions_as_ops(),
+        ):
             inputs = separate_storages(self.fakes)
             module = make_graph(self.call, inputs)
             insert_deferred_runtime_asserts(module, self.shape_env, "trace", export=True)
@@ -122,7 +127,9 @@ class Tracer:
             if any(map(mutates, module.graph.nodes)):
                 self.mode.epoch += 1
                 module = functionalize(module, inputs)
-        return Trace(module, self.outputs, self.template, sorted(self.detector.written_inputs), captured)
+        return Trace(
+            module, self.outputs, self.template, sorted(self.detector.written_inputs), captured
+        )
 
 
 def make_graph(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> GraphModule:

@@ -8,7 +8,15 @@ import torch
 from torch._C._dynamo.guards import _reinterpret_tensor
 from torch.fx import Graph, Node
 
-from .._core.graph import STORAGE_OPS, find_readers, get_packet, get_value, is_plain, is_view, mutates
+from .._core.graph import (
+    STORAGE_OPS,
+    find_readers,
+    get_packet,
+    get_value,
+    is_plain,
+    is_view,
+    mutates,
+)
 from .._core.sizes import read_shape
 from .._passes.cleanup import is_opaque
 
@@ -49,9 +57,10 @@ def shorten_views(graph: Graph) -> None:
             continue
         if not node.users:
             graph.erase_node(node)
-        elif not any(x.op == "output" or mutates(x) or is_opaque(x) for x in find_readers(node)):
-            if (base := find_base(node)) and (layout := find_layout(node, base)):
-                node.target, node.args, node.kwargs = _reinterpret_tensor, (base, *layout), {}
+            continue
+        escapes = any(x.op == "output" or mutates(x) or is_opaque(x) for x in find_readers(node))
+        if not escapes and (base := find_base(node)) and (layout := find_layout(node, base)):
+            node.target, node.args, node.kwargs = _reinterpret_tensor, (base, *layout), {}
 
 
 def reduce_overheads(graph: Graph) -> None:

@@ -84,7 +84,8 @@ class ChannelsLast:
     def takes_any_layout(self, user: Node) -> bool:
         readers = reach([user], lambda x: x.users if is_view(x) else ())
         return all(
-            x.target is aten.sym_size.int or (x in self.compiled and not mutates(x)) for x in readers
+            x.target is aten.sym_size.int or (x in self.compiled and not mutates(x))
+            for x in readers
         )
 
     def find_fixed_users(self, value: Node) -> list[Node]:

@@ -102,7 +102,10 @@ def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:
     """Why connected nodes are not worth a call."""
     if not is_for_inductor:
         # Eager takes several steps for a batch norm, and pools one element at a time.
-        is_slow = get_packet(nodes[0]) in (aten._native_batch_norm_legit_no_training, aten.max_pool2d)
+        is_slow = get_packet(nodes[0]) in (
+            aten._native_batch_norm_legit_no_training,
+            aten.max_pool2d,
+        )
         is_worth_it = len(nodes) > 1 or moves(nodes[0]) or is_large(nodes[0]) or is_slow
         return None if is_worth_it else "it has nothing to fuse with"
     moved = [

@@ -122,7 +122,12 @@ class Plan:
         self.fallback_reasons = {node: self.find_fallback_reason(node) for node in self.graph.nodes}
         self.layouts: ChannelsLast | None = None
         self.repartition()
-        if is_inference and self.weighs and not options.inductor and options.target in (None, "cpu"):
+        if (
+            is_inference
+            and self.weighs
+            and not options.inductor
+            and options.target in (None, "cpu")
+        ):
             self.choose_layouts()
 
     def simplify(self, is_inference: bool) -> None:

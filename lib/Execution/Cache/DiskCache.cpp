@@ -1,6 +1,6 @@
 //===- DiskCache.cpp - Artifacts, kept between processes ------------------===//
 
-#include "Execution/DiskCache.h"
+#include "Execution/Cache/DiskCache.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,7 +1,7 @@
 //===- DiskCache.h - Artifacts, kept between processes ----------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_EXECUTION_DISKCACHE_H
-#define TENSORDIALECT_LIB_EXECUTION_DISKCACHE_H
+#ifndef TENSORDIALECT_LIB_EXECUTION_CACHE_DISKCACHE_H
+#define TENSORDIALECT_LIB_EXECUTION_CACHE_DISKCACHE_H
 
 #include "TensorDialect/Runtime/Artifact.h"
 #include "mlir/Support/LLVM.h"
@@ -30,4 +30,4 @@ private:
 
 } // namespace mlir::td
 
-#endif // TENSORDIALECT_LIB_EXECUTION_DISKCACHE_H
+#endif // TENSORDIALECT_LIB_EXECUTION_CACHE_DISKCACHE_H
