@@ -20,7 +20,6 @@ td_add_library(TDCodegen
   Patterns/Merging.cpp
   Patterns/RowStages.cpp
   Patterns/Selection.cpp
-  Patterns/Suppression.cpp
   Patterns/Transposition.cpp
   Patterns/Update.cpp
   Rows/Aligner.cpp
@@ -37,6 +36,7 @@ td_add_library(TDCodegen
   Schedule/StageOperands.cpp
   Sorts/JoinSorts.cpp
   Sorts/Sort.cpp
+  Sorts/Suppression.cpp
   LINK TDDialect TDKernel TDTarget)
 
 td_add_library(TDToCPU

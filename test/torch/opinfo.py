@@ -50,7 +50,7 @@ REACHED_AS = {
 }
 # OpInfo has no samples for these; the other tests reach them.
 WITHOUT_SAMPLES = {
-    *("alias", "detach", "lift_fresh", "lift_fresh_copy", "_reshape_alias"),
+    *("alias", "detach", "lift_fresh", "lift_fresh_copy", "_reshape_alias", "nms", "batched_nms"),
     *("_unique", "_embedding_bag_forward_only", "_embedding_bag_backward"),
     *("_embedding_bag_per_sample_weights_backward", "_segment_reduce_backward"),
     *("_unsafe_index", "_unsafe_index_put", "unsafe_split_with_sizes"),

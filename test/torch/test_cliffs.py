@@ -24,7 +24,7 @@ def turned(*shape, dtype=torch.float32):
 def list_schedules(function, *arguments, dynamic=False):
     text = td.torch.export(function, arguments, fallback=False, dynamic=dynamic).mlir
     choices = _native.report_cpu_schedules(text.encode(), "")
-    return [re.match(r"\w+", chosen)[0] for chosen in choices]
+    return [re.match(r"\w+", chosen)[0] for chosen, _ in choices]
 
 
 STAGED = {

@@ -10,9 +10,8 @@ import pytest
 import tensor_dialect as td
 import torch
 from oracle import assert_same
-from tensor_dialect.torch import _compile
 from tensor_dialect.torch._between.dispatch import never_trace
-from tensor_dialect.torch._capture import breaks
+from tensor_dialect.torch._capture import breaks, refusals
 
 LARGE = 40_000
 
@@ -221,6 +220,88 @@ def test_it_works_where_eager_does(function):
         assert_same(ours, function, (torch.tensor(values), torch.tensor([4, 5, 6])))
 
 
+def by_identity(x):
+    return x + 1 if (x > 0).any().item() is True else x - 1
+
+
+def by_match(x):
+    match len(x[x > 0]) == 0:
+        case False:
+            return x + 1
+    return x - 1
+
+
+def by_nan(x):
+    number = (x.sum() / x.sum()).item()
+    return x * 0 if number != number else x + number * 0
+
+
+def write_through_reshape(x):
+    y = x.repeat(2, 1).t()[x > 0].t()
+    y.reshape(-1).add_(10)
+    return y
+
+
+def return_a_reshape(x):
+    y = x.repeat(2, 1).t()[x > 0].t()
+    return y, y.flatten()
+
+
+def catch(x):
+    try:
+        return x[x > 0].max()
+    except RuntimeError:
+        return x.sum()
+
+
+def catch_an_assertion(x):
+    kept = x[x > 0]
+    try:
+        assert len(kept) > 0
+    except AssertionError:
+        return x
+    return kept
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        by_identity,
+        by_match,
+        by_nan,
+        write_through_reshape,
+        return_a_reshape,
+        catch,
+        catch_an_assertion,
+    ],
+)
+def test_python_sees_what_it_would_without_capturing(function):
+    ours = td.torch.compile(function)
+    for values in ([1.0, 2, 3], [0.0, 2, 0], [0.0, 0, 0]):
+        assert_same(ours, function, (torch.tensor(values),))
+
+
+def test_errors_of_an_empty_selection_are_eagers():
+    def insist(x):
+        assert len(x[x > 0]) > 0, "nothing found"
+
+    with pytest.raises(AssertionError, match="nothing found"):
+        td.torch.compile(insist)(torch.zeros(3))
+    with pytest.raises(IndexError, match="out of bounds"):
+        td.torch.compile(lambda x: x[x > 0][0])(torch.zeros(3))
+
+
+def test_explain_takes_a_compiled_module_and_leaves_it_as_it_was():
+    class Model(torch.nn.BatchNorm1d):
+        def forward(self, x):
+            return keep_the_best(super().forward(x) + torch.rand(1), 3)
+
+    model, x = Model(LARGE), torch.randn(2, LARGE)
+    before = copy.deepcopy(model.state_dict()), torch.get_rng_state()
+    assert td.torch.explain(td.torch.compile(model), x).regions
+    torch.testing.assert_close((model.state_dict(), torch.get_rng_state()), before)
+
+
 def test_a_failure_of_the_compiler_leaves_the_function_to_python(monkeypatch, caplog):
     def fail(*arguments):
         raise KeyError("broken")
@@ -235,7 +316,7 @@ def test_a_long_loop_of_selections_is_not_unrolled(monkeypatch):
     def function(x):
         return [x[x > n] for n in range(9)]
 
-    monkeypatch.setattr(_compile, "MOST_COUNTS", 4)
+    monkeypatch.setattr(refusals, "MOST_COUNTS", 4)
     assert not td.torch.explain(function, torch.randn(9)).regions
     assert_same(td.torch.compile(function), function, (torch.randn(9),))
 

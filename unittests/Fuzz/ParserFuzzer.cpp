@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Execution/DiskCache.h"
+#include "Execution/Cache/DiskCache.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "TensorDialect/Execution/Source.h"

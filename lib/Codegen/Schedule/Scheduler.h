@@ -6,8 +6,8 @@
 #include "Codegen/Patterns/Accumulation.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
-#include "Codegen/Patterns/Suppression.h"
 #include "Codegen/Sorts/Sort.h"
+#include "Codegen/Sorts/Suppression.h"
 
 #include <map>
 

@@ -5,15 +5,14 @@ import inspect
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import CodeType
 from typing import Any
 
 import torch
 from torch._dynamo import config, decorators
-from torch._dynamo.eval_frame import OptimizedModule, innermost_fn
-from torch._dynamo.output_graph import OutputGraph
+from torch._dynamo.eval_frame import OptimizedModule
 from torch._dynamo.types import ConvertFrameReturn
 from torch.fx import GraphModule
 
@@ -26,7 +25,8 @@ from ._capture.aot import Run
 from ._capture.breaks import GraphBreak, collecting_breaks
 from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
-from ._export import Exported
+from ._capture.refusals import Capture, CaptureError
+from ._export import Exported, unwrap
 from ._launch.mispredictions import has_effect_before_check
 from ._launch.rerun import Rerun
 from ._options import Options
@@ -40,41 +40,20 @@ ATTEMPTS = {
     "capturing": (True, False),
     "tracing": (False, False),
 }
-# A loop of selections is unrolled, and each takes some tenths of a second to trace and compile.
-MOST_COUNTS = 128
-TOO_MANY = f"it has more than {MOST_COUNTS} counts"
-
-
-class CaptureError(Exception):
-    """The frame is better off with graph breaks at its counts."""
+# These would advise the settings that have just failed, or print an error that eager then raises.
+NOISY_LOGGERS = ("torch._dynamo.variables.tensor", "torch._subclasses.fake_tensor")
 
 
 @contextmanager
-def limiting_counts() -> Iterator[None]:
-    """Stops a trace that meets too many. The caller holds `tracing_lock`."""
-    append = OutputGraph.create_proxy
-
-    def append_or_refuse(graph: Any, *args: Any, **kwargs: Any) -> Any:
-        if sum(map(graph.shape_env.is_unbacked_symint, graph.shape_env.var_to_range)) > MOST_COUNTS:
-            raise CaptureError(TOO_MANY)
-        return append(graph, *args, **kwargs)
-
-    OutputGraph.create_proxy = append_or_refuse
+def quietly() -> Iterator[None]:
+    before = {logger: logger.disabled for logger in map(logging.getLogger, NOISY_LOGGERS)}
+    for logger in before:
+        logger.disabled = True
     try:
         yield
     finally:
-        OutputGraph.create_proxy = append
-
-
-@contextmanager
-def without_advice() -> Iterator[None]:
-    """Dynamo would tell the user to turn on the settings that have just failed."""
-    logger = logging.getLogger("torch._dynamo.variables.tensor")
-    before, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = before
+        for logger, was_disabled in before.items():
+            logger.disabled = was_disabled
 
 
 def find_lone_op_frame(plan: Plan) -> CodeType | None:
@@ -98,15 +77,18 @@ class FrameCompiler:
         # Dynamo finds the backend, which keys its cache, by this name.
         self._torchdynamo_orig_backend = convert
 
-    def attempt(self, values: Sequence[bool], *arguments: Any) -> tuple[Any, list[GraphBreak]]:
+    def attempt(
+        self, values: Sequence[bool], capture: Capture, *arguments: Any
+    ) -> tuple[Any, list[GraphBreak]]:
         """The settings hold while Dynamo's lock does, so no other trace sees them."""
-        with (
-            tracing_lock(),
-            config.patch(dict(zip(SETTINGS, values, strict=True))),
-            nullcontext() if self.owner.fullgraph else limiting_counts(),
-            without_advice(),
-            collecting_breaks() as breaks,
-        ):
+        settings = dict(zip(SETTINGS, values, strict=True))
+        with tracing_lock(), ExitStack() as stack, collecting_breaks() as breaks:
+            if not self.owner.fullgraph:
+                # An `assert` in a graph would raise another error.
+                settings["rewrite_assert_with_torch_assert"] = False
+                stack.enter_context(capture.watching())
+                stack.enter_context(quietly())
+            stack.enter_context(config.patch(settings))
             return self._torchdynamo_orig_backend(*arguments), breaks
 
     def __call__(self, frame: Any, *arguments: Any) -> Any:
@@ -114,18 +96,22 @@ class FrameCompiler:
         if sys._getframe(1).f_code is decorators._nonrecursive_disable_wrapper_code:
             return ConvertFrameReturn(apply_to_code=False)
         code, result, breaks = frame.f_code, ConvertFrameReturn(), list[GraphBreak]()
+        capture = Capture()
         for name, values in ATTEMPTS.items():
-            if any(values) and breaks and TOO_MANY in breaks[-1].reason:
+            if any(values) and capture.is_hopeless:
                 continue
+            capture = Capture()
             try:
-                result, found = self.attempt(values, frame, *arguments)
+                result, found = self.attempt(values, capture, frame, *arguments)
             except Exception as error:
                 if self.owner.fullgraph:
                     raise
-                cause = getattr(error, "inner_exception", error)
-                reason = f"{name} fails: {cause}"
+                step = "tracing" if capture.is_empty else name
+                cause = str(getattr(error, "inner_exception", error)).partition("\n")[0]
                 place = code.co_filename, code.co_firstlineno, code.co_name
-                breaks.append(GraphBreak(*place, reason.partition("\n")[0]))
+                breaks.append(GraphBreak(*place, f"{step} fails: {cause}"))
+                if capture.is_empty:
+                    break
             else:
                 breaks += found
                 break
@@ -211,13 +197,12 @@ class Compiler(GraphCompiler):
         return call
 
     def wrap(self, model: Any) -> Any:
-        if isinstance(model, OptimizedModule):
-            model = model._orig_mod
+        model = unwrap(model)
         if isinstance(model, torch.nn.Module):
             return OptimizedModule(model, self)
         if not callable(model) or isinstance(model, type):
             raise ArgumentError(f"expected a module or a function, but got {model!r}")
-        return self(innermost_fn(model))
+        return self(model)
 
 
 @cache
@@ -232,14 +217,16 @@ def compile(
     dynamic: bool | None = None,
     fullgraph: bool = False,
     mode: str | None = None,
+    disable: bool = False,
     options: Mapping[str, Any] | None = None,
     **more: Any,
 ) -> Any:
     """In place of `torch.compile`, for a module or a function as it is. Also a decorator.
 
-    `dynamic`, `fullgraph` and `mode` are those of `torch.compile`. The other keywords, or
-    `options`, are the backend's options.
+    `dynamic`, `fullgraph`, `mode` and `disable` are those of `torch.compile`. The other keywords,
+    or `options`, are the backend's options.
     """
     chosen = Options.read({**(options or {}), **more}, mode)
     compiler = get_compiler(chosen, dynamic if dynamic is None else bool(dynamic), bool(fullgraph))
-    return compiler.wrap if model is None else compiler.wrap(model)
+    wrap = (lambda unchanged: unchanged) if disable else compiler.wrap
+    return wrap if model is None else wrap(model)

@@ -7,13 +7,14 @@ import linecache
 import os
 import sys
 import traceback
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo.eval_frame import OptimizedModule, innermost_fn
 from torch._dynamo.source import LocalSource
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.autograd import forward_ad
@@ -93,9 +94,8 @@ class Program:
             is_tracers |= isinstance(error, TypeError) and "'FakeTensor' and 'Sym" in str(error)
             if not is_tracers and not isinstance(error, NotImplementedError):
                 raise
-            raise CompileError(
-                f"cannot trace the function{find_users_line(error)}: {error}"
-            ) from error
+            place, cause = find_users_line(error), str(error).partition("\n\n")[0]
+            raise CompileError(f"cannot trace the function{place}: {cause}") from error
         else:
             self.compile(traced, tracer.fakes, options)
         guards = dynamic and format_guards(self.shape_env, tracer.fakes)
@@ -423,6 +423,13 @@ def write_whole(plan: Plan) -> str:
     return writer.finish().text
 
 
+def unwrap(function: Any) -> Any:
+    """What was given to `torch.compile` or to ours; and the module of an `ExportedProgram`."""
+    if isinstance(function, torch.export.ExportedProgram):
+        return function.module()
+    return function._orig_mod if isinstance(function, OptimizedModule) else innermost_fn(function)
+
+
 def export(
     function: Callable[..., Any],
     args: Sequence[Any] = (),
@@ -444,6 +451,8 @@ def export(
     if isinstance(function, torch.export.ExportedProgram):
         if not (isinstance(args, torch.Tensor) or args or kwargs):
             args, kwargs = function.example_inputs or ((), {})
-        function, dynamic = function.module(), dynamic or bool(function.range_constraints)
+        dynamic = dynamic or bool(function.range_constraints)
+    if isinstance(args, Mapping):
+        raise ArgumentError("args is a mapping; pass keyword arguments as kwargs={...}")
     args = (args,) if isinstance(args, torch.Tensor) else args
-    return Exported(function, args, kwargs or {}, bool(dynamic), chosen)
+    return Exported(unwrap(function), args, kwargs or {}, bool(dynamic), chosen)

@@ -6,7 +6,7 @@ What runs outside the graphs, and how long all takes, is read from PyTorch's pro
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count
@@ -23,8 +23,9 @@ from ._capture.breaks import GraphBreak
 from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
 from ._capture.state import ModuleState
-from ._capture.trace import Tracer
+from ._capture.trace import Tracer, find_state
 from ._compile import Compiler
+from ._export import unwrap
 from ._launch.rerun import Rerun
 from ._options import Options
 from ._partition.plan import REGION_PREFIX, Plan
@@ -195,10 +196,28 @@ def copy_tensors(arguments: Any) -> Any:
     return pytree.tree_map_only(torch.Tensor, lambda x: deepcopy(x, memo), detached)
 
 
+@contextmanager
+def keeping_state(function: Run) -> Iterator[None]:
+    """Restores the random generators, and the buffers of the function's module."""
+    slots = (x._buffers for x in find_state(function).modules)
+    before = [
+        (own, name, x, x.clone()) for own in slots for name, x in own.items() if x is not None
+    ]
+    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        try:
+            yield
+        finally:
+            for own, name, x, values in before:
+                own[name] = x
+                if not torch.equal(x, values):
+                    x.copy_(values)
+
+
 @torch.no_grad()  # type: ignore[untyped-decorator]
 def observe(
     function: Run, args: Any, kwargs: Any, options: Options, dynamic: bool, is_timed: bool
 ) -> Observation:
+    function = unwrap(function)
     if not is_timed:
         observer = Observer(options, dynamic, compiles=False, runs=False)
         with suppress(FirstFrameTraced):
@@ -209,11 +228,12 @@ def observe(
             return observer.seen
     observer = Observer(options, dynamic, compiles=is_timed, runs=True)
     run, seen = observer.wrap_anew(function), observer.seen
-    first = copy_tensors((args, kwargs))
-    run(*first[0], **first[1])
-    times = profile(
-        run, [copy_tensors((args, kwargs)) for _ in range(TIMED_CALLS if is_timed else 1)]
+    first, *later = (
+        copy_tensors((args, kwargs)) for _ in range(1 + (TIMED_CALLS if is_timed else 1))
     )
+    with keeping_state(function):
+        run(*first[0], **first[1])
+        times = profile(run, later)
     seen.eager_ops = {x.name: x.calls for x in times if x.kind == "eager"}
     seen.times = times if is_timed else []
     return seen

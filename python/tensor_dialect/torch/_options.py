@@ -53,7 +53,10 @@ class Options:
         values = {**MODES[mode], **(given or {})}
         for name, value in values.items():
             if name not in fields:
-                raise ArgumentError(f"unknown option {name!r}; expected one of {', '.join(fields)}")
+                is_input = isinstance(value, torch.Tensor)
+                remedy = "; the function's keywords go in kwargs={...}" * is_input
+                known = ", ".join(fields)
+                raise ArgumentError(f"unknown option {name!r}; expected one of {known}{remedy}")
             if name != "cache" and isinstance(fields[name], bool) and value not in (False, True):
                 raise ArgumentError(f"the option {name} must be True or False, but is {value!r}")
         skip = values.get("skip", ())

@@ -4,9 +4,9 @@
 #define TENSORDIALECT_LIB_CODEGEN_CPU_ROUTING_ROUTING_H
 
 #include "Codegen/CPU/Loops/Schedules.h"
-#include "Codegen/Patterns/Suppression.h"
 #include "Codegen/Patterns/Update.h"
 #include "Codegen/Sorts/Sort.h"
+#include "Codegen/Sorts/Suppression.h"
 
 namespace mlir::td::cpu {
 

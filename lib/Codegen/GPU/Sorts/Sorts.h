@@ -4,7 +4,7 @@
 #define TENSORDIALECT_LIB_CODEGEN_GPU_SORTS_SORTS_H
 
 #include "Codegen/GPU/Sorts/Network.h"
-#include "Codegen/Patterns/Suppression.h"
+#include "Codegen/Sorts/Suppression.h"
 
 namespace mlir::td::cuda {
 

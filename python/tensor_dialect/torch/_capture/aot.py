@@ -50,8 +50,8 @@ def detecting_hazards(module: GraphModule, detector: HazardDetector) -> Iterator
     def start_detector(*inputs: Any) -> None:
         detector.start(*inputs)
 
-    def finish_detector() -> None:
-        detector.finish()
+    def finish_detector(*results: Any) -> None:
+        detector.finish(results)
         module.meta["copies_removed"] = detector.calls.copies_removed
 
     graph = module.graph
@@ -59,7 +59,7 @@ def detecting_hazards(module: GraphModule, detector: HazardDetector) -> Iterator
     with graph.inserting_before(next(x for x in graph.nodes if x.op != "placeholder")):
         start = graph.call_function(start_detector, tuple(inputs))
     with graph.inserting_before(graph.output_node()):
-        finish = graph.call_function(finish_detector)
+        finish = graph.call_function(finish_detector, tuple(graph.output_node().all_input_nodes))
     kept = torch.fx.node._side_effectful_functions
     kept |= {start_detector, finish_detector}
     try:

@@ -13,12 +13,14 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensor, is_fake
 from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..._errors import CompileError
 from .._core.graph import STORAGE_OPS, get_tensors, is_plain
 from .._options import Options
+from .counts import is_count
 from .overlap import Footprint, are_disjoint, are_identical, hold_with_guards, overlaps_itself
 from .strides import correct_strides, describe
 
@@ -51,6 +53,7 @@ CHECKED_SPLITS = {
 STORAGE_COPIES = (aten.copy, aten.slice_scatter, aten.select_scatter, aten.diagonal_scatter)
 RESTRIDING = (aten.as_strided, aten.as_strided_)
 RESIZING = (aten.set_, aten.resize_, aten.resize_as_)
+VIEWS_IF_POSSIBLE = ("reshape", "reshape_as", "flatten", "ravel", "contiguous")
 
 
 class HazardError(Exception):
@@ -159,8 +162,11 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
     def stop(self) -> None:
         self.modes.close()
 
-    def finish(self) -> None:
+    def finish(self, results: Any) -> None:
         self.stop()
+        returned = {find_storage(x) for x in pytree.tree_leaves(results) if is_plain(x)}
+        if any(returned.issuperset(map(find_storage, pair)) for pair in self.calls.maybe_shared):
+            raise HazardError("it returns two tensors that share their storage if a count is 1")
         storages = list(self.inputs.values())
         self.written_inputs |= {n for n, x in self.inputs.items() if x in self.written}
         if any(storages.count(self.inputs[n]) > 1 for n in self.written_inputs):
@@ -280,6 +286,8 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
             raise HazardError("it writes to a tensor that is not strided")
         if root not in self.written and overlaps_itself(self.roots[root]):
             raise HazardError("it writes to a tensor whose elements overlap")
+        if any(root in map(find_storage, pair) for pair in self.calls.maybe_shared):
+            raise HazardError("it writes a tensor that shares its storage only if a count is 1")
         self.written.add(root)
         # Eager then raises an error, or reads what it has just written.
         maps = torch.Tag.pointwise in op.tags or op is aten.copy_.default or "_foreach" in str(op)
@@ -312,7 +320,11 @@ class HazardDetector(TorchDispatchMode):  # type: ignore[misc]
 class FunctionHazardDetector(TorchFunctionMode):  # type: ignore[misc]
     """Sees the calls that do not reach the dispatcher as one op."""
 
-    copies_removed = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.copies_removed = 0
+        # The tracer has made a copy of each first tensor, of which eager may make a view.
+        self.maybe_shared: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -320,15 +332,26 @@ class FunctionHazardDetector(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if function is torch.Tensor.storage_offset:
             raise HazardError("it reads a storage offset")
+        interpolates = function is torch.nn.functional.interpolate
+        if interpolates and args and 0 in describe(args[0].shape[1:]):
+            raise HazardError("it interpolates an image of no elements")
         result = function(*args, **kwargs)
+        if getattr(function, "__name__", None) in VIEWS_IF_POSSIBLE and args and is_plain(args[0]):
+            x = args[0]
+            if (
+                is_plain(result)
+                and any(map(is_count, x.shape))
+                and find_storage(x) != find_storage(result)
+            ):
+                self.maybe_shared.append((x, result))
         if self.is_identity_dropout(function, *args, **kwargs):
             # The tracer makes a copy, where eager gives the tensor itself.
             self.copies_removed += 1
             return args[0]
-        if function is torch.nn.functional.interpolate:
-            # The tracer has replaced it by other ops, which check less and give other strides.
+        if interpolates:
             if 0 in describe(result.shape[1:]):
-                raise HazardError("it interpolates an image of no elements")
+                raise HazardError("it interpolates to an image of no elements")
+            # The tracer has replaced it by other ops, which check less and give other strides.
             laid = correct_strides(function, args, kwargs, result)
             return result if laid is result else laid.copy_(result)
         return result

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-TRACED = (torch.Tensor, torch.SymInt)
+TRACED = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 def is_object(value: Any) -> bool:
@@ -19,7 +19,7 @@ def is_object(value: Any) -> bool:
 
 
 class Template:
-    """An object without its `parts`, which are its tensors and traced sizes. It never leaves the
+    """An object without its `parts`, which are its tensors and traced numbers. It never leaves the
     process, so it refers to the classes, functions and modules in it as they are."""
 
     def __init__(self, value: Any) -> None:

@@ -100,7 +100,7 @@ class Tracer:
             raise HazardError("it assigns a parameter or a buffer of a module")
         if not all(before.holds_the_same(Template(x)) for x, before in objects):
             raise HazardError("it changes an object among its arguments")
-        self.detector.finish()
+        self.detector.finish(results)
         if self.detector.reshapes_input:
             raise HazardError("it changes the sizes or the strides of an argument")
         self.visited = [visit.module for key, visit in visits.items() if key not in lent]

@@ -15,7 +15,7 @@ from .._core.sizes import find_dense_order
 from .._partition.plan import Plan, RegionCall
 from .call import CompiledRegion, compile_call, preload
 from .mispredictions import allow_second_run, check_assumptions
-from .overheads import REGION_RESULT, reduce_overheads
+from .overheads import REGION_RESULT, WRITES, reduce_overheads
 
 # Adds the nodes that run a call on these arguments, and returns one for each result.
 AddRegionCall = Callable[[Graph, RegionCall, list[Node]], list[Node]]
@@ -82,6 +82,8 @@ def build_graph(
 def assemble(plan: Plan, regions: dict[RegionCall, CompiledRegion]) -> Callable[..., Any]:
     def add_call(graph: Graph, call: RegionCall, arguments: list[Node]) -> list[Node]:
         results = graph.call_function(regions[call].run, tuple(arguments))
+        if call.updated:
+            results.meta[WRITES] = True
         parts = []
         for number, value in enumerate(call.flatten(get_value)):
             parts.append(graph.call_function(operator.getitem, (results, number)))

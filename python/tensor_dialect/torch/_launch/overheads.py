@@ -26,6 +26,8 @@ PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm
 BINDINGS = PRODUCTS | {aten.convolution.default: torch.convolution}
 # Holds the traced value of a region's result, if that has its strides.
 REGION_RESULT = "td_region_result"
+# Marks the call of a region that writes an argument.
+WRITES = "td_writes"
 
 
 def find_base(view: Node) -> Node | None:
@@ -48,6 +50,11 @@ def find_layout(view: Node, base: Node) -> tuple[object, ...] | None:
     return (sizes, strides, offsets[0] - offsets[1]) if is_known else None
 
 
+def needs_a_true_view(reader: Node) -> bool:
+    """A write must advance the version of the base."""
+    return reader.op == "output" or mutates(reader) or is_opaque(reader) or WRITES in reader.meta
+
+
 def shorten_views(graph: Graph) -> None:
     """One step makes a view that only PyTorch's kernels read. Autograd does not know it as one."""
     if any(get_packet(x) in STORAGE_OPS for x in graph.nodes):
@@ -58,7 +65,7 @@ def shorten_views(graph: Graph) -> None:
         if not node.users:
             graph.erase_node(node)
             continue
-        escapes = any(x.op == "output" or mutates(x) or is_opaque(x) for x in find_readers(node))
+        escapes = any(map(needs_a_true_view, find_readers(node)))
         if not escapes and (base := find_base(node)) and (layout := find_layout(node, base)):
             node.target, node.args, node.kwargs = _reinterpret_tensor, (base, *layout), {}
 

@@ -12,6 +12,7 @@ import torch
 from torch.fx import GraphModule, Interpreter, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
 
+from ..._log import log
 from .._capture.counts import (
     CHECK_COUNT,
     check_replacements,
@@ -33,6 +34,8 @@ class Rerun:
     def __init__(self, module: GraphModule) -> None:
         self.module = module
         self.has_counts = any(map(has_count, module.graph.nodes))
+        # Whether it may write an input.
+        self.writes = True
         self.codes: list[CodeType] = []
         self.conditions: list[Any] = []
         context = torch._guards.TracingContext.try_get()
@@ -43,22 +46,32 @@ class Rerun:
             check_replacements(module.graph)
             module.recompile()
 
+    def note_writes(self) -> None:
+        """To be called once AOTAutograd has traced the graph."""
+        traced = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
+        self.writes = traced is None or any(x.mutates_data for x in traced.input_info)
+
     def wrap(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
+        self.note_writes()
+
         def run(*arguments: Any) -> Any:
             try:
                 return compiled(*arguments)
             except Misprediction as error:
-                self.check_sizes_unread(str(error))
+                log.info("fallback to PyTorch for one call: %s", error)
+                if self.writes:
+                    self.check_sizes_unread(str(error))
                 with adopting(error):
-                    return self.interpret(*arguments)
+                    results = self.interpret(*arguments)
+                self.check_sizes_unread(str(error))
+                return results
 
         return run if self.has_counts else compiled
 
     def wrap_inductor(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
         """Its code may write an input at any point."""
-        traced = getattr(torch._guards.TracingContext.try_get(), "fw_metadata", None)
-        writes = traced is None or any(x.mutates_data for x in traced.input_info)
-        return compiled if writes else self.wrap(compiled)
+        self.note_writes()
+        return compiled if self.writes else self.wrap(compiled)
 
     @property
     def eager(self) -> Callable[..., Any]:
@@ -146,14 +159,28 @@ class EagerRun(Interpreter):  # type: ignore[misc]
         self.extra_traceback = False
         self.rerun = rerun
         self.symbols: dict[Any, Any] = {}
+        self.failure: RuntimeError | None = None
 
     def run_node(self, node: Node) -> Any:
+        """Where nothing is written, a failed check waits for eager's own error from a later op."""
+        if node.op == "output" and self.failure:
+            raise self.failure
+        value = None if node.target in (ASSERT, CHECK_COUNT) else super().run_node(node)
+        try:
+            self.check_node(node, value)
+        except RuntimeError as error:
+            if self.rerun.writes:
+                raise
+            self.failure = self.failure or error
+        return value
+
+    def check_node(self, node: Node, value: Any) -> None:
         if node.target in (ASSERT, CHECK_COUNT):
             try:
-                return super().run_node(node)
+                super().run_node(node)
             except RuntimeError as error:
-                return self.rerun.check_sizes_unread(str(error))
-        value = super().run_node(node)
+                self.rerun.check_sizes_unread(str(error))
+            return
         traced, real = list_sizes(get_example(node)), list_sizes(value)
         if len(traced) != len(real) and has_count(node):
             self.rerun.check_sizes_unread(f"{ASSUMES.prefix}that a squeezed count is not 1")
@@ -161,7 +188,6 @@ class EagerRun(Interpreter):  # type: ignore[misc]
             if (symbol := find_symbol(size)) is not None and symbol not in self.symbols:
                 self.symbols[symbol] = sympy.Integer(number)
                 self.check()
-        return value
 
     def check(self) -> None:
         for condition in self.rerun.conditions:

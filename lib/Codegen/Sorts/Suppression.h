@@ -1,7 +1,7 @@
 //===- Suppression.h - The operands of a suppression ------------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_PATTERNS_SUPPRESSION_H
-#define TENSORDIALECT_LIB_CODEGEN_PATTERNS_SUPPRESSION_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_SORTS_SUPPRESSION_H
+#define TENSORDIALECT_LIB_CODEGEN_SORTS_SUPPRESSION_H
 
 #include "Codegen/Builder/Box.h"
 #include "Codegen/Builder/KernelBuilder.h"
@@ -28,4 +28,4 @@ struct Suppression {
 
 } // namespace mlir::td
 
-#endif // TENSORDIALECT_LIB_CODEGEN_PATTERNS_SUPPRESSION_H
+#endif // TENSORDIALECT_LIB_CODEGEN_SORTS_SUPPRESSION_H

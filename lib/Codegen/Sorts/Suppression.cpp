@@ -1,6 +1,6 @@
 //===- Suppression.cpp - The operands of a suppression --------------------===//
 
-#include "Codegen/Patterns/Suppression.h"
+#include "Codegen/Sorts/Suppression.h"
 
 #include "Codegen/Loops/Payload.h"
 
