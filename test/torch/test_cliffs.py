@@ -56,7 +56,7 @@ STAGED = {
         ["staged", "scan"],
     ),
     "long_rows": (
-        lambda x: (y := x.tril()) - y.amax(1, keepdim=True),
+        lambda x: (y := x.contiguous() * 2) - y.amax(1, keepdim=True),
         lambda: (turned(40, 900),),
         ["staged", "rows"],
     ),

@@ -48,3 +48,13 @@ def test_the_pass_alone_and_gradients(target):
     ours = torch.compile(shuffle, options={"post_grad_custom_pre_pass": our_pass})
     torch.testing.assert_close(find_gradients(ours, arguments), find_gradients(shuffle, arguments))
     assert count_regions(lambda: find_gradients(ours, arguments)) >= 1
+
+
+def test_a_count_that_is_only_a_term_of_a_size():
+    def best(x):
+        kept = x[x > 0]
+        return kept.topk(min(3, len(kept))).values + 1
+
+    ours = td.torch.compile(best, inductor=True, fullgraph=True)
+    for x in (torch.arange(9.0), torch.arange(2.0)):
+        assert torch.equal(ours(x), best(x))

@@ -7,10 +7,14 @@ import torch
 
 machine.require_modules("torchvision", "transformers", "torch_geometric")
 
+# PyG's import replaces these, and the other tests need PyTorch's own.
+ORIGINALS = {"index_select": torch.index_select, "select": torch.select}
+
 import library_code  # noqa: E402
 import models  # noqa: E402
 import transformers  # noqa: E402
 
+vars(torch).update(ORIGINALS)
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 

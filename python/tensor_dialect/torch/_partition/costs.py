@@ -113,7 +113,8 @@ def weigh_component(nodes: list[Node], is_for_inductor: bool) -> str | None:
     ]
     if not moved:
         return "Inductor fuses it"
-    moves_much = any(count_elements(x) * get_value(x).itemsize >= INDUCTOR_BYTES for x in moved)
+    sizes = (count_elements(x) * y.itemsize for x in moved for y in get_tensors(get_value(x)))
+    moves_much = any(size >= INDUCTOR_BYTES for size in sizes)
     return (
         None if moves_much or any(map(is_data_dependent, moved)) else "it is too small for a call"
     )

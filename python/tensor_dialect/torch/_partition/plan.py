@@ -272,7 +272,11 @@ class Plan:
         needed: set[Node] = set()
         for step in reversed(self.partition.steps):
             if isinstance(step, Region):
-                outputs = [x for x in self.find_outputs(step) if x in needed]
+                found = self.find_outputs(step)
+                # Inductor's code must learn each count, even one that is only a term of a size.
+                if self.options.inductor and needed.intersection(found):
+                    needed.update(x for x in found if x in self.sources.values())
+                outputs = [x for x in found if x in needed]
                 if refused := self.check_outputs(step, outputs):
                     return refused
                 outputs += filter(mutates, step.nodes)
