@@ -28,8 +28,7 @@ def measure(name: str, seconds: float) -> tuple[dict[str, float], dict[str, floa
     function, make_arguments = CASES[name]()
     inputs = [make_arguments() for _ in range(SEEDS)]
     torch.compiler.reset()
-    # Ours is first, since Dynamo keeps for all backends that it has given a function up.
-    functions = {"ours": td.torch.compile(function), "inductor": torch.compile(function)}
+    functions = {"inductor": torch.compile(function), "ours": td.torch.compile(function)}
     firsts = {}
     for peer, compiled in functions.items():
         start = time.perf_counter()

@@ -10,6 +10,7 @@ import pytest
 import tensor_dialect as td
 import torch
 from oracle import assert_same
+from tensor_dialect.torch._between import skips
 from tensor_dialect.torch._between.dispatch import never_trace
 from tensor_dialect.torch._capture import breaks, refusals
 
@@ -310,6 +311,32 @@ def test_a_failure_of_the_compiler_leaves_the_function_to_python(monkeypatch, ca
     with caplog.at_level(logging.INFO, "tensor_dialect"):
         assert_same(td.torch.compile(double_positives), double_positives, (torch.randn(9),))
     assert "broken" in caplog.text
+
+
+@pytest.mark.skipif(not skips.ISOLATES, reason="this PyTorch has one mark for all backends")
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_function_that_another_backend_gives_up(is_first, ran):
+    def function(x):
+        parts = []
+        for row in x:
+            parts.append(row[row > 0])
+        return parts
+
+    x, ours, other = (
+        torch.randn(2, 9),
+        td.torch.compile(function),
+        torch.compile(function, backend="eager"),
+    )
+    for run in (ours, other) if is_first else (other, ours):
+        run(x)
+    frames = torch._dynamo.utils.counters["frames"]["total"]
+    for _ in range(2):
+        ran.clear()
+        other(x)
+        assert not ran
+        ours(x)
+        assert ran
+    assert torch._dynamo.utils.counters["frames"]["total"] == frames
 
 
 def test_a_long_loop_of_selections_is_not_unrolled(monkeypatch):

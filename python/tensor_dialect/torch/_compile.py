@@ -21,6 +21,7 @@ from .._log import log
 from ._backend import GraphCompiler, fail_when_called
 from ._between.dispatch import Interception, note_new_frame, without_interception
 from ._between.ops import LoneOps
+from ._between.skips import ISOLATES
 from ._capture.aot import Run
 from ._capture.breaks import GraphBreak, collecting_breaks
 from ._capture.hazards import HazardError
@@ -136,12 +137,11 @@ class Compiler(GraphCompiler):
         self.lone_op_frames: dict[CodeType, bool] = {}
         self.ops = LoneOps(self.compile_op)
         # Where PyTorch can, other backends' graphs do not count towards our limit of recompiles.
-        self.isolates = "isolate_recompiles" in inspect.signature(torch.compile).parameters
         self.context = torch._dynamo.optimize(
             self.compile_graph,
             nopython=fullgraph,
             dynamic=dynamic,
-            **({"isolate_recompiles": True} if self.isolates else {}),
+            **({"isolate_recompiles": True} if ISOLATES else {}),
         )
         if hasattr(self.context, "callback"):
             self.context.callback = FrameCompiler(self, self.context.callback)
@@ -162,7 +162,7 @@ class Compiler(GraphCompiler):
         return Exported(function, examples, {}, True, self.options.for_lone_ops())
 
     def check_plan(self, plan: Plan, rerun: Rerun) -> None:
-        if self.isolates and not self.fullgraph and (code := find_lone_op_frame(plan)):
+        if ISOLATES and not self.fullgraph and (code := find_lone_op_frame(plan)):
             self.lone_op_frames[code] = True
         if self.fullgraph or not (rerun.has_counts and find_last_assumption(plan.graph)):
             return
@@ -228,5 +228,5 @@ def compile(
     """
     chosen = Options.read({**(options or {}), **more}, mode)
     compiler = get_compiler(chosen, dynamic if dynamic is None else bool(dynamic), bool(fullgraph))
-    wrap = (lambda unchanged: unchanged) if disable else compiler.wrap
+    wrap: Run = (lambda unchanged: unchanged) if disable else compiler.wrap
     return wrap if model is None else wrap(model)

@@ -76,7 +76,7 @@ class Explanation:
             lines += [
                 f"  {line}" for line in tally([f"schedule: {x.chosen}" for x in region.schedules])
             ]
-        sections = {
+        sections: dict[str, Sequence[object]] = {
             "left to PyTorch": tally([f"{x.op}: {x.reason}" for x in self.fallbacks]),
             "graph breaks": self.graph_breaks,
             "run eagerly, outside the graphs": tally(list(Counter(self.eager_ops).elements())),

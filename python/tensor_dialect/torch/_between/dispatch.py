@@ -19,6 +19,7 @@ from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_co
 from torch.autograd import forward_ad
 
 from .ops import TESTS, LoneOps, add_torchvisions_op
+from .skips import lift_marks, restore_marks
 
 KEY_NAME = "TESTING_ONLY_GenericMode"
 KEY = torch._C._dispatch_key_parse(KEY_NAME)
@@ -115,6 +116,7 @@ class Interception:
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
             outer = getattr(current, "interception", None)
+            marks = lift_marks()
             self.enter()
             try:
                 current.interception = self
@@ -123,9 +125,10 @@ class Interception:
             finally:
                 current.interception = outer
                 KERNELS.leave()
+                restore_marks(marks)
 
         never_trace(call, with_callees=False)
-        for step in (Interception.enter, Kernels.leave):
+        for step in (Interception.enter, Kernels.leave, lift_marks, restore_marks):
             never_trace(step, with_callees=True)
         return call
 

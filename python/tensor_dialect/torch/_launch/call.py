@@ -122,6 +122,7 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
     target = options.find_target(call.region.device) or ""
     launcher, places = make_launcher(call, options)
     has_sizes, name = len(places) > len(call.results), call.name
+    launch: Callable[..., tuple[Any, ...]] = launcher
 
     def tune_first(*arguments: Any) -> tuple[Any, ...]:
         nonlocal launch
@@ -129,7 +130,8 @@ def compile_call(call: RegionCall, options: Options) -> CompiledRegion:
         launch = make_launcher(call, replace(options, schedule=best))[0]
         return launch(*arguments)
 
-    launch: Callable[..., tuple[Any, ...]] = tune_first if can_tune(options, target) else launcher
+    if can_tune(options, target):
+        launch = tune_first
 
     def recover(error: RunError, arguments: Sequence[Any]) -> tuple[Any, ...]:
         # An answer from PyTorch would hide that a GPU has failed.

@@ -5,7 +5,6 @@ product.
 """
 
 import torch
-from torch._C._dynamo.guards import _reinterpret_tensor
 from torch.fx import Graph, Node
 
 from .._core.graph import (
@@ -21,6 +20,7 @@ from .._core.sizes import read_shape
 from .._passes.cleanup import is_opaque
 
 aten = torch.ops.aten
+reinterpret = torch._C._dynamo.guards._reinterpret_tensor
 # Python's own bindings of ops whose results are always row-major.
 PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
 BINDINGS = PRODUCTS | {aten.convolution.default: torch.convolution}
@@ -67,7 +67,7 @@ def shorten_views(graph: Graph) -> None:
             continue
         escapes = any(map(needs_a_true_view, find_readers(node)))
         if not escapes and (base := find_base(node)) and (layout := find_layout(node, base)):
-            node.target, node.args, node.kwargs = _reinterpret_tensor, (base, *layout), {}
+            node.target, node.args, node.kwargs = reinterpret, (base, *layout), {}
 
 
 def reduce_overheads(graph: Graph) -> None:

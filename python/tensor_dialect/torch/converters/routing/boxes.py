@@ -19,7 +19,7 @@ def check_boxes(b: Builder, boxes: Tensor, *lists: Tensor) -> Tensor:
     b.require_equal(boxes.shape[1], 4, "boxes of four coordinates")
     for x in lists:
         b.require_equal(x.shape[0], boxes.shape[0], "an element for each box")
-    return b.conform(boxes, [boxes.shape[0], 4])
+    return b.conform(boxes, (boxes.shape[0], 4))
 
 
 def read_threshold(b: Builder, threshold: Any, dtype: torch.dtype) -> Scalar:
