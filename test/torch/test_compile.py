@@ -167,18 +167,19 @@ def test_errors_and_gradients_between_graphs_are_eagers():
 
 def test_threads_that_call_at_once():
     ours, x, wrong = td.torch.compile(keep_the_best), torch.randn(2, LARGE), []
-    expected = keep_the_best(x, 9)
+    expected, finished = keep_the_best(x, 9), []
 
     def call(small):
         for _ in range(70):
             td.torch.compile(keep_the_best)(x[:, :9], 2) if small else None
             wrong.extend(a for a, b in zip(ours(x, 9), expected, strict=True) if not a.equal(b))
+        finished.append(small)
 
     threads = [threading.Thread(target=call, args=(n,)) for n in range(3)]
     for step in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
             step(thread)
-    assert not wrong
+    assert (wrong, len(finished)) == ([], 3)
 
 
 def test_an_operator_of_higher_order_between_graphs():

@@ -124,7 +124,7 @@ def test_the_programs_own_check_still_fails(holds):
 
     ours = compiled(function, fallback=True)
     assert ours(torch.ones(3), MASKS[0]).tolist() == [2, 2, 2]
-    with pytest.raises(RuntimeError, match="program's check"):
+    with pytest.raises(RuntimeError, match=r"program's check|Expected cond to be True"):
         ours(torch.ones(3), MASKS[1])
 
 

@@ -191,7 +191,7 @@ class Compiler(GraphCompiler):
         call: Callable[..., Any] = self.context(function)
         if self.fullgraph or self.options.bounded:
             return call
-        call = Interception(self.ops).wrap(call)
+        call = Interception(self.ops).wrap(call, function)
         # Dynamo then unwraps it as it does its own wrappers.
         vars(call)["_torchdynamo_wrapper_id"] = id(call)
         return call

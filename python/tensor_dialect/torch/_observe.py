@@ -174,7 +174,7 @@ def profile(run: Run, calls: Sequence[tuple[Any, Any]]) -> list[Timing]:
     # The profiler would report each start and stop, and that there is no GPU.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * torch.cuda.is_initialized()
-    with torch.profiler.profile(activities=activities) as profiler:
+    with torch.profiler.profile(activities=activities, acc_events=True) as profiler:
         for args, kwargs in calls:
             run(*args, **kwargs)
     events = profiler.events()

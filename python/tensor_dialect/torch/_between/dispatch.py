@@ -17,6 +17,7 @@ import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
 from torch.autograd import forward_ad
+from torch.fx._symbolic_trace import is_fx_symbolic_tracing
 
 from .ops import TESTS, LoneOps, add_torchvisions_op
 from .skips import lift_marks, restore_marks
@@ -112,9 +113,14 @@ class Interception:
         add_torchvisions_op()
         return KERNELS.enter(TESTS.keys(), set())
 
-    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def wrap(self, function: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` is what Dynamo has made of `plain`."""
+
         @wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
+            # Dynamo would refuse the call. In some versions, so it does while any thread traces.
+            if is_fx_symbolic_tracing():
+                return plain(*args, **kwargs)
             outer = getattr(current, "interception", None)
             marks = lift_marks()
             self.enter()
