@@ -4,6 +4,7 @@ from pathlib import Path
 
 import machine
 import pytest
+import tensor_dialect as td
 import torch
 from oracle import compiled, device_of, duplicate
 from workloads import WORKLOADS, as_tuple
@@ -54,3 +55,17 @@ def test_two_processes_share_the_cache(tmp_path, monkeypatch):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("equal to eager") == 2
+
+
+def test_saved_tensors_that_come_back_with_other_strides():
+    def function(x, weight):
+        return (x @ weight).flip(0) + 1
+
+    gradients = []
+    for run in (function, td.torch.compile(function)):
+        torch.manual_seed(0)
+        x, weight = (torch.randn(*shape, requires_grad=True) for shape in ((5, 6), (6, 7)))
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: x.t().contiguous(), torch.t):
+            loss = run(x, weight).square().sum()
+        gradients.append(torch.autograd.grad(loss, (x, weight)))
+    torch.testing.assert_close(*gradients)

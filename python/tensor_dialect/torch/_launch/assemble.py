@@ -96,5 +96,5 @@ def assemble(plan: Plan, regions: dict[RegionCall, CompiledRegion]) -> Callable[
     graph.output(torch.fx.node.map_arg(plan.graph.output_node().args[0], get))
     check_assumptions(graph)
     rewrite_negative_powers(graph)
-    reduce_overheads(graph)
+    reduce_overheads(graph, plan.is_inference)
     return allow_second_run(plan.graph, GraphModule(plan.module, graph).forward)

@@ -30,12 +30,16 @@ REGION_RESULT = "td_region_result"
 WRITES = "td_writes"
 
 
-def find_base(view: Node) -> Node | None:
+def find_base(view: Node, are_inputs_guarded: bool) -> Node | None:
     """The start of a chain of views, if its strides are sure to be the traced ones."""
     while REGION_RESULT not in view.meta and is_view(view):
         view = view.args[0]
-    is_sure = view.op == "placeholder" or view.target in PRODUCTS
-    return view if is_sure or REGION_RESULT in view.meta else None
+    if view.op == "placeholder":
+        return view if are_inputs_guarded else None
+    # A product with a sparse matrix may be column-major.
+    operands = (x.meta.get(REGION_RESULT, get_value(x)) for x in view.all_input_nodes)
+    is_product = view.target in PRODUCTS and all(map(is_plain, operands))
+    return view if is_product or REGION_RESULT in view.meta else None
 
 
 def find_layout(view: Node, base: Node) -> tuple[object, ...] | None:
@@ -55,7 +59,7 @@ def needs_a_true_view(reader: Node) -> bool:
     return reader.op == "output" or mutates(reader) or is_opaque(reader) or WRITES in reader.meta
 
 
-def shorten_views(graph: Graph) -> None:
+def shorten_views(graph: Graph, are_inputs_guarded: bool) -> None:
     """One step makes a view that only PyTorch's kernels read. Autograd does not know it as one."""
     if any(get_packet(x) in STORAGE_OPS for x in graph.nodes):
         return
@@ -66,12 +70,15 @@ def shorten_views(graph: Graph) -> None:
             graph.erase_node(node)
             continue
         escapes = any(map(needs_a_true_view, find_readers(node)))
-        if not escapes and (base := find_base(node)) and (layout := find_layout(node, base)):
+        base = None if escapes else find_base(node, are_inputs_guarded)
+        if base and (layout := find_layout(node, base)):
             node.target, node.args, node.kwargs = reinterpret, (base, *layout), {}
 
 
-def reduce_overheads(graph: Graph) -> None:
-    shorten_views(graph)
+def reduce_overheads(graph: Graph, is_inference: bool) -> None:
+    # A hook may give a saved tensor other strides, and DDP cuts a graph where there is no guard.
+    is_cut = torch.nn.parallel.DistributedDataParallel._get_active_ddp_module() is not None
+    shorten_views(graph, are_inputs_guarded=is_inference and not is_cut)
     for node in graph.nodes:
         if node.op == "call_function":
             node.target = BINDINGS.get(node.target, node.target)

@@ -98,7 +98,7 @@ class Plan:
     ) -> None:
         """Unless `is_inference`, the outputs include the tensors saved for the backward pass."""
         find_torchvisions_op()
-        self.is_export = is_export
+        self.is_inference, self.is_export = is_inference, is_export
         self.is_deterministic = determinism.is_required()
         if self.is_deterministic:
             # A variant for known sizes may add in another order than the calls before it.
