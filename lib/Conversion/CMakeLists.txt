@@ -1,4 +1,16 @@
 td_add_library(TDFromUpstream
+  ToTD/Indexed.cpp
+  ToTD/Inline.cpp
+  ToTD/Moves.cpp
+  ToTD/Nonzero.cpp
+  ToTD/Raiser.cpp
+  ToTD/Structured/Domain.cpp
+  ToTD/Structured/Nest.cpp
+  ToTD/Structured/Piece.cpp
+  ToTD/Structured/Reads.cpp
+  ToTD/Structured/Reductions.cpp
+  ToTD/Structured/Structured.cpp
+  ToTD/TMTensor.cpp
   ToTD/ToTD.cpp
   LINK TDDialect)
 

@@ -10,15 +10,21 @@
 using namespace mlir;
 using namespace mlir::td;
 
+static bool hasOpOf(ModuleOp module, StringRef dialect) {
+  auto check = [&](Operation *op) {
+    return WalkResult(failure(op->getName().getDialectNamespace() == dialect));
+  };
+  return module.walk(check).wasInterrupted();
+}
+
 static LogicalResult addPreparation(PassManager &pm, ModuleOp module,
                                     const CompileOptions &options) {
   if (!options.schedule.empty())
     pm.addPass(createConfigurePass({/*chip=*/"", options.schedule}));
-  auto isTosa = [](Operation *op) {
-    return WalkResult(failure(op->getName().getDialectNamespace() == "tosa"));
-  };
-  if (module.walk(isTosa).wasInterrupted())
+  if (hasOpOf(module, "tosa"))
     buildFromTosaPipeline(pm);
+  else if (options.optimize || hasOpOf(module, "tm_tensor"))
+    pm.addPass(createConvertToTDPass());
   if (options.optimize)
     pm.addPass(createOptimizePass({/*fuse=*/false}));
   if (options.capacity)

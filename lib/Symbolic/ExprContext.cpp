@@ -23,6 +23,10 @@ static int64_t asWord(const void *pointer) {
   return reinterpret_cast<intptr_t>(pointer);
 }
 
+static bool isWide(Value value) {
+  return value.getType().isIndex() || value.getType().isSignlessInteger(64);
+}
+
 int64_t Expr::getStatic() const {
   return polynomial ? ShapedType::kDynamic : constant;
 }
@@ -121,20 +125,51 @@ Expr ExprContext::import(OpFoldResult index,
     return divide(a, b);
   };
 
+  auto importComparison = [&](arith::CmpIOp op) -> std::optional<Expr> {
+    using enum arith::CmpIPredicate;
+    if (!isWide(op.getLhs()))
+      return std::nullopt;
+    Expr a = operand(op, 0), b = operand(op, 1);
+    switch (op.getPredicate()) {
+    case eq:
+      return isEqual(a, b);
+    case ne:
+      return negate(isEqual(a, b));
+    case slt:
+      return isLess(a, b);
+    case sle:
+      return isAtMost(a, b);
+    case sgt:
+      return isLess(b, a);
+    case sge:
+      return isAtMost(b, a);
+    default:
+      return std::nullopt;
+    }
+  };
+  // Only an `index` can be a leaf of an `index`, since it is emitted as one.
+  auto unlessForeign = [](Expr expr) -> std::optional<Expr> {
+    auto isForeign = [](const Atom &leaf) {
+      return leaf.kind == AtomKind::Scalar && !leaf.value.getType().isIndex();
+    };
+    return hasLeaf(expr, isForeign) ? std::nullopt : std::optional(expr);
+  };
   auto importChoice = [&](arith::SelectOp op) -> std::optional<Expr> {
-    auto test = op.getCondition().getDefiningOp<arith::CmpIOp>();
-    if (!test || !test.getLhs().getType().isIndex())
+    std::optional<Expr> test = unlessForeign(operand(op, 0));
+    if (!test)
       return std::nullopt;
-    bool isEquality = test.getPredicate() == arith::CmpIPredicate::eq;
-    if (!isEquality && test.getPredicate() != arith::CmpIPredicate::slt)
-      return std::nullopt;
-    Expr a = operand(test, 0), b = operand(test, 1);
     Expr ifTrue = operand(op, 1), ifFalse = operand(op, 2);
-    return choose(isEquality ? isEqual(a, b) : isLess(a, b), ifTrue, ifFalse);
+    return choose(test->isConstant() ? *test != 0 : *test, ifTrue, ifFalse);
+  };
+  // Front ends compute sizes in `i64`.
+  auto importCast = [&](Operation *op) {
+    return isWide(op->getOperand(0)) ? unlessForeign(operand(op, 0))
+                                     : std::nullopt;
   };
 
   std::optional<Expr> expr;
-  if (value.getDefiningOp() && importDepth < kMaxImportDepth) {
+  if (value.getDefiningOp() && importDepth < kMaxImportDepth &&
+      (isWide(value) || value.getDefiningOp<arith::CmpIOp>())) {
     llvm::SaveAndRestore depth(importDepth, importDepth + 1);
     expr = TypeSwitch<Operation *, std::optional<Expr>>(value.getDefiningOp())
                .Case<arith::AddIOp, arith::SubIOp, arith::MulIOp>([&](auto op) {
@@ -149,7 +184,9 @@ Expr ExprContext::import(OpFoldResult index,
                  Expr a = operand(op, 0), b = operand(op, 1);
                  return isa<arith::MinSIOp>(op) ? minimum(a, b) : maximum(a, b);
                })
+               .Case<arith::CmpIOp>(importComparison)
                .Case<arith::SelectOp>(importChoice)
+               .Case<arith::IndexCastOp>(importCast)
                .Case<ShapedDimOpInterface>(importDim)
                .Default(std::nullopt);
   }

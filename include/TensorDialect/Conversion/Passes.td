@@ -13,20 +13,23 @@ defvar TD_KernelDialects = [
   "::mlir::td::tdk::TDKDialect", "::mlir::vector::VectorDialect"];
 
 def ConvertToTDPass : Pass<"convert-to-td"> {
-  let summary = "Raise the upstream ops that only move data to td";
+  let summary = "Raise what upstream's ops move, gather, scan and sort to td";
   let description = [{
     | dialect | ops |
     |---|---|
-    | `tosa` | `tile`, `reshape`, `transpose`, `slice`, `reverse` |
-    | `tensor` | `reshape`, `expand_shape`, `collapse_shape`, `extract_slice` |
-    | `linalg` | `transpose`, `broadcast`, `copy` |
+    | `tosa` | `tile`, `reshape`, `transpose`, `slice`, `reverse`, `gather`, `scatter` |
+    | `tensor` | `reshape`, `expand_shape`, `collapse_shape`, `extract_slice`, `gather`, `scatter`, a `pad` that crops, a `generate` that reads |
+    | `linalg` | `transpose`, `broadcast`, `copy`, `pack`, `unpack`; and of any other op, what it reads and where it writes |
+    | `tm_tensor` | `scan`, `scatter`, `sort` |
 
     Each gives a row-major tensor, but for `extract_slice`, which gives a view, and the
     reshapes, which give a view where there is one. An op stays as it is if it is on
     buffers, converts its elements, or has types that td lacks or a TOSA shape that is
-    not a constant.
+    not a constant. Private functions that have nothing of td are inlined first.
   }];
-  let dependentDialects = ["::mlir::td::TDDialect"];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::td::TDDialect"];
 }
 
 def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {
