@@ -16,6 +16,7 @@ td_add_library(TDCodegen
   Loops/PayloadInRow.cpp
   Patterns/Accumulation.cpp
   Patterns/Combiner.cpp
+  Patterns/Contraction.cpp
   Patterns/Interleaving.cpp
   Patterns/Merging.cpp
   Patterns/RowStages.cpp
@@ -52,6 +53,7 @@ td_add_library(TDToCPU
   CPU/Loops/Strips.cpp
   CPU/Loops/Sweep.cpp
   CPU/Reductions/Accumulate.cpp
+  CPU/Reductions/Product.cpp
   CPU/Reductions/Rows.cpp
   CPU/Reductions/RowsPlan.cpp
   CPU/Reductions/Scan.cpp
@@ -71,6 +73,7 @@ td_add_library(TDToGPU
   GPU/EqualKernels.cpp
   GPU/LinalgToGPU.cpp
   GPU/Loops/Interleaved.cpp
+  GPU/Loops/Product.cpp
   GPU/Loops/Reduce.cpp
   GPU/Loops/Rows.cpp
   GPU/Loops/RowsPlan.cpp

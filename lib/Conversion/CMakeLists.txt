@@ -1,4 +1,5 @@
 td_add_library(TDFromUpstream
+  ToTD/Broadcast.cpp
   ToTD/Indexed.cpp
   ToTD/Inline.cpp
   ToTD/Moves.cpp

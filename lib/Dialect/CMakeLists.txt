@@ -40,6 +40,7 @@ td_add_library(TDTransforms
   Fusion/Staging.cpp
   Fusion/VerifyFusions.cpp
   Transforms/Bound.cpp
+  Transforms/ConstantMaps.cpp
   Transforms/Counts.cpp
   Transforms/EliminateContiguous.cpp
   Transforms/Optimize.cpp

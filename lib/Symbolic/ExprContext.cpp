@@ -125,6 +125,12 @@ Expr ExprContext::import(OpFoldResult index,
     return divide(a, b);
   };
 
+  auto importUnsignedMaximum = [&](Operation *op) -> std::optional<Expr> {
+    Expr a = operand(op, 0), b = operand(op, 1);
+    if (getLeast(a).value_or(-1) < 0 || getLeast(b).value_or(-1) < 0)
+      return std::nullopt;
+    return maximum(a, b);
+  };
   auto importComparison = [&](arith::CmpIOp op) -> std::optional<Expr> {
     using enum arith::CmpIPredicate;
     if (!isWide(op.getLhs()))
@@ -184,6 +190,7 @@ Expr ExprContext::import(OpFoldResult index,
                  Expr a = operand(op, 0), b = operand(op, 1);
                  return isa<arith::MinSIOp>(op) ? minimum(a, b) : maximum(a, b);
                })
+               .Case<arith::MaxUIOp>(importUnsignedMaximum)
                .Case<arith::CmpIOp>(importComparison)
                .Case<arith::SelectOp>(importChoice)
                .Case<arith::IndexCastOp>(importCast)

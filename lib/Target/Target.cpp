@@ -66,6 +66,11 @@ CpuTarget CpuTarget::getHost() {
     host.nearCacheBytes = std::min(host.nearCacheBytes, bytes);
   if (int64_t bytes = sysconf(_SC_LEVEL3_CACHE_SIZE); bytes > 0)
     host.farCacheBytes = std::min(host.farCacheBytes, bytes / 2);
+#ifdef __x86_64__
+  host.vectorBytes = __builtin_cpu_supports("avx512f") ? 64
+                     : __builtin_cpu_supports("avx")   ? 32
+                                                       : 16;
+#endif
   return host;
 }
 
@@ -128,7 +133,12 @@ FailureOr<CpuTarget> CpuTarget::get(ModuleOp module) {
   CpuTarget target = name == "host" ? getHost() : CpuTarget();
   if (failed(readFields(module, TDDialect::kCpu, given,
                         {{"near_cache_bytes", &target.nearCacheBytes},
-                         {"far_cache_bytes", &target.farCacheBytes}})))
+                         {"far_cache_bytes", &target.farCacheBytes},
+                         {"vector_bytes", &target.vectorBytes}})))
     return failure();
+  if (!llvm::is_contained({16, 32, 64}, target.vectorBytes))
+    return emitError(module.getLoc())
+           << TDDialect::kCpu << ": vector_bytes must be 16, 32 or 64, but is "
+           << target.vectorBytes;
   return target;
 }

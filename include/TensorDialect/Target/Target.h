@@ -57,6 +57,8 @@ struct CpuTarget {
   /// program can count on. The defaults describe the machine `generic`.
   int64_t nearCacheBytes = int64_t{32} << 10;
   int64_t farCacheBytes = int64_t{16} << 20;
+  /// Of a register, for the schedules that must count theirs.
+  int64_t vectorBytes = 32;
 
   /// Less work than this is not worth waking a thread for.
   int64_t getGrainBytes() const { return 4 * nearCacheBytes; }

@@ -60,6 +60,16 @@ static void scheduleMaps(CpuHostBuilder &host, const LaunchGroup &group) {
   });
 }
 
+static void scheduleAccumulation(CpuHostBuilder &host,
+                                 const Accumulation &sums) {
+  std::optional<Contraction> product = Contraction::find(sums.op, host);
+  SmallVector<Candidate, 0> candidates;
+  if (product)
+    candidates.push_back(getProduct(host, *product));
+  candidates.push_back(getAccumulation(host, sums));
+  host.emitChosen(sums.op, std::move(candidates));
+}
+
 /// Threads share only the parallel loops. So in a scatter the last index wins,
 /// and sums do not vary.
 static Candidate getInOrder(CpuHostBuilder &host, const Computation &serial) {
@@ -100,7 +110,7 @@ private:
     for (const Suppression &work : group.suppressions)
       host.emitChosen(work.op, {getSuppression(host, work)});
     for (const Accumulation &sums : group.accumulations)
-      host.emitChosen(sums.op, {getAccumulation(host, sums)});
+      scheduleAccumulation(host, sums);
     for (const RowNest &rows : group.rows)
       scheduleRows(host, rows);
 

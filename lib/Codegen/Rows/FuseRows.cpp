@@ -8,6 +8,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
+#include "Codegen/Patterns/Contraction.h"
 #include "Codegen/Rows/RowChain.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -52,9 +53,10 @@ public:
       : symbols(symbols), mayRace(mayRace) {
     for (Operation &launch : block) {
       SmallVector<Operation *> members = tdk::getMembers(&launch);
-      // The maps of a selection run in its own kernel.
+      // The maps of a selection run in its own kernel, and a product goes by
+      // tiles.
       if (llvm::all_of(members, [](Operation *op) {
-            return LoopOp(op) && !isa<tdk::CountOp>(op);
+            return LoopOp(op) && !isa<tdk::CountOp>(op) && !isContraction(op);
           }))
         llvm::append_range(kernels, members);
     }

@@ -66,6 +66,11 @@ static constexpr Parameters<4> kCpuAccumulation = {
      {"items", 64, 1, 1024},
      {"part_elements", 1 << 16, 1, 1 << 24},
      {"register_bytes", 256, 64, 512}}};
+/// The sums of a block, and `depth` steps of its columns' factor, stay in the
+/// L2 cache.
+static constexpr Parameters<3> kCpuProduct = {{{"rows", 192, 6, 258},
+                                               {"column_bytes", 256, 64, 512},
+                                               {"depth", 256, 16, 256}}};
 static constexpr Parameters<1> kCpuRows = {
     {{"stack_bytes", 128 << 10, 1024, 256 << 10}}};
 /// A row that one thread takes stays in its cache, so rows are cut only if
@@ -103,8 +108,9 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       "an input that is contiguous along another loop than the output";
   constexpr StringLiteral kLongRuns =
       "both runs are longer than a sector, and are not pixels";
+  constexpr StringLiteral kContraction = "a matrix product or a convolution";
   constexpr StringLiteral kPixels = "short loops of known length";
-  static constexpr std::array<ScheduleInfo, 50> kCatalog = {{
+  static constexpr std::array<ScheduleInfo, 52> kCatalog = {{
       {Gpu, "stream", "aligned rows of whole vectors", "", kLoads},
       {Gpu, "stream_repeating", "aligned rows that an outer loop repeats",
        "the distinct rows fill the device, and whole cache lines"},
@@ -125,6 +131,8 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
        "a transposed input of 1 or 2 bytes that fills a tile, and one output",
        "the rows are unlikely to be aligned"},
       {Gpu, "staged_narrow", kTransposed, kLongRuns, kLoads},
+      {Gpu, "product", kContraction,
+       "there are many rows and columns, and many tiles or short sums"},
       {Gpu, "reduce", "", "", kLoads},
       {Gpu, "rows", "aligned rows of whole vectors that fit in registers", "",
        kGpuRows},
@@ -177,6 +185,8 @@ ArrayRef<ScheduleInfo> td::getCatalog() {
       {Cpu, "staged",
        "a transposed input, with runs longer than a sector on both sides",
        "the runs are not pixels", kCpuStaged},
+      {Cpu, "product", kContraction, "there are several rows and columns",
+       kCpuProduct},
       {Cpu, "reduce", "", "", kCpuAccumulation},
       {Cpu, "rows", "rows that fit on the stack",
        "a tile of rows that lie side by side is wide", kCpuRows},

@@ -12,6 +12,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
+#include "Codegen/Patterns/Contraction.h"
 #include "Codegen/Patterns/Interleaving.h"
 #include "Codegen/Patterns/Transposition.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -71,7 +72,8 @@ public:
         points(productOf(extents).getConstant().value_or(0)) {}
 
   void run() {
-    if (points < kManyPoints)
+    // A product packs its factors itself.
+    if (points < kManyPoints || isContraction(op))
       return;
     findLead();
     if (!isInterleaved()) {

@@ -20,6 +20,8 @@ void populateIndexedPatterns(RewritePatternSet &patterns);
 void raiseStructured(Raiser &b, Operation *op);
 /// For a scan, a scatter or a sort of torch-mlir.
 void raiseTMTensor(Raiser &b, Operation *op);
+/// For an `scf.if`.
+void raiseBroadcast(Raiser &b, Operation *op);
 /// For the slice that ends torch-mlir's spelling of nonzero.
 void raiseNonzero(Raiser &b, SliceOp op);
 

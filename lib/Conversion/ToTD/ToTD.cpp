@@ -5,6 +5,7 @@
 #include "Conversion/ToTD/Raising.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
@@ -26,6 +27,8 @@ static void raiseByMeaning(Raiser &b, Operation *op) {
     raiseStructured(b, op);
   } else if (op->getName().getDialectNamespace() == "tm_tensor") {
     raiseTMTensor(b, op);
+  } else if (isa<scf::IfOp>(op)) {
+    raiseBroadcast(b, op);
   } else if (auto slice = dyn_cast<SliceOp>(op)) {
     raiseNonzero(b, slice);
   } else if (auto check = dyn_cast<cf::AssertOp>(op)) {

@@ -13,6 +13,10 @@
 using namespace mlir;
 using namespace mlir::td;
 
+bool td::isPlainMap(AffineMap map) {
+  return map.dropZeroResults().isProjectedPermutation();
+}
+
 bool td::isLongReduction(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured || structured.getNumDpsInits() != 1)
@@ -63,10 +67,7 @@ bool td::isPointwise(Operation *op) {
 
 static StringRef findLinalgObstacle(linalg::LinalgOp op) {
   AffineMap result = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
-  auto isPlain = [](AffineMap map) {
-    return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-  };
-  if (!llvm::all_of(op.getIndexingMapsArray(), isPlain) ||
+  if (!llvm::all_of(op.getIndexingMapsArray(), isPlainMap) ||
       !result.isProjectedPermutation())
     return "an indexing map does more than permute and broadcast";
   auto hasEveryLoop = [&](OpOperand *input) {

@@ -162,6 +162,32 @@ static LogicalResult foldCastOfSplat(tensor::CastOp cast,
   return success();
 }
 
+/// The casts hide the sizes of the parts from the cost of fusing them.
+static LogicalResult foldCastsIntoConcat(tensor::ConcatOp op,
+                                         PatternRewriter &rewriter) {
+  SmallVector<Value> parts = op.getInputs();
+  for (Value &part : parts)
+    if (auto cast = part.getDefiningOp<tensor::CastOp>();
+        tensor::canFoldIntoConsumerOp(cast))
+      part = cast.getSource();
+  if (llvm::equal(parts, op.getInputs()))
+    return failure();
+  // Sizes that disagree must stay an error of the run.
+  SmallVector<int64_t> sizes(op.getType().getShape());
+  for (Value part : parts) {
+    ArrayRef<int64_t> own = cast<ShapedType>(part.getType()).getShape();
+    sizes[op.getDim()] = own[op.getDim()];
+    if (own != ArrayRef(sizes))
+      return failure();
+  }
+  if (failed(verifyCompatibleShape(
+          tensor::ConcatOp::inferResultType(op.getDim(), ValueRange(parts)),
+          op.getType())))
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.getInputsMutable().assign(parts); });
+  return success();
+}
+
 void td::populateUpstreamPatterns(RewritePatternSet &patterns) {
   MLIRContext *context = patterns.getContext();
   for (Dialect *dialect : context->getLoadedDialects())
@@ -178,5 +204,5 @@ void td::populateUpstreamPatterns(RewritePatternSet &patterns) {
         root && root->hasTrait<OpTrait::Elementwise>())
       pattern = std::make_unique<GuardedPattern>(std::move(pattern), *root);
   patterns.add<GuardedFold>(context);
-  patterns.add(foldCastOfSplat);
+  patterns.add(foldCastOfSplat).add(foldCastsIntoConcat).add(foldConstantMap);
 }

@@ -9,7 +9,14 @@
 
 #include "mlir/IR/PatternMatch.h"
 
+namespace mlir::linalg {
+class GenericOp;
+} // namespace mlir::linalg
+
 namespace mlir::td {
+
+/// Computes a small element-wise op whose inputs are all constants.
+LogicalResult foldConstantMap(linalg::GenericOp op, PatternRewriter &rewriter);
 
 /// Upstream folds `x + 0` to `x`. A clone after each such op keeps its result
 /// fresh and row-major whatever becomes of the op. Copy elision removes the

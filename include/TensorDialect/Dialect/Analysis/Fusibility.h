@@ -18,6 +18,9 @@ StringRef findFusionObstacle(Operation *op);
 FusionKind getFusionKind(Operation *op);
 Access getAccess(OpOperand &use);
 
+/// Whether each index of `map` is a loop of its own, or 0.
+bool isPlainMap(AffineMap map);
+
 /// Whether `op` is a linalg op with a reduction that is not unrolled.
 bool isLongReduction(Operation *op);
 

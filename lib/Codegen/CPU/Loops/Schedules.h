@@ -5,6 +5,7 @@
 
 #include "Codegen/CPU/Builder/TaskBuilder.h"
 #include "Codegen/Patterns/Accumulation.h"
+#include "Codegen/Patterns/Contraction.h"
 #include "Codegen/Patterns/Interleaving.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Selection.h"
@@ -62,6 +63,7 @@ Candidate getInterleaved(CpuHostBuilder &host, const Computation &map,
 Candidate getStaged(CpuHostBuilder &host, const Computation &map, Expr isLarge);
 Candidate getScatteredRows(CpuHostBuilder &host, const Computation &scatter);
 Candidate getAccumulation(CpuHostBuilder &host, const Accumulation &sums);
+Candidate getProduct(CpuHostBuilder &host, const Contraction &product);
 void scheduleRows(CpuHostBuilder &host, const RowNest &nest);
 
 /// A selection has a word of its bitmap for each 64 elements, and a count for

@@ -200,10 +200,14 @@ void cuda::scheduleReduce(GpuHostBuilder &host, const Accumulation &sums) {
   Value partials = host.allocate(
       choose(isEqual(plan.parts, 1), Expr(0), blocks * plan.width),
       8 * sums.getTotalBytes());
-  GpuKernelBuilder kernel(host, "reduce");
-  kernel.launchAll(kernel.chooseSchedule(
-      sums.op,
-      {{plan.settings, 1, 0,
-        [&] { ReduceThread{plan, kernel, partials}.emit(); }, 1, blocks}}));
+  std::optional<Contraction> product = Contraction::find(sums.op, host);
+  GpuKernelBuilder kernel(host, product ? "product" : "reduce");
+  SmallVector<Candidate, 0> candidates;
+  if (product)
+    candidates.push_back(getProduct(kernel, *product));
+  candidates.push_back({plan.settings, 1, 0,
+                        [&] { ReduceThread{plan, kernel, partials}.emit(); }, 1,
+                        blocks});
+  kernel.launchAll(kernel.chooseSchedule(sums.op, std::move(candidates)));
   memref::DeallocOp::create(host, partials);
 }

@@ -5,6 +5,7 @@
 
 #include "Codegen/GPU/Builder/RowAccess.h"
 #include "Codegen/Patterns/Accumulation.h"
+#include "Codegen/Patterns/Contraction.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Transposition.h"
 
@@ -25,6 +26,7 @@ std::optional<int64_t> getStagedBlockSize(const Computation &map);
 /// Returns false for a scatter that stores, or whose points that collide lie
 /// far apart.
 bool scheduleUpdate(GpuHostBuilder &host, Operation *scatter);
+Candidate getProduct(GpuKernelBuilder &kernel, const Contraction &product);
 void scheduleReduce(GpuHostBuilder &host, const Accumulation &sums);
 void scheduleRows(GpuHostBuilder &host, const RowNest &nest);
 void scheduleScan(GpuHostBuilder &host, const Accumulation &sums);

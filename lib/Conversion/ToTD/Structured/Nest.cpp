@@ -2,6 +2,7 @@
 
 #include "Conversion/ToTD/Structured/Nest.h"
 
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -192,9 +193,8 @@ Value Nest::computeGeneric(linalg::LinalgOp op, ValueRange indices,
   SmallVector<Value> arguments;
   for (OpOperand *use : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(use);
-    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
-        !arguments.emplace_back(
-            compute(use->get(), expand(map, indices), budget)))
+    if (!isPlainMap(map) || !arguments.emplace_back(compute(
+                                use->get(), expand(map, indices), budget)))
       return {};
   }
   arguments.push_back(op.getRegionOutputArgs().front());
@@ -258,9 +258,8 @@ LogicalResult Nest::addLinalgOp(linalg::LinalgOp op) {
     SmallVector<Value> indices = expand(map, coordinates);
     int budget = kMaxInlinedProducerOps;
     // Other maps can leave the operand, which is an error.
-    Value element = map.isProjectedPermutation(/*allowZeroInResults=*/true)
-                        ? compute(use->get(), indices, budget)
-                        : Value();
+    Value element =
+        isPlainMap(map) ? compute(use->get(), indices, budget) : Value();
     arguments.push_back(element ? element : readOperand(use->get(), indices));
   }
   for (OpOperand &use : op.getDpsInitsMutable()) {

@@ -163,31 +163,33 @@ Value Piece::buildWhole() {
 }
 
 Value Piece::buildMove(Read read) {
-  // A dimension of size 1 can stand for any loop that the read lacks.
-  Exprs sizes = b.getSizes(read.tensor);
-  SmallVector<int64_t> missing =
-      llvm::filter_to_vector(order, [&](int64_t loop) {
-        return !llvm::is_contained(read.loops, loop);
-      });
-  for (size_t dim = sizes.size(); dim-- > 0;) {
-    if (read.loops[dim] != Read::kUnit)
-      continue;
-    if (!missing.empty()) {
-      read.loops[dim] = missing.pop_back_val();
-      continue;
+  auto isRead = [&](int64_t loop) {
+    return llvm::is_contained(read.loops, loop);
+  };
+  Exprs sizes = b.getSizes(read.tensor), squeezed, aligned, whole;
+  SmallVector<int64_t> moving;
+  for (auto [loop, size] : llvm::zip_equal(read.loops, sizes)) {
+    if (loop != Read::kUnit) {
+      moving.push_back(loop);
+      squeezed.push_back(size);
     }
-    read.loops.erase(read.loops.begin() + dim);
-    sizes.erase(sizes.begin() + static_cast<ptrdiff_t>(dim));
   }
-  Value tensor = b.reshape(read.tensor, sizes);
-  Exprs expanded = domain.getExtents(missing);
-  for (auto [loop, size] : llvm::zip_equal(read.loops, sizes))
-    expanded.push_back(size == 1 ? domain.extents[loop] : size);
-  llvm::append_range(missing, read.loops);
-  return b.permute(b.expand(tensor, expanded),
-                   llvm::map_to_vector(order, [&](int64_t loop) {
-                     return findPosition(missing, loop);
-                   }));
+  SmallVector<int64_t> permutation;
+  for (int64_t loop : order) {
+    if (isRead(loop))
+      permutation.push_back(findPosition(moving, loop));
+    aligned.push_back(isRead(loop) ? squeezed[permutation.back()] : 1);
+    whole.push_back(isRead(loop) ? aligned.back() : domain.extents[loop]);
+  }
+  Value tensor = read.tensor;
+  if (!llvm::is_sorted(permutation))
+    tensor = b.permute(b.reshape(tensor, squeezed), permutation);
+  // An expand adds leading dimensions itself.
+  sizes = b.getSizes(tensor);
+  if (sizes.size() > aligned.size() ||
+      padWithOnes(sizes, aligned.size()) != aligned)
+    tensor = b.reshape(tensor, aligned);
+  return b.expand(tensor, whole);
 }
 
 Value Piece::buildGeneric(Value value) {

@@ -3,6 +3,7 @@
 #include "Conversion/ToTD/Raising.h"
 
 #include "Conversion/ToTD/Structured/Piece.h"
+#include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -74,9 +75,7 @@ static bool isWorthRaising(Operation *op) {
   return readsInRegion || op->getNumResults() > 1 ||
          yielded.getParentBlock() != &block || isa<BlockArgument>(yielded) ||
          !maps.back().isProjectedPermutation() ||
-         !llvm::all_of(maps, [](AffineMap map) {
-           return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-         });
+         !llvm::all_of(maps, isPlainMap);
 }
 
 /// Loops whose kept ones go through all of `output` in row-major order.
