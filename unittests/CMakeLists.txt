@@ -18,6 +18,12 @@ td_add_executable(td-unittests
   LINK TDDialectAPI TDExecution TDSimulator $<TARGET_FILE:MLIRCAPIIR> GTest::gtest_main)
 add_test(NAME unit COMMAND td-unittests --gtest_brief=1)
 
+add_library(td-simulated-driver MODULE Driver/SimulatedDriver.cpp)
+target_link_libraries(td-simulated-driver PRIVATE TDSimulator ${TD_UPSTREAM_LIBRARIES})
+set_target_properties(td-simulated-driver PROPERTIES PREFIX ""
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+td_use_mlir(td-simulated-driver)
+
 # Only what threads share is compiled again, and takes the place of the libraries' copy.
 get_target_property(shared_sources TDRuntime SOURCES)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/)

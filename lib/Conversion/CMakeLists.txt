@@ -44,6 +44,7 @@ td_add_library(TDBufferize
   Bufferize/Bufferize.cpp
   Bufferize/Deallocation.cpp
   Bufferize/InPlace.cpp
+  Bufferize/Leftovers.cpp
   Bufferize/Normalization.cpp
   Bufferize/Results.cpp
   Bufferize/Updates.cpp

@@ -28,6 +28,8 @@ td_add_library(TDDialect
   Registration/FusionModels.cpp
   Registration/Initialize.cpp
   Registration/Inlining.cpp
+  Registration/ShortForms.cpp
+  Registration/Tiling.cpp
   Registration/ValueBounds.cpp
   LINK TDSymbolic)
 

@@ -6,6 +6,9 @@ td_add_library(TDExecution
   HostModule.cpp
   Isolation.cpp
   Jit.cpp
+  Manifest/Formula.cpp
+  Manifest/Manifest.cpp
+  Manifest/Steps.cpp
   Parameter.cpp
   SharedLibrary.cpp
   Source.cpp

@@ -112,9 +112,42 @@ static std::optional<size_t> findLongExpression(StringRef text) {
   return std::nullopt;
 }
 
-StringRef td::guessDamage(llvm::MemoryBufferRef file) {
-  return isBytecode(file) || scanBrackets(file.getBuffer()).areClosed
-             ? ""
+/// What to do about the first op or type of a front end's own dialect.
+static std::string explainForeignDialect(StringRef text) {
+  constexpr StringLiteral kFromHlo =
+      "lower it with --stablehlo-legalize-to-linalg, or write the function "
+      "without this op if that pass leaves it";
+  constexpr StringLiteral kFromTorch =
+      "export with output_type=\"linalg-on-tensors\" or \"tosa\"";
+  constexpr std::array<std::pair<StringLiteral, StringLiteral>, 9> kRemedies = {
+      {{"= stablehlo.", kFromHlo},
+       {"= \"stablehlo.", kFromHlo},
+       {"= chlo.", "lower it with --chlo-legalize-to-stablehlo and "
+                   "--stablehlo-legalize-to-linalg"},
+       {"!torch.", kFromTorch},
+       {"= torch.", kFromTorch},
+       {"= \"torch.", kFromTorch},
+       {"= onnx.", "lower it to linalg or TOSA"},
+       {"= \"onnx.", "lower it to linalg or TOSA"},
+       {"= tm_tensor.", "print the module in the generic syntax, with "
+                        "--mlir-print-op-generic or "
+                        "get_asm(print_generic_op_form=True)"}}};
+  for (auto [start, remedy] : kRemedies) {
+    StringRef name =
+        text.substr(text.find(start)).ltrim("= \"").take_while([](char c) {
+          return llvm::isAlnum(c) || StringRef("!._").contains(c);
+        });
+    if (!name.empty())
+      return ("'" + name + "' cannot be read; " + remedy).str();
+  }
+  return "";
+}
+
+std::string td::guessDamage(llvm::MemoryBufferRef file) {
+  if (isBytecode(file))
+    return "";
+  return scanBrackets(file.getBuffer()).areClosed
+             ? explainForeignDialect(file.getBuffer())
              : "a bracket is still open at the end of the file; it is cut off, "
                "or lacks one";
 }
@@ -179,7 +212,7 @@ OwningOpRef<ModuleOp> td::parseSource(std::unique_ptr<llvm::MemoryBuffer> file,
   if (!module) {
     llvm::MemoryBufferRef bytes =
         *sources.getMemoryBuffer(sources.getMainFileID());
-    StringRef damage =
+    std::string damage =
         isBytecode(bytes)
             ? "the bytecode cannot be read; it may be cut off, or damaged"
             : guessDamage(bytes);

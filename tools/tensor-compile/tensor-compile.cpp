@@ -7,6 +7,7 @@
 #include "Common/Tools.h"
 #include "TensorDialect/Conversion/CudaToolkit.h"
 #include "TensorDialect/Execution/Artifacts.h"
+#include "TensorDialect/Execution/Manifest.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/Path.h"
 
@@ -17,7 +18,7 @@ namespace cl = llvm::cl;
 static constexpr StringLiteral kCompileOverview =
     R"(Optimizes a module of td functions, and writes one stage of its lowering.
 
-  tensor-compile f.mlir --chip sm_90 --emit=ptx -o f.ptx
+  tensor-compile f.mlir --chip sm_90 --emit=ptx -o f.ptx --manifest f.json
   tensor-compile f.mlir --target cpu --emit=shared -o libf.so
 
 No GPU is needed. --emit=cubin runs ptxas; --emit=shared runs cc too.
@@ -59,6 +60,10 @@ struct CompileCommand {
       "cpu-level", cl::value_desc("1-4"),
       cl::desc("For shared: the x86-64 level that it needs (default: for the "
                "CPU, this machine's; for a GPU, 1)")};
+  cl::opt<std::string> manifest{
+      "manifest", cl::value_desc("file"),
+      cl::desc(
+          "For ptx and cubin: also write how to launch the kernels, as JSON")};
   CompileFlags compile;
 
   bool isForCpu() const {
@@ -155,7 +160,23 @@ static LogicalResult writeShared(ModuleOp module, const CompileCommand &options,
   return files.commit();
 }
 
+/// Lowers `module` to its kernels, and leaves in `how` what is still to do.
+static LogicalResult addManifest(ModuleOp module, const CompileCommand &options,
+                                 CompileOptions &how, OutputFiles &files) {
+  if (failed(lowerTo(Stage::GPU, module, how)))
+    return failure();
+  how = {.optimize = false, .chip = how.chip, .instrument = how.instrument};
+  FailureOr<std::string> manifest = writeManifest(module);
+  return failure(failed(manifest) ||
+                 failed(files.add(options.manifest,
+                                  [&](raw_ostream &os) { os << *manifest; })));
+}
+
 static LogicalResult run(const CompileCommand &options) {
+  if (!options.manifest.empty() && !options.wantsKernelsOnly())
+    return reportError("--manifest goes with --emit=ptx or --emit=cubin");
+  if (options.manifest == options.output.getValue())
+    return reportError("--manifest and -o must name different files");
   Program program;
   FailureOr<Stage> stage =
       options.format == Format::Shared ? Stage::CPU : getStage(options);
@@ -168,13 +189,16 @@ static LogicalResult run(const CompileCommand &options) {
   how->chip = options.chip;
   if (options.format == Format::Shared)
     return writeShared(program.getModule(), options, *how);
+  OutputFiles files;
+  if (!options.manifest.empty() &&
+      failed(addManifest(program.getModule(), options, *how, files)))
+    return failure();
   if (failed(lowerTo(*stage, program.getModule(), *how)))
     return failure();
 
   FailureOr<std::string> kernels = std::string();
   if (options.wantsKernelsOnly())
     kernels = getKernels(program.getModule(), options);
-  OutputFiles files;
   if (failed(kernels) || failed(files.add(options.output, [&](raw_ostream &os) {
         if (options.wantsKernelsOnly())
           os << *kernels;

@@ -17,7 +17,7 @@ using namespace mlir::td;
 static constexpr const char *kOptOverview =
     R"(Runs passes on MLIR with the td dialect.
 
-  --convert-to-td            raise the upstream ops that only move data
+  --convert-to-td            raise what upstream's ops move, gather, scan and sort
   --td-from-tosa             the same, and lower the other TOSA ops to linalg
   --canonicalize             remove dead ops and locally needless copies
   --td-resolve-aliasing      decide `auto` reshapes, and mark aliasing results
@@ -55,7 +55,7 @@ static LogicalResult runOpt(StringRef input, StringRef output,
   if (!source)
     return reportError(toString(source.takeError()));
   // With several chunks, some are meant to be broken.
-  StringRef damage =
+  std::string damage =
       config.inputSplitMarker().empty() ? guessDamage(**source) : "";
   OutputFiles files;
   if (failed(files.tryAdd(output, [&](raw_ostream &os) {

@@ -23,7 +23,7 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 screenSource(std::unique_ptr<llvm::MemoryBuffer> file);
 
 /// What to add to the parser's error about `file`, or nothing.
-StringRef guessDamage(llvm::MemoryBufferRef file);
+std::string guessDamage(llvm::MemoryBufferRef file);
 
 /// Screens text or bytecode, adds it to `sources`, parses it and verifies it.
 /// Null after an error, which goes to the context's diagnostic handler.

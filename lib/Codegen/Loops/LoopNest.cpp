@@ -268,7 +268,10 @@ static LogicalResult verifyOperands(LoopOp op) {
     for (AffineExpr index : map.getResults())
       if (failed(addIndex(index, 1, ignored)))
         return op->emitOpError("cannot be compiled: an indexing map divides, "
-                               "or takes a remainder");
+                               "or takes a remainder; --convert-to-td removes "
+                               "those from an op on tensors, "
+                               "in the map of a result only if the divisor "
+                               "divides the loop's size");
   }
   return success();
 }

@@ -5,6 +5,7 @@
 #include "Codegen/Linalg/Linalg.h"
 #include "Conversion/Bufferize/Boundaries.h"
 #include "Conversion/Bufferize/Deallocation.h"
+#include "Conversion/Bufferize/Leftovers.h"
 #include "Conversion/Bufferize/Normalization.h"
 #include "Conversion/Bufferize/Results.h"
 #include "Conversion/Bufferize/Updates.h"
@@ -61,6 +62,8 @@ static LogicalResult bufferizeOps(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
   walkAndApplyPatterns(module, std::move(patterns));
+  if (failed(td::verifyNoLeftovers(module)))
+    return failure();
 
   OneShotBufferizationOptions options;
   options.allowReturnAllocsFromLoops = true;

@@ -71,8 +71,8 @@ LogicalResult td::detail::verifyDim(Operation *op, uint64_t dim) {
                            << ", out of range for a tensor of rank " << rank;
 }
 
-static LogicalResult verifyIndices(Operation *op, ValueRange indices,
-                                   ArrayRef<int64_t> dims) {
+LogicalResult td::detail::verifyIndices(Operation *op, ValueRange indices,
+                                        ArrayRef<int64_t> dims) {
   int64_t rank = cast<ShapedType>(op->getOperand(0).getType()).getRank();
   // gather.C1, scatter.C1
   if (indices.empty() || indices.size() != dims.size())
@@ -113,7 +113,7 @@ Access GatherOp::getAccess(OpOperand &use) {
 bool GatherOp::isSelective() { return true; }
 
 LogicalResult GatherOp::verify() {
-  if (failed(verifyIndices(*this, getIndices(), getDims())))
+  if (failed(td::detail::verifyIndices(*this, getIndices(), getDims())))
     return failure();
   return td::detail::verifyIndexingOp(*this);
 }
@@ -158,7 +158,7 @@ LogicalResult ScatterOp::verify() {
     return emitOpError() << "cannot put the elements of "
                          << getValues().getType() << " in "
                          << getDest().getType();
-  if (failed(verifyIndices(*this, getIndices(), getDims())) ||
+  if (failed(td::detail::verifyIndices(*this, getIndices(), getDims())) ||
       (getCombining() && failed(verifySummable(*this, element))))
     return failure();
   // scatter.C11

@@ -26,6 +26,10 @@ LogicalResult verifyLimits(Operation *op);
 /// `dim` is a dimension of the first operand of `op`.
 LogicalResult verifyDim(Operation *op, uint64_t dim);
 
+/// Of a gather or a scatter.
+LogicalResult verifyIndices(Operation *op, ValueRange indices,
+                            ArrayRef<int64_t> dims);
+
 /// Requires that `sizes` can be broadcast to `target`.
 void requireBroadcast(Checks &checks, StringRef what, const Exprs &sizes,
                       const Exprs &target);

@@ -81,6 +81,70 @@ static void printNumbers(OpAsmPrinter &printer, Operation *op,
   printer << ']';
 }
 
+/// `[1, %n, 2]`, or as in Python: `[1:%n:2]`, `[:5]` or `[::-1]`.
+static ParseResult parseBounds(OpAsmParser &parser, Operands &operands,
+                               DenseI64ArrayAttr &constants) {
+  SMLoc loc = parser.getCurrentLocation();
+  SmallVector<std::optional<int64_t>> given;
+  bool hasColons = false, hasCommas = false;
+  if (parser.parseLSquare())
+    return failure();
+  while (failed(parser.parseOptionalRSquare())) {
+    if (succeeded(parser.parseOptionalColon())) {
+      hasColons = true;
+      given.emplace_back();
+      continue;
+    }
+    int64_t bound = 0;
+    if (parseEntry(parser, operands, bound))
+      return failure();
+    given.emplace_back(bound);
+    if (succeeded(parser.parseOptionalColon()))
+      hasColons = true;
+    else if (succeeded(parser.parseOptionalComma()))
+      hasCommas = true;
+    else if (parser.parseRSquare())
+      return failure();
+    else
+      break;
+  }
+  if (hasColons && (hasCommas || given.size() > 3))
+    return parser.emitError(loc, "expected [start:stop:step], of which any may "
+                                 "be left out, or [start, stop, step]");
+  if (hasColons) {
+    given.resize(3);
+    int64_t step = given[2].value_or(1);
+    if (ShapedType::isDynamic(step) && !(given[0] && given[1]))
+      return parser.emitError(loc, "a slice needs both ends unless its step is "
+                                   "a constant, whose sign tells them");
+    given = {given[0].value_or(step < 0 ? -1 : 0),
+             given[1].value_or(step < 0 ? -kMaxInt : kMaxInt), step};
+  }
+  constants = parser.getBuilder().getDenseI64ArrayAttr(llvm::map_to_vector(
+      given, [](std::optional<int64_t> bound) { return bound.value_or(0); }));
+  return success();
+}
+
+static constexpr auto printBounds = printNumbers;
+
+/// Types that are left out stay null, for `completeOp`.
+template <typename... Types>
+static ParseResult parseResults(OpAsmParser &parser, Type &first,
+                                Types &...others) {
+  if (failed(parser.parseOptionalArrow()))
+    return success();
+  return failure(
+      failed(parser.parseType(first)) ||
+      ((failed(parser.parseComma()) || failed(parser.parseType(others))) ||
+       ...));
+}
+
+template <typename... Types>
+static void printResults(OpAsmPrinter &printer, Operation *, Types... types) {
+  printer << "-> ";
+  llvm::interleaveComma(std::array<Type, sizeof...(Types)>{types...}, printer);
+}
+
 static ParseResult parseAliasing(OpAsmParser &parser, AliasingAttr &aliasing) {
   SMLoc loc = parser.getCurrentLocation();
   StringRef keyword;

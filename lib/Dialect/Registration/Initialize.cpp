@@ -3,13 +3,17 @@
 #include "TensorDialect/Dialect/IR/TDOps.h"
 
 #include "Dialect/Registration/Inlining.h"
+#include "Dialect/Registration/ShortForms.h"
 #include "TensorDialect/Dialect/Canonicalize/Patterns.h"
 
 using namespace mlir;
 using namespace mlir::td;
 
 void TDDialect::initialize() {
-  addOperations<
+  auto add = [&]<typename... OpTs> {
+    addOperations<td::detail::WithShortForms<OpTs>...>();
+  };
+  add.operator()<
 #define GET_OP_LIST
 #include "TensorDialect/Dialect/IR/TDOps.cpp.inc"
       >();
@@ -18,6 +22,7 @@ void TDDialect::initialize() {
   addBytecodeInterface();
   attachValueBounds();
   attachFusionModels();
+  attachTilingModels();
 }
 
 void TDDialect::getCanonicalizationPatterns(RewritePatternSet &patterns) const {

@@ -16,7 +16,7 @@ def TD_TileOp : TD_Op<"tile", "Repeats", [], ["getAccess"]> {
   let results = (outs TD_FreshTensor:$result);
   let assemblyFormat = [{
     $source custom<Numbers>($repeats, $static_repeats) attr-dict
-    `:` type($source) `->` type($result)
+    `:` type($source) custom<Results>(type($result))
   }];
 }
 
@@ -47,7 +47,7 @@ def TD_ReshapeOp : TD_Op<"reshape", "Shape",
   let assemblyFormat = [{
     custom<Aliasing>($aliasing) $source custom<Numbers>($shape, $static_shape)
     attr-dict
-    `:` type($source) `->` type($result)
+    `:` type($source) custom<Results>(type($result))
   }];
   let hasFolder = 1;
 }

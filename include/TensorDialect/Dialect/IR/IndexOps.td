@@ -21,7 +21,7 @@ def TD_GatherOp : TD_IndexingOp<"gather", ["getAccess", "isSelective"]> {
   let useCustomPropertiesEncoding = 1;
   let assemblyFormat = [{
     $source `[` $indices `]` `dims` $dims (`nonnegative` $nonnegative^)? attr-dict
-    `:` type($source) `,` type($indices) `->` type($result)
+    `:` type($source) `,` type($indices) custom<Results>(type($result))
   }];
 }
 
@@ -48,7 +48,7 @@ def TD_ScatterOp : TD_IndexingOp<"scatter", ["getFusionKind"]> {
   let assemblyFormat = [{
     (`accumulate` $accumulate^)? (`reduce` $combiner^)? $values `into` $dest `[` $indices `]`
     `dims` $dims (`nonnegative` $nonnegative^)? attr-dict
-    `:` type($values) `into` type($dest) `,` type($indices) `->` type($result)
+    `:` type($values) `into` type($dest) `,` type($indices) custom<Results>(type($result))
   }];
   let extraClassDeclaration = [{
     /// In either spelling; none if it stores.

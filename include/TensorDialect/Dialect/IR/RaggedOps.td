@@ -33,7 +33,7 @@ def TD_RepeatInterleaveOp : TD_IndexingOp<"repeat_interleave", ["isSelective"]> 
     ```
   }];
   let arguments = (ins TD_Tensor:$counts, Index:$size);
-  let assemblyFormat = "$counts `size` $size attr-dict `:` type($counts) `->` type($result)";
+  let assemblyFormat = "$counts `size` $size attr-dict `:` type($counts) custom<Results>(type($result))";
 }
 
 def TD_SegmentReduceOp : TD_IndexingOp<"segment_reduce", ["getAccess"]> {
@@ -50,6 +50,6 @@ def TD_SegmentReduceOp : TD_IndexingOp<"segment_reduce", ["getAccess"]> {
   let arguments = (ins TD_CombinerAttr:$combiner, TD_Tensor:$source, TD_Tensor:$offsets);
   let assemblyFormat = [{
     $combiner $source `by` $offsets attr-dict
-    `:` type($source) `,` type($offsets) `->` type($result)
+    `:` type($source) `,` type($offsets) custom<Results>(type($result))
   }];
 }

@@ -13,7 +13,7 @@ def TD_NonzeroOp : TD_Op<"nonzero", "", [], ["isSelective"]> {
   }];
   let arguments = (ins TD_Tensor:$source);
   let results = (outs TD_FreshTensor:$result);
-  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let assemblyFormat = "$source attr-dict `:` type($source) custom<Results>(type($result))";
 }
 
 def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", [], ["getFusionKind"]> {
@@ -34,7 +34,7 @@ def TD_NonzeroStaticOp : TD_Op<"nonzero_static", "Size", [], ["getFusionKind"]> 
                       Res<0DTensorOf<[I64]>, "", [MemAlloc]>:$count);
   let assemblyFormat = [{
     $source `size` custom<Number>($size, $static_size) custom<Fill>($fill)
-    attr-dict `:` type($source) `->` type($result) `,` type($count)
+    attr-dict `:` type($source) custom<Results>(type($result), type($count))
   }];
 }
 
@@ -61,7 +61,7 @@ def TD_CountOp : Op<TD_Dialect, "count", [
   let builders = [OpBuilder<(ins "Value":$source)>];
   let assemblyFormat = [{
     $source (`capacity` $capacity^)? attr-dict
-    `:` type($source) `->` type($flags)
+    `:` type($source) custom<Results>(type($flags))
   }];
   let hasVerifier = 1;
 }
@@ -82,7 +82,7 @@ def TD_MaskedSelectOp : TD_IndexingOp<"masked_select", ["isSelective"]> {
   let arguments = (ins TD_Tensor:$source, TD_Tensor:$mask, UnitAttr:$rows);
   let assemblyFormat = [{
     (`rows` $rows^)? $source `,` $mask attr-dict
-    `:` type($source) `,` type($mask) `->` type($result)
+    `:` type($source) `,` type($mask) custom<Results>(type($result))
   }];
 }
 
@@ -100,6 +100,6 @@ def TD_MaskedScatterOp : TD_IndexingOp<"masked_scatter", ["getFusionKind"]> {
   let arguments = (ins TD_Tensor:$dest, TD_Tensor:$mask, TD_Tensor:$source);
   let assemblyFormat = [{
     $dest `,` $mask `,` $source attr-dict
-    `:` type($dest) `,` type($mask) `,` type($source) `->` type($result)
+    `:` type($dest) `,` type($mask) `,` type($source) custom<Results>(type($result))
   }];
 }

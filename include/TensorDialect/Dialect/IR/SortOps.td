@@ -24,7 +24,7 @@ def TD_SortOp : TD_IndexingOp<"sort", ["getFusionKind"], [
   let results = (outs TD_FreshTensor:$values, TD_FreshPositions:$order);
   let assemblyFormat = [{
     $source `dim` $dim (`descending` $descending^)? (`skip` $skip^)? (`take` $take^)?
-    attr-dict `:` type($source) `->` type($values) `,` type($order)
+    attr-dict `:` type($source) custom<Results>(type($values), type($order))
   }];
   let extraClassDeclaration = [{
     /// The most elements of a row.
@@ -48,7 +48,7 @@ def TD_SearchsortedOp : TD_IndexingOp<"searchsorted", ["getAccess", "isSelective
   let arguments = (ins TD_Tensor:$sorted, TD_Tensor:$values, UnitAttr:$right);
   let assemblyFormat = [{
     (`right` $right^)? $sorted `,` $values attr-dict
-    `:` type($sorted) `,` type($values) `->` type($result)
+    `:` type($sorted) `,` type($values) custom<Results>(type($result))
   }];
 }
 
@@ -68,7 +68,7 @@ def TD_UniqueOp : Op<TD_Dialect, "unique", [AllShapesMatch<["source", "inverse"]
                       TD_FreshPositions:$counts);
   let assemblyFormat = [{
     (`consecutive` $consecutive^)? $source attr-dict
-    `:` type($source) `->` type($values) `,` type($inverse) `,` type($counts)
+    `:` type($source) custom<Results>(type($values), type($inverse), type($counts))
   }];
   let hasVerifier = 1;
 }
@@ -89,7 +89,7 @@ def TD_BincountOp : Op<TD_Dialect, "bincount", [AttrSizedOperandSegments]> {
   let results = (outs TD_FreshTensor:$result);
   let assemblyFormat = [{
     $source (`weights` $weights^)? (`at_least` $at_least^)? attr-dict
-    `:` type($source) (`,` type($weights)^)? `->` type($result)
+    `:` type($source) (`,` type($weights)^)? custom<Results>(type($result))
   }];
   let hasVerifier = 1;
 }
@@ -109,6 +109,6 @@ def TD_SuppressOp : TD_IndexingOp<"suppress", ["getAccess", "getFusionKind"]> {
   let arguments = (ins TD_Tensor:$boxes, TD_Tensor:$groups, F64:$threshold);
   let assemblyFormat = [{
     $boxes `by` $groups `above` $threshold attr-dict
-    `:` type($boxes) `,` type($groups) `->` type($result)
+    `:` type($boxes) `,` type($groups) custom<Results>(type($result))
   }];
 }

@@ -47,6 +47,7 @@ def TD_Dialect : Dialect {
     void registerAttributes();
     void attachValueBounds();
     void attachFusionModels();
+    void attachTilingModels();
     void addBytecodeInterface();
 
   public:

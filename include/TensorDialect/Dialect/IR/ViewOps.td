@@ -16,7 +16,7 @@ def TD_PermuteOp : TD_ViewOp<"permute", ""> {
   let arguments = (ins TD_Tensor:$source, DenseI64ArrayAttr:$permutation);
   let results = (outs TD_Tensor:$result);
   let assemblyFormat = [{
-    $source $permutation attr-dict `:` type($source) `->` type($result)
+    $source $permutation attr-dict `:` type($source) custom<Results>(type($result))
   }];
   let hasFolder = 1;
 }
@@ -26,9 +26,10 @@ def TD_SliceOp : TD_ViewOp<"slice", "Bounds"> {
   let description = [{
     The bounds follow Python: a negative one counts from the end, both are
     clamped to the dimension, and a negative step walks backwards. A step of 0
-    is an error.
+    is an error. They may be spelled as in Python too, where any can be left out.
 
     ```mlir
+    %r = td.slice %x dim -1 [::-1] : tensor<?x4xf32>
     %s = td.slice %x dim 1 [3, -100, -2] : tensor<?x4xf32> -> tensor<?x2xf32>
     ```
   }];
@@ -36,8 +37,8 @@ def TD_SliceOp : TD_ViewOp<"slice", "Bounds"> {
                        Variadic<Index>:$bounds, DenseI64ArrayAttr:$static_bounds);
   let results = (outs TD_Tensor:$result);
   let assemblyFormat = [{
-    $source `dim` $dim custom<Numbers>($bounds, $static_bounds) attr-dict
-    `:` type($source) `->` type($result)
+    $source `dim` $dim custom<Bounds>($bounds, $static_bounds) attr-dict
+    `:` type($source) custom<Results>(type($result))
   }];
   let hasFolder = 1;
 }
@@ -58,7 +59,7 @@ def TD_ExpandOp : TD_ViewOp<"expand", "Shape", ["getAccess"]> {
   let results = (outs TD_Tensor:$result);
   let assemblyFormat = [{
     $source custom<Numbers>($shape, $static_shape) attr-dict
-    `:` type($source) `->` type($result)
+    `:` type($source) custom<Results>(type($result))
   }];
   let hasFolder = 1;
 }
@@ -79,6 +80,6 @@ def TD_UnfoldOp : TD_ViewOp<"unfold", "Window", ["getAccess"]> {
   let results = (outs TD_Tensor:$result);
   let assemblyFormat = [{
     $source `dim` $dim custom<Numbers>($window, $static_window) attr-dict
-    `:` type($source) `->` type($result)
+    `:` type($source) custom<Results>(type($result))
   }];
 }
