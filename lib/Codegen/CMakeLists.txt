@@ -16,7 +16,7 @@ td_add_library(TDCodegen
   Loops/PayloadInRow.cpp
   Patterns/Accumulation.cpp
   Patterns/Combiner.cpp
-  Patterns/Contraction.cpp
+  Loops/Contraction.cpp
   Patterns/Interleaving.cpp
   Patterns/Merging.cpp
   Patterns/RowStages.cpp

@@ -13,7 +13,7 @@ td_add_library(TDFromUpstream
   ToTD/Structured/Structured.cpp
   ToTD/TMTensor.cpp
   ToTD/ToTD.cpp
-  LINK TDDialect)
+  LINK TDDialect TDKernel)
 
 td_add_library(TDToLinalg
   TDToLinalg/Bridges.cpp

@@ -4,6 +4,7 @@ td_add_library(TDDialect
   Analysis/LayoutAnalysis.cpp
   Analysis/Placement.cpp
   Analysis/Uses.cpp
+  Analysis/ViewChecks.cpp
   Canonicalize/Composites.cpp
   Canonicalize/CopyElision.cpp
   Canonicalize/FoldConstants.cpp

@@ -24,7 +24,7 @@ static LogicalResult addPreparation(PassManager &pm, ModuleOp module,
   if (hasOpOf(module, "tosa"))
     buildFromTosaPipeline(pm);
   else if (options.optimize || hasOpOf(module, "tm_tensor"))
-    pm.addPass(createConvertToTDPass());
+    pm.addPass(createConvertToTDPass({/*reportValues=*/true}));
   if (options.optimize)
     pm.addPass(createOptimizePass({/*fuse=*/false}));
   if (options.capacity)

@@ -44,6 +44,13 @@ def reduce(p):
     return p.reduce("arith.addi", np.add, whole_numbers(p, [3, 500]), 1, 0)
 
 
+def product(p):
+    x, y = whole_numbers(p, [20, 40]), whole_numbers(p, [40, 50])
+    start = whole_numbers(p, [20, 50])
+    text = f"linalg.matmul ins({x.name}, {y.name} : {x.type}, {y.type}) outs({start.name} : {{type}})"
+    return p.emit(text + " -> {type}", x.array @ y.array + start.array, x.element)
+
+
 def center(p):
     x = whole_numbers(p, [3, 500])
     return p.add_broadcast(x, p.reduce("arith.addi", np.add, x, 1, 0), [0], 1)
@@ -125,6 +132,8 @@ CASES = [
     ("cpu", "stream_planes", narrow_parts),
     ("cpu", "staged:run_bytes=64:rows=16", transpose),
     ("cpu", "reduce:part_elements=1", reduce),
+    ("gpu-sim", "product", product),
+    ("cpu", "product:rows=6:column_bytes=64:depth=16", product),
     ("cpu", "scan:part_elements=1", scan),
     ("cpu", "scatter:piece_bytes=64", scatter_rows),
     *(("cpu", "in_order", build) for build in (scatter_rows, short_sums)),

@@ -56,6 +56,36 @@ def test_every_example_verifies():
         verify(text)
 
 
+FLOATS, LIST, MASK = "tensor<6x4xf32>", "tensor<6xi64>", "tensor<6x4xi1>"
+# What follows the colon, for the ops that take more than a matrix. Every other value is an index.
+SIGNATURES = {
+    "td.expand": "tensor<6x1xf32>",
+    "td.masked_select": f"{FLOATS}, {MASK}",
+    "td.masked_scatter": f"{FLOATS}, {MASK}, {FLOATS}",
+    "td.gather": f"tensor<2x6x4xf32>, {LIST}, {LIST}",
+    "td.scatter": f"{FLOATS} into {FLOATS}, {LIST}",
+    "td.searchsorted": f"{FLOATS}, {FLOATS}",
+    "td.bincount": LIST,
+    "td.suppress": f"{FLOATS}, {LIST}",
+    "td.total": LIST,
+    "td.repeat_interleave": LIST,
+    "td.segment_reduce": f"{FLOATS}, {LIST}",
+}
+
+
+def test_every_syntax_in_a_table_parses():
+    rows = [
+        line
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for line in page.read_text().splitlines()
+        if line.startswith("|")
+    ]
+    spelled = re.findall(r"`((?:%[\w%, ]+ = )?(td\.\w+) [^`]*%[^`]*)`", "\n".join(rows))
+    assert len(spelled) >= 30
+    for text, op in spelled:
+        verify(f"{text} : {SIGNATURES.get(op, FLOATS)}\n")
+
+
 @pytest.mark.parametrize("page", ["tutorial.md", "embedding.md", "schedules.md"])
 def test_commands_print_what_is_shown(page, tmp_path):
     """An mlir block is f.mlir. A plain one holds lines of the last command's output."""

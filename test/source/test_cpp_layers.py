@@ -17,11 +17,12 @@ ORDER = """
     Codegen/CPU/Routing Codegen/CPU
     Codegen/GPU/Builder Codegen/GPU/Loops Codegen/GPU/Selection Codegen/GPU/Sorts
     Codegen/GPU/Waits Codegen/GPU
-    Conversion/ToTD Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families
+    Conversion/ToTD Conversion/ToTD/Structured
+    Conversion/TDToLinalg/Fusion Conversion/TDToLinalg/Families
     Conversion/TDToLinalg Conversion/Bufferize Conversion/SCFToCF Conversion/Checks
     Conversion/Expand Conversion/GPUToNVVM Conversion/HostToLLVM Pipelines
     include/Runtime Runtime/Memory Runtime/Sort Runtime Runtime/Cpu Runtime/Cuda
-    Execution/Cache Execution Simulator/Interpreter Simulator
+    Execution/Cache Execution Execution/Manifest Simulator/Interpreter Simulator
     CAPI CAPI/Compiler CAPI/RuntimeOnly TensorDialect-c CAPI/Dialect
 """
 LAYERS = ORDER.split()

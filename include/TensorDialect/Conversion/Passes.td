@@ -26,10 +26,17 @@ def ConvertToTDPass : Pass<"convert-to-td"> {
     reshapes, which give a view where there is one. An op stays as it is if it is on
     buffers, converts its elements, or has types that td lacks or a TOSA shape that is
     not a constant. Private functions that have nothing of td are inlined first.
+
+    A td slice clamps its bounds where upstream's must fit, so such a requirement becomes
+    a `cf.assert` unless it is proved.
   }];
+  let options = [
+    Option<"reportValues", "report-values", "bool", "false",
+           "Use `tdk.check` instead, whose message has the numbers">
+  ];
   let dependentDialects = [
-    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
-    "::mlir::td::TDDialect"];
+    "::mlir::affine::AffineDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::td::TDDialect", "::mlir::td::tdk::TDKDialect"];
 }
 
 def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {

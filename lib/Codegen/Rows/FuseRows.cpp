@@ -8,7 +8,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
-#include "Codegen/Patterns/Contraction.h"
+#include "Codegen/Loops/Contraction.h"
 #include "Codegen/Rows/RowChain.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

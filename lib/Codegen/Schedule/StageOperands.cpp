@@ -12,7 +12,7 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Codegen/Builder/KernelDialects.h"
-#include "Codegen/Patterns/Contraction.h"
+#include "Codegen/Loops/Contraction.h"
 #include "Codegen/Patterns/Interleaving.h"
 #include "Codegen/Patterns/Transposition.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Tosa/Utils/ConversionUtils.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -90,7 +91,23 @@ static LogicalResult rewrite(tensor::CollapseShapeOp op, Chain &chain) {
   return success();
 }
 
+bool td::slicesCarried(Operation *op) {
+  if (!isa<tensor::ExtractSliceOp>(op))
+    return false;
+  Value source = op->getOperand(0);
+  // Only within loops is it worth following the updates back.
+  while (op->getParentOfType<LoopLikeOpInterface>() &&
+         source.getDefiningOp<DestinationStyleOpInterface>())
+    source = source.getDefiningOp<DestinationStyleOpInterface>()
+                 .getTiedOpOperand(cast<OpResult>(source))
+                 ->get();
+  return isa<BlockArgument>(source) &&
+         isa<LoopLikeOpInterface>(source.getParentBlock()->getParentOp());
+}
+
 static LogicalResult rewrite(tensor::ExtractSliceOp op, Chain &chain) {
+  if (slicesCarried(op))
+    return failure();
   // A stop below 0 would count from the end.
   if (llvm::any_of(op.getStaticStrides(),
                    [](int64_t step) { return step <= 0; }))

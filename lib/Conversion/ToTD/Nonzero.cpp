@@ -149,6 +149,8 @@ void td::raiseNonzero(Raiser &b, SliceOp op) {
   Value rows = NonzeroOp::create(b, b.reshape(mask[0], {size}));
   Value count = tensor::DimOp::create(b, rows, 0);
   b.replaceUses(stop, count);
+  read.replaceAllUsesWith(
+      arith::IndexCastOp::create(b, read.getType(), count).getResult());
   b.setInsertionPoint(op);
   b.replace(op, b.reshape(rows, {b.import(count)}));
 }

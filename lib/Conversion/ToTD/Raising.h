@@ -11,6 +11,10 @@ namespace mlir::td {
 /// reaches across a call.
 void inlinePrivateFunctions(Operation *root);
 
+/// Whether `op` is a `tensor.extract_slice` of what a loop carries. Only as
+/// that does it let the loop update its tensor in place.
+bool slicesCarried(Operation *op);
+
 void populateMovePatterns(RewritePatternSet &patterns);
 void populateIndexedPatterns(RewritePatternSet &patterns);
 

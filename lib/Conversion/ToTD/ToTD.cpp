@@ -3,6 +3,10 @@
 #include "TensorDialect/Conversion/Passes.h"
 
 #include "Conversion/ToTD/Raising.h"
+#include "TensorDialect/Dialect/Analysis/ViewChecks.h"
+#include "TensorDialect/Kernel/KernelOps.h"
+#include "TensorDialect/Symbolic/ExprEmitter.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -22,6 +26,35 @@ void td::populateConvertToTDPatterns(RewritePatternSet &patterns) {
   populateIndexedPatterns(patterns);
 }
 
+/// A td slice clamps, and a td reshape takes a size of -1.
+static void checkViews(Operation *root, bool reportsValues) {
+  LayoutAnalysis analysis;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    analysis.visit(op);
+    if (!isa<tensor::ExtractSliceOp, tensor::ExpandShapeOp>(op) ||
+        slicesCarried(op))
+      return;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    ExprEmitter emitter(b);
+    Checks checks = checkUpstreamView(op, analysis);
+    for (const Check &check : checks.getOpen()) {
+      std::string name = op->getName().stripDialect().str() + ": ";
+      Value holds = emitter.emitCondition(check.holds);
+      if (!reportsValues) {
+        cf::AssertOp::create(b, holds, name + check.format());
+        continue;
+      }
+      SmallVector<Value> values;
+      for (Expr value : check.values)
+        if (!value.isConstant())
+          values.push_back(emitter.emit(value));
+      tdk::CheckOp::create(b, holds, name + check.format("{}"), values,
+                           TD_ERROR_CHECK, /*continues=*/false,
+                           check.isSizeLimit);
+    }
+  });
+}
+
 static void raiseByMeaning(Raiser &b, Operation *op) {
   if (isa<linalg::LinalgOp, tensor::GenerateOp>(op)) {
     raiseStructured(b, op);
@@ -31,8 +64,8 @@ static void raiseByMeaning(Raiser &b, Operation *op) {
     raiseBroadcast(b, op);
   } else if (auto slice = dyn_cast<SliceOp>(op)) {
     raiseNonzero(b, slice);
-  } else if (auto check = dyn_cast<cf::AssertOp>(op)) {
-    if (isProved(b.analysis.importIndex(check.getArg())))
+  } else if (isa<cf::AssertOp, tdk::CheckOp>(op)) {
+    if (isProved(b.analysis.importIndex(op->getOperand(0))))
       b.replace(op, {});
   } else if (auto read = dyn_cast<tensor::ExtractOp>(op);
              read && read.getIndices().empty()) {
@@ -44,9 +77,12 @@ static void raiseByMeaning(Raiser &b, Operation *op) {
 
 namespace {
 struct ConvertToTD : td::impl::ConvertToTDPassBase<ConvertToTD> {
+  using Base::Base;
+
   void runOnOperation() override {
     Operation *root = getOperation();
     inlinePrivateFunctions(root);
+    checkViews(root, reportValues);
     RewritePatternSet patterns(&getContext());
     populateConvertToTDPatterns(patterns);
     walkAndApplyPatterns(root, std::move(patterns));

@@ -90,7 +90,8 @@ ParseResult td::detail::completeOp(OperationState &state) {
   if (lacksTypes) {
     for (Value operand : state.operands)
       if (!isSupportedTensor(operand.getType()) &&
-          (!operand.getType().isIndex() || operand == state.operands.front()))
+          (isa<ShapedType>(operand.getType()) ||
+           operand == state.operands.front()))
         return emitError(state.location)
                << "cannot infer the result of '" << state.name
                << "' from an operand of type " << operand.getType();

@@ -151,8 +151,52 @@ static std::optional<Formula> translateOne(Operation *op, ArrayRef<Formula> x) {
   return translateBinary(op, x);
 }
 
+bool manifest::isWide(Type type) { return type.isInteger(128); }
+
+static std::optional<Formulas> translateWide(Operation *op,
+                                             ArrayRef<Formula> x) {
+  if (APInt number; matchPattern(op, m_ConstantInt(&number)))
+    return Formulas{number.trunc(64).getSExtValue(),
+                    number.ashr(64).getSExtValue()};
+  if (isa<arith::ExtSIOp>(op) && getWidth(op->getOperand(0)) == 64)
+    return Formulas{x[0], Formula("sar", {x[0], 63})};
+  if (isa<arith::TruncIOp, arith::IndexCastOp>(op) && x.size() == 2)
+    return Formulas{narrow(x[0], getWidth(op->getResult(0)))};
+  auto select = [](const Formula &condition, ArrayRef<Formula> halves) {
+    return Formulas{Formula("select", {condition, halves[0], halves[2]}),
+                    Formula("select", {condition, halves[1], halves[3]})};
+  };
+  if (isa<arith::SelectOp>(op))
+    return select(x[0], x.drop_front());
+  if (x.size() != 4)
+    return std::nullopt;
+  Formula borrows("ult", {x[0], x[2]});
+  Formula isLess("select", {Formula("eq", {x[1], x[3]}), borrows,
+                            Formula("lt", {x[1], x[3]})});
+  if (auto test = dyn_cast<arith::CmpIOp>(op);
+      test && test.getPredicate() == arith::CmpIPredicate::slt)
+    return Formulas{isLess};
+  if (isa<arith::MinSIOp>(op))
+    return select(isLess, x);
+  if (isa<arith::MaxSIOp>(op))
+    return select(isLess, {x[2], x[3], x[0], x[1]});
+  if (isa<arith::AddIOp>(op))
+    return Formulas{x[0] + x[2],
+                    x[1] + x[3] + Formula("ult", {x[0] + x[2], x[0]})};
+  if (isa<arith::SubIOp>(op))
+    return Formulas{Formula("sub", {x[0], x[2]}),
+                    Formula("sub", {x[1], x[3] + borrows})};
+  if (isa<arith::MulIOp>(op))
+    return Formulas{x[0] * x[2], Formula("umulhi", {x[0], x[2]}) + x[0] * x[3] +
+                                     x[1] * x[2]};
+  return std::nullopt;
+}
+
 std::optional<Formulas> manifest::translateArithmetic(Operation *op,
                                                       ArrayRef<Formula> x) {
+  if (llvm::any_of(op->getOperandTypes(), isWide) ||
+      llvm::any_of(op->getResultTypes(), isWide))
+    return translateWide(op, x);
   auto isNumber = [](Value value) {
     return !isa<ShapedType, ComplexType>(value.getType()) &&
            getWidth(value) <= 64;

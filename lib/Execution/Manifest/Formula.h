@@ -25,6 +25,10 @@ Formula operator+(const Formula &a, const Formula &b);
 Formula operator*(const Formula &a, const Formula &b);
 llvm::json::Array toArray(ArrayRef<Formula> formulas);
 
+/// An `i128`, in which bounded mode computes its limits, has two: the low half
+/// and the high one.
+bool isWide(Type type);
+
 /// The results of an op on numbers; nothing if a manifest cannot compute them.
 std::optional<Formulas> translateArithmetic(Operation *op, ArrayRef<Formula> x);
 

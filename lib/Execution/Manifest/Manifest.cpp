@@ -4,8 +4,8 @@
 
 #include "Execution/Manifest/Steps.h"
 #include "TensorDialect/ABI/Workspace.h"
-#include "TensorDialect/Dialect/IR/TDOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::td;
@@ -18,7 +18,9 @@ static json::Object describeKernel(gpu::GPUFuncOp kernel) {
   int64_t shared = 0;
   for (BlockArgument memory : kernel.getWorkgroupAttributions()) {
     auto type = cast<MemRefType>(memory.getType());
-    shared += type.getNumElements() * getElementBytes(type.getElementType());
+    shared +=
+        type.getNumElements() *
+        static_cast<int64_t>(DataLayout().getTypeSize(type.getElementType()));
   }
   json::Array parameters;
   for (Type type : kernel.getArgumentTypes())

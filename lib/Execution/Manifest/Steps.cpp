@@ -130,7 +130,9 @@ private:
     for (Value value : values) {
       auto type = dyn_cast<MemRefType>(value.getType());
       Formulas names;
-      while (std::ssize(names) < (type ? 2 + 2 * type.getRank() : 1))
+      while (std::ssize(names) < (type ? 2 + 2 * type.getRank()
+                                  : manifest::isWide(value.getType()) ? 2
+                                                                      : 1))
         names.push_back(makeName());
       formulas[value] = std::move(names);
     }
@@ -251,10 +253,15 @@ private:
         .Default([&](Operation *) {
           std::optional<Formulas> results =
               manifest::translateArithmetic(op, getAll(op->getOperands()));
-          for (auto [result, formula] :
-               llvm::zip(op->getResults(), results.value_or(Formulas())))
-            define(result, {formula});
-          return success(results.has_value());
+          if (!results)
+            return failure();
+          if (op->getNumResults() == 1)
+            define(op->getResult(0), *results);
+          else
+            for (auto [result, formula] :
+                 llvm::zip_equal(op->getResults(), *results))
+              define(result, {formula});
+          return success();
         });
   }
 

@@ -153,8 +153,8 @@ func.func @sum_of_flags(%v: tensor<i1>, %x: tensor<2xi1>, %i: tensor<2xi64>) {
 
 func.func @no_such_dim(%x: tensor<2xf32>) {
   // cumsum.C1
-  // expected-error @+1 {{has the dim -1, out of range for a tensor of rank 1}}
-  %0 = td.cumsum %x dim -1 : tensor<2xf32>
+  // expected-error @+1 {{has the dim -2, out of range for a tensor of rank 1}}
+  %0 = td.cumsum %x dim -2 : tensor<2xf32>
   return
 }
 
@@ -180,8 +180,8 @@ func.func @other_type(%x: tensor<2xf32>) {
 
 func.func @no_such_dim(%x: tensor<2xf32>) {
   // cumprod.C1
-  // expected-error @+1 {{has the dim -1, out of range for a tensor of rank 1}}
-  %0 = td.cumprod %x dim -1 : tensor<2xf32>
+  // expected-error @+1 {{has the dim -2, out of range for a tensor of rank 1}}
+  %0 = td.cumprod %x dim -2 : tensor<2xf32>
   return
 }
 

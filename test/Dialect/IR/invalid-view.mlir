@@ -20,8 +20,8 @@ func.func @f(%x: tensor<2x3xf32>) {
 
 func.func @f(%x: tensor<2x3xf32>) {
   // permute.C1
-  // expected-error @+1 {{[-1, 0] is not a permutation}}
-  %0 = td.permute %x [-1, 0] : tensor<2x3xf32> -> tensor<?x?xf32>
+  // expected-error @+1 {{[-3, 0] is not a permutation}}
+  %0 = td.permute %x [-3, 0] : tensor<2x3xf32> -> tensor<?x?xf32>
   return
 }
 
@@ -47,8 +47,8 @@ func.func @f(%x: tensor<2x3xf32>) {
 
 func.func @f(%x: tensor<2x3xf32>) {
   // slice.C2
-  // expected-error @+1 {{dimension -1 is out of range}}
-  %0 = td.slice %x dim -1 [0, 1, 1] : tensor<2x3xf32> -> tensor<?x?xf32>
+  // expected-error @+1 {{dimension -3 is out of range}}
+  %0 = td.slice %x dim -3 [0, 1, 1] : tensor<2x3xf32> -> tensor<?x?xf32>
   return
 }
 

@@ -4,8 +4,8 @@
 #define TENSORDIALECT_LIB_CODEGEN_GPU_LOOPS_SCHEDULES_H
 
 #include "Codegen/GPU/Builder/RowAccess.h"
+#include "Codegen/Loops/Contraction.h"
 #include "Codegen/Patterns/Accumulation.h"
-#include "Codegen/Patterns/Contraction.h"
 #include "Codegen/Patterns/RowStages.h"
 #include "Codegen/Patterns/Transposition.h"
 

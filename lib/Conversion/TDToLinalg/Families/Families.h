@@ -33,9 +33,6 @@ arith::AtomicRMWKind getAtomicKind(Combining combining, Type element);
 /// The operands of `op` agree on the extent of each loop.
 void checkLinalgOp(linalg::LinalgOp op, LayoutAnalysis &analysis,
                    Checks &checks);
-/// The slice of `op` lies within `whole`.
-void checkWindow(OffsetSizeAndStrideOpInterface op, Value whole,
-                 LayoutAnalysis &analysis, Checks &checks);
 
 } // namespace mlir::td
 

@@ -3,6 +3,7 @@
 #include "Conversion/TDToLinalg/Families/Families.h"
 
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "TensorDialect/Dialect/Analysis/ViewChecks.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -128,32 +129,6 @@ static Value storeInsertSlice(FusionContext &context, Operation *op,
     part.layout.offset = part.layout.offset + first * stride;
   copyTensor(context, insert.getSource(), part);
   return part.storage;
-}
-
-/// `count` elements, `step` apart from `first` on, lie in a dimension of
-/// `size`.
-static void requireWithin(Checks &checks, Expr first, Expr count, Expr step,
-                          Expr size) {
-  Expr fits = both(isAtMost(0, first), isAtMost(first, size - count));
-  if (step != 1) {
-    Expr room = choose(isLess(step, 0), first, size - 1 - first);
-    Expr reach = saturatingProduct(count - 1, maximum(step, 0 - step));
-    fits = either(isEqual(count, 0),
-                  both(both(isAtMost(0, first), isLess(first, size)),
-                       isAtMost(reach, room)));
-  }
-  checks.require(both(isAtMost(0, count), fits),
-                 "{} elements from {} on do not fit in {}", count, first, size);
-}
-
-void td::checkWindow(OffsetSizeAndStrideOpInterface op, Value whole,
-                     LayoutAnalysis &analysis, Checks &checks) {
-  for (auto [first, count, step, size] :
-       llvm::zip_equal(analysis.importIndices(op.getMixedOffsets()),
-                       analysis.importIndices(op.getMixedSizes()),
-                       analysis.importIndices(op.getMixedStrides()),
-                       analysis.getSizes(whole)))
-    requireWithin(checks, first, count, step, size);
 }
 
 static void checkInsertSlice(Operation *op, const Exprs &,

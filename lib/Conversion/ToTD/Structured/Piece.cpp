@@ -110,6 +110,13 @@ Value Piece::emitLinear(const Linear &form, Type type) {
   return getValueOrCreateCastToIndexLike(builder, b.getLoc(), type, sum);
 }
 
+Operation *Piece::emitCopy(Operation *op) {
+  IRMapping inputs;
+  for (Value input : Nest::getInputs(op))
+    inputs.map(input, emit(input));
+  return builder.clone(*op, inputs);
+}
+
 Value Piece::emit(Value value) {
   value = forms.resolve(value);
   if (!nest.contains(value))
@@ -128,11 +135,7 @@ Value Piece::emit(Value value) {
     reads.push_back(found);
   } else {
     Operation *computed = value.getDefiningOp();
-    IRMapping inputs;
-    for (Value input : Nest::getInputs(computed))
-      inputs.map(input, emit(input));
-    emitted.map(computed->getResults(),
-                builder.clone(*computed, inputs)->getResults());
+    emitted.map(computed->getResults(), emitCopy(computed)->getResults());
     return emitted.lookup(value);
   }
   emitted.map(value, result);
@@ -153,8 +156,7 @@ Value Piece::buildWhole() {
   for (cf::AssertOp check : nest.asserts)
     if (goal.keepsAsserts && !raising.checked.contains(check) &&
         forms.decide(check.getArg()) != true)
-      cf::AssertOp::create(builder, check.getLoc(), emit(check.getArg()),
-                           check.getMsg());
+      emitCopy(check);
   if (goal.total || !block->empty())
     return buildGeneric(value);
   if (value.getParentBlock() != block)

@@ -52,6 +52,7 @@ private:
 
   /// Computes `value` in the region of the generic.
   Value emit(Value value);
+  Operation *emitCopy(Operation *op);
   Value emitLinear(const Linear &form, Type type);
 
   Read read(tensor::ExtractOp op);

@@ -70,7 +70,9 @@ void Piece::markChecked(Value index, Expr size) {
            isNumber(forms, test.getRhs(), size);
   };
   for (cf::AssertOp check : nest.asserts)
-    if (isImplied(isImplied, check.getArg()))
+    // One with an attribute has an error code of its own.
+    if (check->getDiscardableAttrs().empty() &&
+        isImplied(isImplied, check.getArg()))
       raising.checked.insert(check);
 }
 

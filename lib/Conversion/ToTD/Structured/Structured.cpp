@@ -4,6 +4,7 @@
 
 #include "Conversion/ToTD/Structured/Piece.h"
 #include "TensorDialect/Dialect/Analysis/Fusibility.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -174,13 +175,11 @@ static Value makeFresh(Raiser &b, Value tensor) {
   return CloneOp::create(b, tensor);
 }
 
-void td::raiseStructured(Raiser &b, Operation *op) {
-  if (!isWorthRaising(op))
-    return;
+static LogicalResult raiseResults(Raiser &b, Operation *op) {
   Operation *before = op->getPrevNode();
   std::unique_ptr<Nest> nest = Nest::get(b, op);
   if (!nest || readsByTotal(*nest))
-    return;
+    return failure();
   bool isEmpty = llvm::is_contained(nest->extents, Expr(0));
   nest->requireSizes();
   SmallVector<Value> results;
@@ -194,11 +193,52 @@ void td::raiseStructured(Raiser &b, Operation *op) {
     Value tensor = isEmpty ? output.init
                            : raiseOutput(*nest, output,
                                          std::exchange(keepsAsserts, false));
-    if (!tensor)
-      return b.discardSince(before);
+    if (!tensor) {
+      b.discardSince(before);
+      return failure();
+    }
     results.push_back(makeFresh(b, b.reshape(tensor, b.getSizes(output.init))));
   }
   b.replace(op, results);
+  return success();
+}
+
+/// No schedule takes a map that divides, but a region can read anywhere. What
+/// is left of the input tells the extents of the loops.
+static void readInRegion(Raiser &b, linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  ImplicitLocOpBuilder body(op.getLoc(), &op.getBody()->front());
+  for (auto [use, map] : llvm::zip(op.getDpsInputOperands(), maps)) {
+    if (!divides(map) || !isMovable(use->get().getType()))
+      continue;
+    SmallVector<Value> loops, indices;
+    for (unsigned loop : llvm::seq(op.getNumLoops()))
+      loops.push_back(linalg::IndexOp::create(body, loop));
+    SmallVector<AffineExpr> plain;
+    Exprs sizes;
+    for (auto [index, size] :
+         llvm::zip_equal(map.getResults(), b.getSizes(use->get()))) {
+      indices.push_back(affine::AffineApplyOp::create(
+          body, AffineMap::get(loops.size(), 0, index), loops));
+      if (isa<AffineDimExpr>(index)) {
+        plain.push_back(index);
+        sizes.push_back(size);
+      }
+    }
+    op.getMatchingBlockArgument(use).replaceAllUsesWith(
+        tensor::ExtractOp::create(body, use->get(), indices));
+    use->set(b.empty(sizes, getElementTypeOrSelf(use->get())));
+    map = AffineMap::get(loops.size(), 0, plain, b.getContext());
+  }
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+  op->removeDiscardableAttr(
+      linalg::LinalgDialect::kMemoizedIndexingMapsAttrName);
+}
+
+void td::raiseStructured(Raiser &b, Operation *op) {
+  if (isWorthRaising(op) && failed(raiseResults(b, op)) &&
+      isa<linalg::GenericOp>(op))
+    readInRegion(b, cast<linalg::GenericOp>(op));
 }
 
 bool td::isIota(Raiser &b, Value tensor, int64_t dim) {

@@ -1,6 +1,6 @@
 //===- Contraction.cpp - Matrix products and convolutions -----------------===//
 
-#include "Codegen/Patterns/Contraction.h"
+#include "Codegen/Loops/Contraction.h"
 
 #include "TensorDialect/Dialect/IR/TDOps.h"
 

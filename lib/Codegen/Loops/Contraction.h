@@ -1,7 +1,7 @@
 //===- Contraction.h - Matrix products and convolutions ---------*- C++ -*-===//
 
-#ifndef TENSORDIALECT_LIB_CODEGEN_PATTERNS_CONTRACTION_H
-#define TENSORDIALECT_LIB_CODEGEN_PATTERNS_CONTRACTION_H
+#ifndef TENSORDIALECT_LIB_CODEGEN_LOOPS_CONTRACTION_H
+#define TENSORDIALECT_LIB_CODEGEN_LOOPS_CONTRACTION_H
 
 #include "Codegen/Loops/LoopNest.h"
 
@@ -67,4 +67,4 @@ private:
 
 } // namespace mlir::td
 
-#endif // TENSORDIALECT_LIB_CODEGEN_PATTERNS_CONTRACTION_H
+#endif // TENSORDIALECT_LIB_CODEGEN_LOOPS_CONTRACTION_H
