@@ -198,7 +198,9 @@ class Program:
         elif "wait" in step:
             size = step["element_bytes"]
             data = self.device.read(self.evaluate(step["address"]), size * len(step["wait"]))
-            self.names.update(zip(step["wait"], np.frombuffer(data, f"i{size}").tolist(), strict=True))
+            self.names.update(
+                zip(step["wait"], np.frombuffer(data, f"i{size}").tolist(), strict=True)
+            )
         else:
             values = np.array(self.evaluate_all(step["store"])).astype(f"i{step['element_bytes']}")
             self.device.write(self.evaluate(step["address"]), values.tobytes())

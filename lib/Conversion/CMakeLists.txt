@@ -1,10 +1,12 @@
 td_add_library(TDFromUpstream
   ToTD/Broadcast.cpp
+  ToTD/Foreign.cpp
   ToTD/Indexed.cpp
   ToTD/Inline.cpp
   ToTD/Moves.cpp
   ToTD/Nonzero.cpp
   ToTD/Raiser.cpp
+  ToTD/StableHLO.cpp
   ToTD/Structured/Domain.cpp
   ToTD/Structured/Nest.cpp
   ToTD/Structured/Piece.cpp

@@ -23,7 +23,8 @@ static LogicalResult addPreparation(PassManager &pm, ModuleOp module,
     pm.addPass(createConfigurePass({/*chip=*/"", options.schedule}));
   if (hasOpOf(module, "tosa"))
     buildFromTosaPipeline(pm);
-  else if (options.optimize || hasOpOf(module, "tm_tensor"))
+  else if (options.optimize || hasOpOf(module, "tm_tensor") ||
+           hasOpOf(module, "stablehlo"))
     pm.addPass(createConvertToTDPass({/*reportValues=*/true}));
   if (options.optimize)
     pm.addPass(createOptimizePass({/*fuse=*/false}));

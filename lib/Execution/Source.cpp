@@ -114,14 +114,11 @@ static std::optional<size_t> findLongExpression(StringRef text) {
 
 /// What to do about the first op or type of a front end's own dialect.
 static std::string explainForeignDialect(StringRef text) {
-  constexpr StringLiteral kFromHlo =
-      "lower it with --stablehlo-legalize-to-linalg, or write the function "
-      "without this op if that pass leaves it";
   constexpr StringLiteral kFromTorch =
       "export with output_type=\"linalg-on-tensors\" or \"tosa\"";
-  constexpr std::array<std::pair<StringLiteral, StringLiteral>, 9> kRemedies = {
-      {{"= stablehlo.", kFromHlo},
-       {"= \"stablehlo.", kFromHlo},
+  constexpr std::array<std::pair<StringLiteral, StringLiteral>, 8> kRemedies = {
+      {{"= stablehlo.", "lower it with --stablehlo-legalize-to-linalg, and "
+                        "print what that leaves in the generic syntax"},
        {"= chlo.", "lower it with --chlo-legalize-to-stablehlo and "
                    "--stablehlo-legalize-to-linalg"},
        {"!torch.", kFromTorch},

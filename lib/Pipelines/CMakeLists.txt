@@ -1,2 +1,2 @@
-td_add_library(TDPipelines Pipelines.cpp Report.cpp
+td_add_library(TDPipelines ForeignDialects.cpp Pipelines.cpp Report.cpp
   LINK TDFromUpstream TDBufferize TDChecks TDExpand TDToCPU TDToGPU TDToLinalg TDToLLVM TDTransforms)

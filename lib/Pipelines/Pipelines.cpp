@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Pipelines/Pipelines.h"
 
+#include "Pipelines/ForeignDialects.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Dialect/Transforms/Passes.h"
@@ -114,24 +115,9 @@ void td::registerTDDialect(DialectRegistry &registry) {
   registerBufferizableOpInterfaceExternalModels(registry);
 }
 
-namespace {
-/// Lets torch-mlir's ops be read in the generic syntax, for `--convert-to-td`.
-struct TMTensorDialect : Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TMTensorDialect)
-
-  explicit TMTensorDialect(MLIRContext *context)
-      : Dialect(getDialectNamespace(), context,
-                TypeID::get<TMTensorDialect>()) {
-    allowUnknownOperations();
-  }
-  static constexpr StringLiteral getDialectNamespace() { return "tm_tensor"; }
-};
-} // namespace
-
 void td::registerDialects(DialectRegistry &registry) {
   registerTDDialect(registry);
-  if (!registry.getDialectAllocator(TMTensorDialect::getDialectNamespace()))
-    registry.insert<TMTensorDialect>();
+  registerForeignDialects(registry);
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerBuiltinDialectTranslation(registry);

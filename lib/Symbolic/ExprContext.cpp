@@ -2,6 +2,7 @@
 
 #include "TensorDialect/Symbolic/Expr.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/ShapedOpInterfaces.h"
@@ -25,6 +26,24 @@ static int64_t asWord(const void *pointer) {
 
 static bool isWide(Value value) {
   return value.getType().isIndex() || value.getType().isSignlessInteger(64);
+}
+
+/// For sums and products. The symbols follow the dimensions in `operands`.
+static std::optional<Expr> evaluate(AffineExpr formula, ArrayRef<Expr> operands,
+                                    unsigned numDims) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(formula))
+    return constant.getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(formula))
+    return operands[dim.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(formula))
+    return operands[numDims + symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(formula);
+  bool adds = formula.getKind() == AffineExprKind::Add;
+  std::optional<Expr> a = evaluate(binary.getLHS(), operands, numDims),
+                      b = evaluate(binary.getRHS(), operands, numDims);
+  if (!a || !b || (!adds && formula.getKind() != AffineExprKind::Mul))
+    return std::nullopt;
+  return adds ? *a + *b : *a * *b;
 }
 
 int64_t Expr::getStatic() const {
@@ -131,6 +150,13 @@ Expr ExprContext::import(OpFoldResult index,
       return std::nullopt;
     return maximum(a, b);
   };
+  auto importMap = [&](affine::AffineApplyOp op) {
+    Exprs operands;
+    for (unsigned number : llvm::seq(op->getNumOperands()))
+      operands.push_back(operand(op, number));
+    return evaluate(op.getMap().getResult(0), operands,
+                    op.getMap().getNumDims());
+  };
   auto importComparison = [&](arith::CmpIOp op) -> std::optional<Expr> {
     using enum arith::CmpIPredicate;
     if (!isWide(op.getLhs()))
@@ -191,6 +217,7 @@ Expr ExprContext::import(OpFoldResult index,
                  return isa<arith::MinSIOp>(op) ? minimum(a, b) : maximum(a, b);
                })
                .Case<arith::MaxUIOp>(importUnsignedMaximum)
+               .Case<affine::AffineApplyOp>(importMap)
                .Case<arith::CmpIOp>(importComparison)
                .Case<arith::SelectOp>(importChoice)
                .Case<arith::IndexCastOp>(importCast)

@@ -47,7 +47,9 @@ def reduce(p):
 def product(p):
     x, y = whole_numbers(p, [20, 40]), whole_numbers(p, [40, 50])
     start = whole_numbers(p, [20, 50])
-    text = f"linalg.matmul ins({x.name}, {y.name} : {x.type}, {y.type}) outs({start.name} : {{type}})"
+    text = (
+        f"linalg.matmul ins({x.name}, {y.name} : {x.type}, {y.type}) outs({start.name} : {{type}})"
+    )
     return p.emit(text + " -> {type}", x.array @ y.array + start.array, x.element)
 
 

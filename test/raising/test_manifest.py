@@ -11,7 +11,10 @@ import pytest
 
 machine.require(machine.IS_CHECKOUT, "a checkout")
 EXAMPLE = machine.ROOT / "examples/manifest"
-DRIVERS = {"gpu-sim": str(machine.ROOT / "build/lib/td-simulated-driver.so"), "cuda": "libcuda.so.1"}
+DRIVERS = {
+    "gpu-sim": str(machine.ROOT / "build/lib/td-simulated-driver.so"),
+    "cuda": "libcuda.so.1",
+}
 LAUNCH = runpy.run_path(str(EXAMPLE / "launch.py"))
 
 

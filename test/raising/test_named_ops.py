@@ -28,7 +28,9 @@ def compile_body(body, expected, target, **arrays):
 def check(target):
     def check(body, *expected, **arrays):
         results = compile_body(body, expected, target, **arrays)(*arrays.values())
-        for result, wanted in zip(results if len(expected) > 1 else [results], expected, strict=True):
+        for result, wanted in zip(
+            results if len(expected) > 1 else [results], expected, strict=True
+        ):
             np.testing.assert_array_equal(np.asarray(result), wanted, strict=True)
 
     return check

@@ -138,7 +138,14 @@ class Nest:
             a, b = (self.random.randrange(len(self.extents)) for _ in range(2))
             n, last = self.random.choice([2, 3, 4]), self.extents[a] - 1
             text = self.random.choice(
-                [f"d{a}", f"d{a}", "0", f"{last} - d{a}", f"d{a} * {n} + d{b}", f"d{a} + d{b} * {n}"]
+                [
+                    f"d{a}",
+                    f"d{a}",
+                    "0",
+                    f"{last} - d{a}",
+                    f"d{a} * {n} + d{b}",
+                    f"d{a} + d{b} * {n}",
+                ]
                 + [f"d{a} floordiv {n}", f"d{a} mod {n}", f"(d{a} + 1) mod {last + 1}"]
                 + [f"(d{a} floordiv {n}) mod 2 + d{b} * 2"]
             )
@@ -188,7 +195,9 @@ class Nest:
             expected = expected + start
         # This one tells the extents.
         dims = ", ".join(f"d{loop}" for loop in loops)
-        self.inputs.append((self.argument(self.extents, 9)[0], self.spell(self.extents), dims, "%_"))
+        self.inputs.append(
+            (self.argument(self.extents, 9)[0], self.spell(self.extents), dims, "%_")
+        )
         names, types, maps, elements = zip(*self.inputs, strict=True)
         result = self.spell(expected.shape)
         listed = [f"%x{n}: {self.spell(x.shape)}" for n, x in enumerate(self.arguments)]

@@ -21,7 +21,10 @@ CASES = {
     "permute": ("%x [0, -1, 1] : !x", X.transpose(0, 2, 1)),
     "slice": ("%x dim 1 [::-3] : !x", X[:, ::-3]),
     "expand": ("%thin [-1, 7, -1] : !thin", np.broadcast_to(X[:, :1], (6, 7, 10))),
-    "unfold": ("%flat dim 1 [5, 25] : !flat", X.reshape(6, 80)[:, np.add.outer([0, 25, 50, 75], range(5))]),
+    "unfold": (
+        "%flat dim 1 [5, 25] : !flat",
+        X.reshape(6, 80)[:, np.add.outer([0, 25, 50, 75], range(5))],
+    ),
     "reshape": ("copy %x [0, 20, 4] {zero_keeps_dim} : !x", X.reshape(6, 20, 4)),
     "tile": ("%x [2, 3] : !x", np.tile(X, (2, 3))),
     "clone": ("%x : !x", X),

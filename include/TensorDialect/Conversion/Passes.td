@@ -21,6 +21,7 @@ def ConvertToTDPass : Pass<"convert-to-td"> {
     | `tensor` | `reshape`, `expand_shape`, `collapse_shape`, `extract_slice`, `gather`, `scatter`, a `pad` that crops, a `generate` that reads |
     | `linalg` | `transpose`, `broadcast`, `copy`, `pack`, `unpack`; and of any other op, what it reads and where it writes |
     | `tm_tensor` | `scan`, `scatter`, `sort` |
+    | `stablehlo` | `scatter`, `sort`; `while` and `case`, to `scf` |
 
     Each gives a row-major tensor, but for `extract_slice`, which gives a view, and the
     reshapes, which give a view where there is one. An op stays as it is if it is on
@@ -36,7 +37,8 @@ def ConvertToTDPass : Pass<"convert-to-td"> {
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::td::TDDialect", "::mlir::td::tdk::TDKDialect"];
+    "::mlir::linalg::LinalgDialect", "::mlir::scf::SCFDialect", "::mlir::td::TDDialect",
+    "::mlir::td::tdk::TDKDialect"];
 }
 
 def ConvertTDToLinalgPass : Pass<"convert-td-to-linalg", "::mlir::ModuleOp"> {

@@ -17,6 +17,11 @@ static StringRef findRemedy(Operation *op) {
            "maximum; and a sort by one comparison. Lower any other op to "
            "linalg "
            "with torch-mlir first";
+  if (dialect == "stablehlo")
+    return "run --stablehlo-legalize-to-linalg first. Of what that leaves, "
+           "--convert-to-td takes while, case, a sort by one key, and a "
+           "scatter of static sizes that stores, adds, multiplies, or keeps a "
+           "minimum or a maximum";
   if (dialect == "tosa")
     return "run --td-from-tosa first";
   if (isa<linalg::PackOp, linalg::UnPackOp, tensor::GatherOp,

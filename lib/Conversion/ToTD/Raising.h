@@ -15,6 +15,9 @@ void inlinePrivateFunctions(Operation *root);
 /// that does it let the loop update its tensor in place.
 bool slicesCarried(Operation *op);
 
+/// `stablehlo.while` and `stablehlo.case` become ops of scf.
+void convertHloControlFlow(Operation *root);
+
 void populateMovePatterns(RewritePatternSet &patterns);
 void populateIndexedPatterns(RewritePatternSet &patterns);
 
@@ -24,6 +27,8 @@ void populateIndexedPatterns(RewritePatternSet &patterns);
 void raiseStructured(Raiser &b, Operation *op);
 /// For a scan, a scatter or a sort of torch-mlir.
 void raiseTMTensor(Raiser &b, Operation *op);
+/// For a scatter or a sort.
+void raiseStableHLO(Raiser &b, Operation *op);
 /// For an `scf.if`.
 void raiseBroadcast(Raiser &b, Operation *op);
 /// For the slice that ends torch-mlir's spelling of nonzero.

@@ -1,34 +1,13 @@
 //===- TMTensor.cpp - torch-mlir's scan, scatter and sort -----------------===//
-//
-// These ops are known by their names alone, and nothing has verified them.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Conversion/ToTD/Raising.h"
 
+#include "Conversion/ToTD/Foreign.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::td;
-
-template <typename AttrT>
-static AttrT findProperty(Operation *op, StringRef name) {
-  auto properties =
-      dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute());
-  Attribute found = properties ? properties.get(name) : nullptr;
-  return dyn_cast_or_null<AttrT>(found ? found : op->getAttr(name));
-}
-
-/// The dimension of its first operand that `op` names.
-static std::optional<int64_t> findDimension(Raiser &b, Operation *op) {
-  auto dim = findProperty<IntegerAttr>(op, "dimension");
-  if (!dim || dim.getValue().uge(b.getSizes(op->getOperand(0)).size()))
-    return std::nullopt;
-  return dim.getValue().getZExtValue();
-}
 
 /// What a region yields, if it takes two elements of each of `tensors`.
 static Value findYielded(Operation *op, ValueRange tensors) {
@@ -43,32 +22,6 @@ static Value findYielded(Operation *op, ValueRange tensors) {
         getElementTypeOrSelf(tensors[argument.getArgNumber() / 2]))
       return {};
   return block.back().getOperand(0);
-}
-
-/// How `value` combines `total` with something else, and with what.
-static std::optional<std::pair<Combining, Value>> findCombining(Value value,
-                                                                Value total) {
-  Operation *op = value.getDefiningOp();
-  if (!op || !llvm::is_contained(op->getOperands(), total) ||
-      !getSumType(value.getType()))
-    return std::nullopt;
-  auto give = [&](Combining combining) {
-    return [=](Operation *) {
-      return std::pair(combining,
-                       op->getOperand(op->getOperand(0) == total ? 1 : 0));
-    };
-  };
-  return TypeSwitch<Operation *, std::optional<std::pair<Combining, Value>>>(op)
-      .Case<arith::AddFOp, arith::AddIOp>(give(Combining::Sum))
-      .Case<arith::MulFOp, arith::MulIOp>(give(Combining::Product))
-      .Case<arith::MaximumFOp, arith::MaxSIOp>(give(Combining::Max))
-      .Case<arith::MinimumFOp, arith::MinSIOp>(give(Combining::Min))
-      .Default(std::nullopt);
-}
-
-static bool fits(Value tensor, Value result) {
-  return getElementTypeOrSelf(tensor) == getElementTypeOrSelf(result) &&
-         succeeded(verifyCompatibleShape(tensor.getType(), result.getType()));
 }
 
 /// Its operands are the source and the inits of the running and the last
@@ -182,52 +135,12 @@ static void raiseScatter(Raiser &b, Operation *op) {
                               /*nonnegative=*/false));
 }
 
-/// The elements of `tensor` in the `order` of each row.
-static Value takeAlong(Raiser &b, Value tensor, Value order, int64_t dim) {
-  Type element = getElementTypeOrSelf(tensor);
-  if (element.isInteger(64) && isIota(b, tensor, dim))
-    return CloneOp::create(b, order);
-  Exprs sizes = b.getSizes(order);
-  SmallVector<Value> indices;
-  auto dims = llvm::to_vector(llvm::seq<int64_t>(std::ssize(sizes)));
-  for (int64_t other : dims)
-    indices.push_back(
-        other == dim
-            ? order
-            : b.map(order, b.getIndexType(), [&](OpBuilder &body, ValueRange) {
-                return linalg::IndexOp::create(body, b.getLoc(), other);
-              }));
-  return createGather(b, b.getLoc(), tensor, indices, dims,
-                      /*nonnegative=*/true);
-}
-
-/// Whether a comparison holds where its first operand is the greater one.
-static std::optional<bool> findDescending(Operation *op) {
-  StringRef name;
-  if (auto floats = dyn_cast<arith::CmpFOp>(op))
-    name = stringifyEnum(floats.getPredicate());
-  else if (auto integers = dyn_cast<arith::CmpIOp>(op))
-    name = stringifyEnum(integers.getPredicate());
-  // Such as `oge` and `slt`.
-  if (name.size() != 3 || !StringRef("gl").contains(name[1]))
-    return std::nullopt;
-  return name[1] == 'g';
-}
-
 /// It sorts all its operands by a comparison of one's elements.
 static void raiseSort(Raiser &b, Operation *op) {
   Value yielded = findYielded(op, op->getOperands());
-  std::optional<int64_t> dim = findDimension(b, op);
   Operation *test = yielded ? yielded.getDefiningOp() : nullptr;
-  std::optional<bool> descends = test ? findDescending(test) : std::nullopt;
-  if (!dim || !descends || op->getNumResults() != op->getNumOperands())
+  if (!isa_and_present<arith::CmpFOp, arith::CmpIOp>(test))
     return;
-  for (auto [operand, result] :
-       llvm::zip_equal(op->getOperands(), op->getResults()))
-    if (!fits(operand, result) ||
-        failed(verifyCompatibleShape(operand.getType(),
-                                     op->getOperand(0).getType())))
-      return;
   ValueRange arguments = op->getRegion(0).getArguments();
   auto findNumber = [&](unsigned operand) -> size_t {
     return llvm::find(arguments, test->getOperand(operand)) - arguments.begin();
@@ -235,36 +148,11 @@ static void raiseSort(Raiser &b, Operation *op) {
   size_t first = findNumber(0);
   if (first == arguments.size() || findNumber(1) != (first ^ 1))
     return;
-  Value keys = op->getOperand(first / 2);
-  auto integers = dyn_cast<arith::CmpIOp>(test);
-  // td orders an `i1` as unsigned, and other integers as signed.
-  if (Type type = getElementTypeOrSelf(keys);
-      integers && stringifyEnum(integers.getPredicate()).starts_with("u") !=
-                      type.isInteger(1)) {
-    Value sign = arith::ConstantOp::create(
-        b, b.getIntegerAttr(
-               type, APInt::getSignMask(
-                         type.isIndex() ? 64 : type.getIntOrFloatBitWidth())));
-    keys = b.map(keys, type, [&](OpBuilder &body, ValueRange elements) {
-      return arith::XOrIOp::create(body, b.getLoc(), elements[0], sign);
-    });
-  }
-  auto sort = SortOp::create(
-      b, keys.getType(), cast<ShapedType>(keys.getType()).clone(b.getI64Type()),
-      keys, *dim, *descends != (first % 2 == 1), Value(), Value());
-  SmallVector<Value> results;
-  for (Value operand : op->getOperands())
-    results.push_back(operand == keys
-                          ? sort.getValues()
-                          : takeAlong(b, operand, sort.getOrder(), *dim));
-  b.replace(op, results);
+  replaceBySort(b, op, op->getOperand(first / 2), test, first % 2 == 1);
 }
 
 void td::raiseTMTensor(Raiser &b, Operation *op) {
-  if (op->getNumRegions() != 1 || !op->getRegion(0).hasOneBlock() ||
-      op->getNumOperands() == 0 ||
-      !llvm::all_of(op->getOperandTypes(), isMovable) ||
-      !llvm::all_of(op->getResultTypes(), isMovable))
+  if (!hasTensorsAndABlock(op))
     return;
   StringRef name = op->getName().stripDialect();
   if (name == "scan")

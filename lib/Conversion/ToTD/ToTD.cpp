@@ -60,6 +60,8 @@ static void raiseByMeaning(Raiser &b, Operation *op) {
     raiseStructured(b, op);
   } else if (op->getName().getDialectNamespace() == "tm_tensor") {
     raiseTMTensor(b, op);
+  } else if (op->getName().getDialectNamespace() == "stablehlo") {
+    raiseStableHLO(b, op);
   } else if (isa<scf::IfOp>(op)) {
     raiseBroadcast(b, op);
   } else if (auto slice = dyn_cast<SliceOp>(op)) {
@@ -81,6 +83,7 @@ struct ConvertToTD : td::impl::ConvertToTDPassBase<ConvertToTD> {
 
   void runOnOperation() override {
     Operation *root = getOperation();
+    convertHloControlFlow(root);
     inlinePrivateFunctions(root);
     checkViews(root, reportValues);
     RewritePatternSet patterns(&getContext());
