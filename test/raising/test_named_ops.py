@@ -82,9 +82,21 @@ def test_a_pad_that_crops(low, high, check):
     check(body, wide[:, 9 - low : 15 + high], x=X)
 
 
+def test_a_chain_of_inserted_slices_takes_code_in_proportion(check):
+    count, expected, i = 24, X.reshape(24, 10).copy(), np.arange(24)[::-1].copy()
+    lines = []
+    for row in range(count):
+        expected[row, 3:5] = -1
+        place = f"%t{row}[{row}, 3] [1, 2] [1, 1]"
+        lines.append(f"%t{row + 1} = tensor.insert_slice %part into {place} : !part into !t0")
+    body = "\n".join([*lines, f"%r = td.gather %t{count}[%i] dims [0] : !t0, !i"])
+    check(body, expected[i], t0=X.reshape(24, 10), part=np.float32([[-1, -1]]), i=i)
+
+
 def test_a_result_whose_map_divides(check):
     body = """%r = linalg.generic {iterator_types = ["reduction", "parallel"], indexing_maps = [
-            affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j mod 5, i floordiv 3, j floordiv 5)>]}
+            affine_map<(i, j) -> (i, j)>,
+            affine_map<(i, j) -> (j mod 5, i floordiv 3, j floordiv 5)>]}
             ins(%x : !x) outs(%e : !r) {
         ^bb0(%a: f32, %sum: f32):
           %next = arith.addf %a, %sum : f32

@@ -137,22 +137,19 @@ class Nest:
         for _ in range(self.random.randint(0, 3)):
             a, b = (self.random.randrange(len(self.extents)) for _ in range(2))
             n, last = self.random.choice([2, 3, 4]), self.extents[a] - 1
-            text = self.random.choice(
-                [
-                    f"d{a}",
-                    f"d{a}",
-                    "0",
-                    f"{last} - d{a}",
-                    f"d{a} * {n} + d{b}",
-                    f"d{a} + d{b} * {n}",
-                ]
-                + [f"d{a} floordiv {n}", f"d{a} mod {n}", f"(d{a} + 1) mod {last + 1}"]
-                + [f"(d{a} floordiv {n}) mod 2 + d{b} * 2"]
-            )
+            linear = [
+                f"d{a}",
+                f"d{a}",
+                "0",
+                f"{last} - d{a}",
+                f"d{a} * {n} + d{b}",
+                f"d{a} + d{b} * {n}",
+            ]
+            dividing = [f"d{a} floordiv {n}", f"d{a} mod {n}", f"(d{a} + 1) mod {last + 1}"]
+            text = self.random.choice([*linear, *dividing, f"(d{a} floordiv {n}) mod 2 + d{b} * 2"])
             loops = {f"d{loop}": at for loop, at in enumerate(self.points)}
             texts.append(text)
             places.append(eval(text.replace("floordiv", "//").replace("mod", "%"), loops))
-        # Upstream's verifier takes the value at the last point for the greatest.
         shape = [int(np.max(at)) + 1 for at in places]
         name, values = self.argument(shape, 1000)
         self.inputs.append((name, self.spell(shape), ", ".join(texts), next(self.names)))

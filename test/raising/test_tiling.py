@@ -1,4 +1,4 @@
-"""The transform dialect tiles each op that has the TilingInterface, and fuses it into a consumer."""
+"""The transform dialect tiles each op that has the TilingInterface, and fuses it into its user."""
 
 import numpy as np
 import pytest

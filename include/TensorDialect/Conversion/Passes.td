@@ -17,7 +17,7 @@ def ConvertToTDPass : Pass<"convert-to-td"> {
   let description = [{
     | dialect | ops |
     |---|---|
-    | `tosa` | `tile`, `reshape`, `transpose`, `slice`, `reverse`, `gather`, `scatter` |
+    | `tosa` | `tile`, `reshape`, `transpose`, `slice`, `reverse`, `concat`, `gather`, `scatter` |
     | `tensor` | `reshape`, `expand_shape`, `collapse_shape`, `extract_slice`, `gather`, `scatter`, a `pad` that crops, a `generate` that reads |
     | `linalg` | `transpose`, `broadcast`, `copy`, `pack`, `unpack`; and of any other op, what it reads and where it writes |
     | `tm_tensor` | `scan`, `scatter`, `sort` |

@@ -62,6 +62,15 @@ static LogicalResult rewrite(tosa::ReverseOp op, Chain &chain) {
   return success();
 }
 
+/// Upstream would insert the parts one by one.
+static LogicalResult rewrite(tosa::ConcatOp op, Chain &chain) {
+  if (!llvm::all_of(op->getOperandTypes(), isMovable))
+    return failure();
+  chain.tensor = tensor::ConcatOp::create(chain.b, chain.loc, op.getAxis(),
+                                          op.getInput1());
+  return success();
+}
+
 static LogicalResult rewrite(tensor::ReshapeOp op, Chain &chain) {
   Numbers shape;
   for (int64_t dim : llvm::seq(chain.getResultType().getRank())) {
@@ -258,8 +267,9 @@ static void addMoves(RewritePatternSet &patterns) {
 
 void td::populateMovePatterns(RewritePatternSet &patterns) {
   addMoves<tosa::TileOp, tosa::ReshapeOp, tosa::TransposeOp, tosa::SliceOp,
-           tosa::ReverseOp, tensor::ReshapeOp, tensor::ExpandShapeOp,
-           tensor::CollapseShapeOp, tensor::ExtractSliceOp, tensor::PadOp,
-           linalg::TransposeOp, linalg::BroadcastOp, linalg::CopyOp,
-           linalg::PackOp, linalg::UnPackOp>(patterns);
+           tosa::ReverseOp, tosa::ConcatOp, tensor::ReshapeOp,
+           tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+           tensor::ExtractSliceOp, tensor::PadOp, linalg::TransposeOp,
+           linalg::BroadcastOp, linalg::CopyOp, linalg::PackOp,
+           linalg::UnPackOp>(patterns);
 }

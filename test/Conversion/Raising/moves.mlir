@@ -362,3 +362,10 @@ func.func @a_slice_of_what_a_loop_carries_stays(%x: tensor<9xf32>, %n: index) ->
   }
   return %r : tensor<9xf32>
 }
+
+// CHECK-LABEL: @tosa_concat
+// CHECK: tensor.concat dim(0) %arg0, %arg0
+func.func @tosa_concat(%x: tensor<9xf32>) -> tensor<18xf32> {
+  %r = tosa.concat %x, %x {axis = 0 : i32} : (tensor<9xf32>, tensor<9xf32>) -> tensor<18xf32>
+  return %r : tensor<18xf32>
+}

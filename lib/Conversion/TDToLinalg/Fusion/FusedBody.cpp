@@ -65,17 +65,20 @@ std::pair<Index, Index> FusedBody::divide(const Index &index, Expr divisor) {
           {0, {}, arith::RemUIOp::create(b, number, by)}};
 }
 
-Value FusedBody::ifBelow(const Index &index, Expr bound, Branch below,
-                         Branch otherwise) {
+std::optional<bool> FusedBody::decideBelow(const Index &index, Expr bound) {
   if (std::optional<bool> isBelow = space.isBelow(index, bound))
-    return *isBelow ? below() : otherwise();
+    return isBelow;
   if (freedom == Freedom::CutToo && betterSpaces.empty())
     if (auto parts = space.cutFor(index, bound))
       betterSpaces.assign(parts->begin(), parts->end());
-  // This body will be thrown away.
-  if (!betterSpaces.empty())
-    return below();
+  // This body will be thrown away, so either answer will do.
+  return betterSpaces.empty() ? std::nullopt : std::optional(true);
+}
 
+Value FusedBody::ifBelow(const Index &index, Expr bound, Branch below,
+                         Branch otherwise) {
+  if (std::optional<bool> isBelow = decideBelow(index, bound))
+    return *isBelow ? below() : otherwise();
   Value number = materialize(index);
   return choose(arith::CmpIOp::create(b, arith::CmpIPredicate::slt, number,
                                       emitOnHost(bound)),
@@ -118,17 +121,47 @@ Value FusedBody::ifWithin(const Point &point, const Exprs &first,
   Point relative;
   for (auto [index, offset] : llvm::zip_equal(point, first))
     relative.push_back(index + Index{0 - offset});
+  // A branch for each edge repeats what is outside, so in a chain of windows
+  // only the first has those.
+  if (isOutsideWindow)
+    return ifWithinAtOnce(
+        relative, first, sizes, [&] { return inside(relative); }, outside);
+  auto beyond = [&] {
+    llvm::SaveAndRestore isOutside(isOutsideWindow, true);
+    return outside();
+  };
   std::function<Value(size_t)> from = [&](size_t dim) -> Value {
     if (dim == point.size())
       return inside(relative);
     auto beforeEnd = [&] {
       return ifBelow(
-          relative[dim], sizes[dim], [&] { return from(dim + 1); }, outside);
+          relative[dim], sizes[dim], [&] { return from(dim + 1); }, beyond);
     };
     return first[dim] == 0 ? beforeEnd()
-                           : ifBelow(relative[dim], 0, outside, beforeEnd);
+                           : ifBelow(relative[dim], 0, beyond, beforeEnd);
   };
   return from(0);
+}
+
+Value FusedBody::ifWithinAtOnce(const Point &relative, const Exprs &first,
+                                const Exprs &sizes, Branch inside,
+                                Branch outside) {
+  Value isInside;
+  for (auto [index, offset, size] : llvm::zip_equal(relative, first, sizes)) {
+    std::optional<bool> isBefore = offset == 0 ? false : decideBelow(index, 0);
+    if (isBefore == true)
+      return outside();
+    std::optional<bool> isBeforeEnd = decideBelow(index, size);
+    if (isBeforeEnd == false)
+      return outside();
+    if (isBefore && isBeforeEnd)
+      continue;
+    Value number = materialize(index);
+    Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, number,
+                                       emitOnHost(size));
+    isInside = isInside ? arith::AndIOp::create(b, isInside, fits) : fits;
+  }
+  return isInside ? choose(isInside, inside, outside) : inside();
 }
 
 Value FusedBody::load(Value tensor, const Point &point) {

@@ -115,6 +115,12 @@ public:
   ImplicitLocOpBuilder b;
 
 private:
+  /// It may ask for a cut that would decide it.
+  std::optional<bool> decideBelow(const Index &index, Expr bound);
+  Value ifWithinAtOnce(const Point &relative, const Exprs &first,
+                       const Exprs &sizes, Branch inside, Branch outside);
+
+  bool isOutsideWindow = false;
   struct Operands {
     SmallVector<Value> inputs, outputs;
     SmallVector<AffineMap> maps;
