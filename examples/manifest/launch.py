@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 MASK = 2**64 - 1
 MULTIPROCESSOR_COUNT = 16
-DTYPES = {"i1": "?", "i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "index": "i8"}
-DTYPES |= {"f16": "f2", "f32": "f4", "f64": "f8"}
+DTYPES = {"i1": "b1", "i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "index": "i8"}
+DTYPES |= {"f16": "f2", "f32": "f4", "f64": "f8", "bf16": "u2"}
 
 
 def divide(a: int, b: int) -> int:
@@ -129,8 +129,10 @@ class Program:
                 self.names[size] = given
             elif size != given:
                 raise ValueError(f"expected the sizes {argument['sizes']}, but got {array.shape}")
-        data = array.astype(DTYPES[argument["type"]], casting="equiv").tobytes()
-        self.names[argument["address"]] = self.upload(data)
+        # MLIR's integers have no sign, and NumPy has only the bits of a bf16.
+        if array.dtype.str[1:].replace("u", "i") != DTYPES[argument["type"]].replace("u", "i"):
+            raise ValueError(f"expected elements of {argument['type']}, but got {array.dtype}")
+        self.names[argument["address"]] = self.upload(array.tobytes())
 
     def download(self, result: dict[str, Any]) -> NDArray[Any]:
         dtype = np.dtype(DTYPES[result["type"]])

@@ -1,6 +1,8 @@
 td_add_library(TDFromUpstream
   ToTD/Broadcast.cpp
   ToTD/Foreign.cpp
+  ToTD/HloControlFlow.cpp
+  ToTD/HloScatter.cpp
   ToTD/Indexed.cpp
   ToTD/Inline.cpp
   ToTD/Moves.cpp

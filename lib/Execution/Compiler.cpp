@@ -19,6 +19,13 @@ static bool hasOpOf(ModuleOp module, StringRef dialect) {
 
 static LogicalResult addPreparation(PassManager &pm, ModuleOp module,
                                     const CompileOptions &options) {
+  // The transform interpreter leaves its script in the module.
+  module.walk<WalkOrder::PreOrder>([](Operation *op) {
+    if (op->getName().getStringRef() != "transform.named_sequence")
+      return WalkResult::advance();
+    op->erase();
+    return WalkResult::skip();
+  });
   if (!options.schedule.empty())
     pm.addPass(createConfigurePass({/*chip=*/"", options.schedule}));
   if (hasOpOf(module, "tosa"))

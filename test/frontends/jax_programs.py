@@ -44,6 +44,7 @@ def max_pool(x):
 
 M, CUBE, IMAGE = floats(6, 20), floats(4, 6, 40), floats(3, 10, 12, 4)
 ROWS = indices(6, 9)
+BYTES = RANDOM.integers(0, 256, 30, np.uint8)
 WEIGHTS = [floats(*sizes) / 6 for sizes in [(32, 96), (32, 32), (32, 64), (64, 32)]]
 
 PROGRAMS = {
@@ -79,6 +80,12 @@ PROGRAMS = {
         M,
         indices(24, 6, 5),
     ),
+    "take_away": (lambda x, i, v: x.at[i].subtract(v), M, ROWS, floats(9, 20)),
+    "put_bytes": (lambda x, i: x.at[i].max(x[:9] * 3), BYTES, ROWS),
+    "put_bits": (lambda x, i: (x > 200).at[i].max(x[:9] < 99), BYTES, ROWS),
+    "sort_bytes": (jnp.sort, BYTES),
+    "unique": (lambda i: jnp.unique(i, size=4), ROWS),
+    "sum_of_nothing": (lambda x: x[:0].sum(0) + x[0, 0].sum(), M),
     "bincount": (lambda i: jnp.bincount(i, length=5), ROWS),
     "top_k": (lambda x: lax.top_k(x, 3), M),
     "segment_sum": (lambda v, i: jax.ops.segment_sum(v, i, 6), floats(9, 20), ROWS),

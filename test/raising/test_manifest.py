@@ -112,6 +112,28 @@ def test_loops_sorts_and_views(load):
     np.testing.assert_array_equal(program("main", x, np.int8(-3))[0], np.sort(8 * x)[::-2])
 
 
+def test_while_and_switch(load):
+    program = load("""!n = tensor<i32>
+    func.func @main(%first: !n, %limit: !n) -> !n {
+        %r = scf.while (%n = %first) : (!n) -> !n {
+          %below = arith.cmpi slt, %n, %limit : !n
+          %goes = tensor.extract %below[] : tensor<i1>
+          scf.condition(%goes) %n : !n
+        } do {
+        ^bb0(%n: !n):
+          %read = tensor.extract %n[] : !n
+          %which = arith.index_cast %read : i32 to index
+          %next = scf.index_switch %which -> !n
+          case 1 { %a = arith.addi %n, %first : !n  scf.yield %a : !n }
+          case 2 { %a = arith.muli %n, %n : !n  %b = arith.addi %a, %first : !n  scf.yield %b : !n }
+          default { %a = arith.muli %n, %n : !n  scf.yield %a : !n }
+          scf.yield %next : !n
+        }
+        return %r : !n
+    }""")
+    assert [program("main", np.int32(1), np.int32(limit))[0] for limit in (1, 3, 26)] == [1, 5, 625]
+
+
 def test_bounded_mode_has_no_wait(load, tmp_path):
     program = load((EXAMPLE / "program.mlir").read_text(), "--bounded")
     assert '"wait"' not in (tmp_path / "f.json").read_text()

@@ -41,6 +41,25 @@ PASSES = "transform-interpreter,resolve-ranked-shaped-type-result-dims,td-optimi
 FUSE = "%tiled, %loops:3 = transform.structured.fuse %op tile_sizes [4, 2, 3]"
 
 
+def test_more_threads_than_rows(target):
+    text = """module attributes {transform.with_named_sequence} {
+      func.func @main(%x: tensor<5x7xi64>) -> tensor<5x7xi64> {
+        %r = td.cumsum %x dim 1 : tensor<5x7xi64>
+        return %r : tensor<5x7xi64>
+      }
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %op = transform.structured.match ops{["td.cumsum"]} in %root
+            : (!transform.any_op) -> !transform.any_op
+        %tiled, %loop = transform.structured.tile_using_forall %op num_threads [4, 3]
+            : (!transform.any_op) -> (!transform.any_op, !transform.any_op)
+        transform.yield
+      }
+    }"""
+    tiled, x = td.opt(text, "transform-interpreter"), X[0, :5, :7]
+    assert "scf.forall" in tiled
+    np.testing.assert_array_equal(td.compile(tiled, target)(x), x.cumsum(1))
+
+
 @pytest.mark.parametrize("batch", ["6", "?"])
 @pytest.mark.parametrize("fuses", [False, True], ids=["tiled", "fused"])
 @pytest.mark.parametrize("op", CASES)
@@ -68,9 +87,7 @@ def test_op(op, fuses, batch):
       }}
     }}"""
     tiled = td.opt(text, PASSES)
-    function = tiled[: tiled.index("transform.named_sequence")]
-    before, _, _ = function.partition("scf.for")
-    assert function.count("scf.for") == 3
-    assert f"td.{op}" not in before
+    assert tiled.count("scf.for") == 3
+    assert f"td.{op}" not in tiled.partition("scf.for")[0]
     arguments = [X, ROWS, X[:, :1], X[:, :5], X.reshape(6, 80), SORTED, np.empty_like(expected)]
-    np.testing.assert_array_equal(td.compile(function + "}")(*arguments), 2 * expected)
+    np.testing.assert_array_equal(td.compile(tiled)(*arguments), 2 * expected)

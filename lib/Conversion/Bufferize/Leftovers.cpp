@@ -18,10 +18,11 @@ static StringRef findRemedy(Operation *op) {
            "linalg "
            "with torch-mlir first";
   if (dialect == "stablehlo")
-    return "run --stablehlo-legalize-to-linalg first. Of what that leaves, "
+    return "--stablehlo-legalize-to-linalg must have run. Of what that leaves, "
            "--convert-to-td takes while, case, a sort by one key, and a "
-           "scatter of static sizes that stores, adds, multiplies, or keeps a "
-           "minimum or a maximum";
+           "scatter of static sizes that stores, adds, subtracts, multiplies, "
+           "or keeps a minimum or a maximum. Write the function without any "
+           "other";
   if (dialect == "tosa")
     return "run --td-from-tosa first";
   if (isa<linalg::PackOp, linalg::UnPackOp, tensor::GatherOp,

@@ -80,6 +80,16 @@ static std::optional<bool> findDescending(Operation *op) {
   return name[1] == 'g';
 }
 
+Value td::flipSigns(Raiser &b, Value integers) {
+  Type type = getElementTypeOrSelf(integers);
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  Value sign = arith::ConstantOp::create(
+      b, b.getIntegerAttr(type, APInt::getSignMask(bits)));
+  return b.map(integers, type, [&](OpBuilder &body, ValueRange elements) {
+    return arith::XOrIOp::create(body, b.getLoc(), elements[0], sign);
+  });
+}
+
 void td::replaceBySort(Raiser &b, Operation *op, Value keys, Operation *test,
                        bool isSwapped) {
   std::optional<int64_t> dim = findDimension(b, op);
@@ -93,17 +103,9 @@ void td::replaceBySort(Raiser &b, Operation *op, Value keys, Operation *test,
       return;
   auto integers = dyn_cast<arith::CmpIOp>(test);
   // td orders an `i1` as unsigned, and other integers as signed.
-  if (Type type = getElementTypeOrSelf(keys);
-      integers && stringifyEnum(integers.getPredicate()).starts_with("u") !=
-                      type.isInteger(1)) {
-    Value sign = arith::ConstantOp::create(
-        b, b.getIntegerAttr(
-               type, APInt::getSignMask(
-                         type.isIndex() ? 64 : type.getIntOrFloatBitWidth())));
-    keys = b.map(keys, type, [&](OpBuilder &body, ValueRange elements) {
-      return arith::XOrIOp::create(body, b.getLoc(), elements[0], sign);
-    });
-  }
+  if (integers && stringifyEnum(integers.getPredicate()).starts_with("u") !=
+                      getElementTypeOrSelf(keys).isInteger(1))
+    keys = flipSigns(b, keys);
   auto sort = SortOp::create(
       b, keys.getType(), cast<ShapedType>(keys.getType()).clone(b.getI64Type()),
       keys, *dim, *descends != isSwapped, Value(), Value());

@@ -31,6 +31,14 @@ std::optional<int64_t> findDimension(Raiser &b, Operation *op);
 std::optional<std::pair<Combining, Value>> findCombining(Value value,
                                                          Value total);
 
+/// So that a signed comparison orders them as unsigned numbers.
+Value flipSigns(Raiser &b, Value integers);
+
+/// What the region of a StableHLO op gives, as ops on numbers in `scratch`,
+/// which gets two arguments for each of `tensors`; or null.
+Value inspectHloRegion(Operation *op, ValueRange tensors, Block &scratch);
+void raiseHloScatter(Raiser &b, Operation *op);
+
 /// Sorts each operand of `op` so that `test` holds of the `keys` of an element
 /// and of a later one; with `isSwapped`, of a later one and the element.
 void replaceBySort(Raiser &b, Operation *op, Value keys, Operation *test,

@@ -15,10 +15,11 @@ static void requireWithin(Checks &checks, Expr first, Expr count, Expr step,
   if (step != 1) {
     Expr room = choose(isLess(step, 0), first, size - 1 - first);
     Expr reach = saturatingProduct(count - 1, maximum(step, 0 - step));
-    fits = either(isEqual(count, 0),
-                  both(both(isAtMost(0, first), isLess(first, size)),
-                       isAtMost(reach, room)));
+    fits = both(both(isAtMost(0, first), isLess(first, size)),
+                isAtMost(reach, room));
   }
+  // A tiling for more threads than there are elements starts some past the end.
+  fits = either(isEqual(count, 0), fits);
   checks.require(both(isAtMost(0, count), fits),
                  "{} elements from {} on do not fit in {}", count, first, size);
 }

@@ -213,13 +213,13 @@ private:
     llvm::SaveAndRestore inBlock(steps, &list);
     for (Operation &op : block.without_terminator())
       if (failed(add(&op)))
-        return op.getNumRegions() != 0 && isa<scf::IfOp, scf::ForOp>(op)
+        return isa<scf::IfOp, scf::ForOp, scf::WhileOp, scf::IndexSwitchOp>(op)
                    ? failure()
                    : refuse(&op);
     if (names.empty())
       return success();
     Formulas yielded = getAll(block.getTerminator()->getOperands());
-    if (isa<scf::ForOp>(block.getParentOp())) {
+    if (isa<scf::ForOp, scf::WhileOp>(block.getParentOp())) {
       for (Formula &formula : yielded) {
         Formula copy = makeName();
         assign(copy, std::exchange(formula, copy));
@@ -234,9 +234,10 @@ private:
     if (auto call = dyn_cast<CallOpInterface>(op))
       return addCall(call);
     return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<scf::IfOp, scf::ForOp, cf::AssertOp, gpu::AllocOp, gpu::DeallocOp,
-              gpu::LaunchFuncOp, gpu::MemcpyOp, LLVM::AddressOfOp,
-              memref::AllocaOp, memref::LoadOp, memref::StoreOp, memref::DimOp,
+        .Case<scf::IfOp, scf::IndexSwitchOp, scf::ForOp, scf::WhileOp,
+              cf::AssertOp, gpu::AllocOp, gpu::DeallocOp, gpu::LaunchFuncOp,
+              gpu::MemcpyOp, LLVM::AddressOfOp, memref::AllocaOp,
+              memref::LoadOp, memref::StoreOp, memref::DimOp,
               memref::ReinterpretCastOp, memref::ExtractStridedMetadataOp>(
             [&](auto known) { return addOp(known); })
         .Case<memref::CastOp, memref::ExtractAlignedPointerAsIndexOp>(
@@ -296,6 +297,49 @@ private:
       steps->push_back(json::Object{{"if", get(op.getCondition()).json},
                                     {"then", std::move(then)},
                                     {"else", std::move(otherwise)}});
+    return success();
+  }
+
+  LogicalResult addOp(scf::IndexSwitchOp op) {
+    Formulas names = declare(op.getResults());
+    Formula number = giveName(get(op.getArg()));
+    json::Array rest;
+    if (failed(addBlock(op.getDefaultBlock(), rest, names)))
+      return failure();
+    for (auto [value, region] :
+         llvm::zip_equal(op.getCases(), op.getCaseRegions())) {
+      json::Array then;
+      if (failed(addBlock(region.front(), then, names)))
+        return failure();
+      json::Object branch{{"if", Formula("eq", {number, value}).json},
+                          {"then", std::move(then)},
+                          {"else", std::exchange(rest, {})}};
+      rest.push_back(std::move(branch));
+    }
+    llvm::move(rest, std::back_inserter(*steps));
+    return success();
+  }
+
+  LogicalResult addOp(scf::WhileOp op) {
+    Formulas carried = declare(op.getBeforeArguments());
+    for (auto [name, first] : llvm::zip_equal(carried, getAll(op.getInits())))
+      assign(name, first);
+    // The condition, and then what it passes on.
+    Formulas passed = {makeName()};
+    llvm::append_range(passed, declare(op.getResults()));
+    for (auto [argument, result] :
+         llvm::zip_equal(op.getAfterArguments(), op.getResults()))
+      define(argument, formulas.at(result));
+    assign(passed.front(), 1);
+    json::Array before, after;
+    if (failed(addBlock(*op.getBeforeBody(), before, passed)) ||
+        failed(addBlock(*op.getAfterBody(), after, carried)))
+      return failure();
+    before.push_back(json::Object{{"if", passed.front().json},
+                                  {"then", std::move(after)},
+                                  {"else", json::Array()}});
+    steps->push_back(json::Object{{"while", passed.front().json},
+                                  {"do", std::move(before)}});
     return success();
   }
 

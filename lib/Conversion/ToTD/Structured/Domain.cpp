@@ -205,7 +205,7 @@ std::optional<Linear> Forms::compute(Operation *op) {
     return *isFirst == isa<arith::MinSIOp>(op) ? x : y;
   }
   if (isa<arith::MulIOp>(op)) {
-    for (auto [factor, other] : {std::pair(x, y), std::pair(y, x)})
+    for (const auto &[factor, other] : {std::pair(x, y), std::pair(y, x)})
       if (factor.getLoops().empty() && factor.offset.isConstant() &&
           isWithin(factor.offset.getStatic(), kMaxStep))
         return other * factor.offset.getStatic();
@@ -235,9 +235,12 @@ std::optional<Linear> Forms::get(Value integer) {
       form = domain.coordinates[argument.getArgNumber()];
   } else if (Value chosen = resolve(integer); chosen != integer) {
     form = get(chosen);
-  } else if ((form = compute(integer.getDefiningOp())) && !type.isIndex() &&
-             !type.isInteger(64)) {
-    // A narrow integer must not wrap.
+  } else {
+    form = compute(integer.getDefiningOp());
+  }
+  // A narrow integer must not wrap.
+  if (form && nest.contains(integer) && !type.isIndex() &&
+      !type.isInteger(64)) {
     auto [least, greatest] = domain.getBounds(*form);
     unsigned bits = type.getIntOrFloatBitWidth();
     if (!isProved(both(isAtMost(llvm::minIntN(bits), least),

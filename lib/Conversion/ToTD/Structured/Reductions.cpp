@@ -140,15 +140,15 @@ std::optional<Argmax> Argmax::match(Nest &nest, Forms &forms,
       return std::nullopt;
   if (!isa<FloatType>(search.element.getType()))
     return search;
-  if (gives(0, NAN, 0, false))
-    search.nans = NaNs::Skipped;
-  else if (!gives(NAN, 0, NAN, false) || !gives(NAN, NAN, NAN, false))
-    return std::nullopt;
-  else if (gives(0, NAN, NAN, false))
-    search.nans = NaNs::End;
-  else if (!gives(0, NAN, NAN, true))
-    return std::nullopt;
-  return search;
+  search.nans = gives(0, NAN, 0, false)     ? NaNs::Skipped
+                : gives(0, NAN, NAN, false) ? NaNs::End
+                                            : NaNs::Win;
+  if (search.nans == NaNs::Skipped)
+    return search;
+  bool staysAtNaN = gives(NAN, 0, NAN, false) && gives(NAN, NAN, NAN, false);
+  return staysAtNaN && gives(0, NAN, NAN, search.nans == NaNs::Win)
+             ? std::optional(search)
+             : std::nullopt;
 }
 
 Value td::raiseArgmax(Raising &raising, const Domain &domain,
