@@ -16,6 +16,7 @@ from exporters import FORMS, from_torch
 from timing import time_in_turns
 from torch import nn
 
+TURNS = 5
 Program = tuple[Callable[..., Any], list[torch.Tensor]]
 
 
@@ -71,6 +72,8 @@ PROGRAMS: dict[str, Callable[[], Program]] = {
 
 
 def measure(name: str, options: argparse.Namespace) -> dict[str, float]:
+    # Dynamo gives up on a wrapper that it has compiled too often.
+    torch._dynamo.reset()
     function, arguments = PROGRAMS[name]()
     text = from_torch(function, arguments, options.form, options.dynamic).text
     ours = td.compile(text, cache=False)
@@ -78,7 +81,13 @@ def measure(name: str, options: argparse.Namespace) -> dict[str, float]:
     contenders = {"eager": function, "inductor": torch.compile(function), "ours": ours}
     for left_out in options.without:
         del contenders[left_out]
-    times = time_in_turns(contenders, [arguments], "cpu", seconds=options.seconds)
+    # PyTorch's threads spin on after a call, so each turn is long enough for that not to count.
+    times: dict[str, list[float]] = {contender: [] for contender in contenders}
+    for _ in range(TURNS):
+        for contender, call in contenders.items():
+            alone = {contender: call}
+            turn = time_in_turns(alone, [arguments], "cpu", seconds=options.seconds / TURNS)
+            times[contender] += turn[contender]
     return {contender: statistics.median(rounds) for contender, rounds in times.items()}
 
 
@@ -88,7 +97,7 @@ def main() -> None:
     parser.add_argument("--form", choices=FORMS, default="linalg")
     parser.add_argument("--dynamic", action="store_true", help="leave the first sizes unknown")
     parser.add_argument("--without", nargs="*", choices=["inductor"], default=[])
-    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--seconds", type=float, default=1, help="for each contender")
     options = parser.parse_args()
     if unknown := set(options.names) - set(PROGRAMS):
         parser.error(f"there is no program {', '.join(sorted(unknown))}")

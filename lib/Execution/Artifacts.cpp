@@ -136,9 +136,15 @@ td::compileFunction(ModuleOp module, StringRef entry,
   FailureOr<SmallVector<Location>> locations = isolate(module, entry);
   bool isCpu = options.chip.empty();
   // A library is for other machines too.
-  if (Builder b(module); cpuLevel && isCpu && !module->hasAttr(TDDialect::kCpu))
-    module->setAttr(TDDialect::kCpu, b.getDictionaryAttr(b.getNamedAttr(
-                                         "name", b.getStringAttr("generic"))));
+  if (cpuLevel && isCpu && !module->hasAttr(TDDialect::kCpu)) {
+    Builder b(module);
+    int64_t vectorBytes = *cpuLevel == 4 ? 64 : *cpuLevel == 3 ? 32 : 16;
+    module->setAttr(TDDialect::kCpu,
+                    b.getDictionaryAttr(
+                        {b.getNamedAttr("name", b.getStringAttr("generic")),
+                         b.getNamedAttr("vector_bytes",
+                                        b.getI64IntegerAttr(vectorBytes))}));
+  }
   if (failed(locations) ||
       failed(lowerTo(isCpu ? Stage::CPU : Stage::NVVM, module, options)))
     return failure();

@@ -9,6 +9,7 @@ td_add_library(TDExecution
   Manifest/Formula.cpp
   Manifest/Manifest.cpp
   Manifest/Steps.cpp
+  Manifest/Tables.cpp
   Parameter.cpp
   SharedLibrary.cpp
   Source.cpp

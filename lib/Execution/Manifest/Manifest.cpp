@@ -67,7 +67,7 @@ FailureOr<std::string> td::writeManifest(ModuleOp module) {
         manifest::describeFunction(function, tables);
     if (failed(described))
       return failure();
-    functions[function.getName().str()] = std::move(*described);
+    functions[manifest::toUtf8(function.getName())] = std::move(*described);
   }
   module.walk([&](gpu::GPUFuncOp kernel) {
     if (kernel.isKernel())

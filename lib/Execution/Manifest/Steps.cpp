@@ -3,7 +3,6 @@
 #include "Execution/Manifest/Steps.h"
 
 #include "TensorDialect/ABI/Exports.h"
-#include "TensorDialect/ABI/Workspace.h"
 #include "TensorDialect/Conversion/Passes.h"
 #include "TensorDialect/Dialect/IR/TDOps.h"
 #include "TensorDialect/Kernel/Attributes.h"
@@ -13,48 +12,16 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/Base64.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::td;
-using manifest::Formula, manifest::Formulas;
+using manifest::Formula, manifest::Formulas, manifest::toUtf8;
 namespace json = llvm::json;
 
 /// A deeper expression gets a name.
 static constexpr int kMaxDepth = 6;
-
-std::string manifest::spellType(Type type) {
-  std::string text;
-  llvm::raw_string_ostream(text) << type;
-  return text;
-}
-
-static std::string toUtf8(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
-/// The bytes of a constant, as they are in memory.
-static std::optional<std::string> getBytes(Attribute value) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
-    ArrayRef<char> data = resource.getData();
-    return std::string(data.begin(), data.end());
-  }
-  auto dense = dyn_cast<DenseElementsAttr>(value);
-  if (!dense)
-    return std::nullopt;
-  std::string bytes;
-  if (dense.getElementType().isInteger(1)) {
-    llvm::append_range(bytes, dense.getValues<bool>());
-    return bytes;
-  }
-  for (int64_t left = dense.isSplat() ? dense.getNumElements() : 1; left > 0;
-       --left)
-    llvm::append_range(bytes, dense.getRawData());
-  return bytes;
-}
 
 namespace {
 /// A number has one formula. A memref has its base, its offset, its sizes and
@@ -383,15 +350,8 @@ private:
         appendRowMajorStrides(parts) * getElementSize(op.getMemref());
     json::Object step{{"allocate", parts[0].json}, {"bytes", bytes.json}};
     if (auto name = op->getAttrOfType<FlatSymbolRefAttr>(kConstant)) {
-      auto global =
-          tables.symbols.lookupNearestSymbolFrom<memref::GlobalOp>(op, name);
-      std::optional<std::string> data =
-          global && global.getConstantInitValue()
-              ? getBytes(global.getConstantInitValue())
-              : std::nullopt;
-      if (!data || bytes.json != static_cast<int64_t>(data->size()))
+      if (failed(tables.addConstant(op, name)))
         return failure();
-      tables.constants[toUtf8(name.getValue())] = llvm::encodeBase64(*data);
       step["constant"] = toUtf8(name.getValue());
     }
     steps->push_back(std::move(step));
@@ -473,19 +433,9 @@ private:
 
   /// A kernel only stores the address of a message, so any number will do.
   LogicalResult addOp(LLVM::AddressOfOp op) {
-    using runtime::Fault;
-    LLVM::GlobalOp global = op.getGlobal(tables.symbols);
-    auto text = dyn_cast_or_null<StringAttr>(global ? global.getValueOrNull()
-                                                    : nullptr);
-    if (!text)
-      return failure();
-    auto [location, rest] =
-        text.getValue().rtrim('\0').split(Fault::kBeforeCode);
-    tables.messages.push_back(json::Object{
-        {"location", toUtf8(location)},
-        {"message", toUtf8(rest.drop_while(llvm::isDigit).substr(1))}});
-    define(op, {Formula(static_cast<int64_t>(tables.messages.size()))});
-    return success();
+    std::optional<int64_t> number = tables.addMessage(op);
+    define(op, {number.value_or(0)});
+    return success(number.has_value());
   }
 
   LogicalResult addOp(memref::DimOp op) {
