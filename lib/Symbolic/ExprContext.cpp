@@ -46,6 +46,16 @@ static std::optional<Expr> evaluate(AffineExpr formula, ArrayRef<Expr> operands,
   return adds ? *a + *b : *a * *b;
 }
 
+bool td::mayBeHuge(Expr a) {
+  constexpr int64_t kLarge = int64_t{1} << 40;
+  auto isLarge = [](const Term &term) {
+    return term.coefficient < -kLarge || term.coefficient > kLarge;
+  };
+  return llvm::any_of(getTerms(a), isLarge) || hasLeaf(a, [](const Atom &leaf) {
+           return leaf.kind == AtomKind::Scalar && !leaf.least;
+         });
+}
+
 int64_t Expr::getStatic() const {
   return polynomial ? ShapedType::kDynamic : constant;
 }
@@ -162,6 +172,13 @@ Expr ExprContext::import(OpFoldResult index,
     if (!isWide(op.getLhs()))
       return std::nullopt;
     Expr a = operand(op, 0), b = operand(op, 1);
+    // Such as `n < n + 1`, which fails where the sum wraps.
+    auto mayWrap = [](Expr x) {
+      return !x.isConstant() && !x.getAtom() && mayBeHuge(x);
+    };
+    if (a != b && (mayWrap(a) || mayWrap(b)) &&
+        (isLess(a, b).isConstant() || isLess(b, a).isConstant()))
+      return std::nullopt;
     switch (op.getPredicate()) {
     case eq:
       return isEqual(a, b);

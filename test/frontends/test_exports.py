@@ -89,6 +89,13 @@ def test_one_kernel(form, name):
     assert len(list_kernels(form, name)) == 1
 
 
+@pytest.mark.parametrize(
+    "name", ["tile_of_flipped", "pad_reflect", "pad_replicate", "space_to_depth"]
+)
+def test_one_kernel_from_tosa(name):
+    assert len(list_kernels("tosa-static", name)) == 1
+
+
 @pytest.mark.parametrize("form", [*LINALG, "tosa-static"])
 def test_a_transformer_block(form):
     kernels = list_kernels(form, "block")

@@ -9,13 +9,7 @@ sys.path.append(str(Path(__file__).parents[1] / "support"))
 pytest.register_assert_rewrite("harness", "large")
 
 import harness  # noqa: E402
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        yield
+from machine import private_cache as private_cache  # noqa: E402
 
 
 @pytest.fixture(params=harness.targets())

@@ -165,3 +165,10 @@ def find_ptxas():
 def ptxas():
     require(find_ptxas(), "ptxas")
     return find_ptxas()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -170,6 +170,10 @@ SmallVector<Term, 2> getTerms(Expr a);
 /// Whether `test` holds for one of the leaves of `a`.
 bool hasLeaf(Expr a, function_ref<bool(const Atom &)> test);
 
+/// Whether a sum with `a` in it may overflow, which comparisons take no account
+/// of. That of a few sizes does not.
+bool mayBeHuge(Expr a);
+
 /// Each size as a constant, or ShapedType::kDynamic.
 inline SmallVector<int64_t> getStaticSizes(const Exprs &sizes) {
   return llvm::map_to_vector(sizes, [](Expr size) { return size.getStatic(); });

@@ -26,6 +26,26 @@ void td::populateConvertToTDPatterns(RewritePatternSet &patterns) {
   populateIndexedPatterns(patterns);
 }
 
+/// MLIR lets a value be used before its definition in the regions of an op that
+/// it does not know. The analyses would follow such a cycle forever.
+static LogicalResult verifyForeignRegions(Operation *root) {
+  auto verify = [](Operation *op) -> WalkResult {
+    for (Value operand : op->getOperands()) {
+      Operation *definition = operand.getDefiningOp();
+      Operation *parent = definition ? definition->getParentOp() : nullptr;
+      if (!parent ||
+          !llvm::is_contained({"stablehlo", "tm_tensor"},
+                              parent->getName().getDialectNamespace()))
+        continue;
+      Operation *user = definition->getBlock()->findAncestorOpInBlock(*op);
+      if (!user || !definition->isBeforeInBlock(user))
+        return op->emitOpError("uses a value before its definition");
+    }
+    return success();
+  };
+  return failure(root->walk(verify).wasInterrupted());
+}
+
 /// A td slice clamps, and a td reshape takes a size of -1.
 static void checkViews(Operation *root, bool reportsValues) {
   LayoutAnalysis analysis;
@@ -83,6 +103,8 @@ struct ConvertToTD : td::impl::ConvertToTDPassBase<ConvertToTD> {
 
   void runOnOperation() override {
     Operation *root = getOperation();
+    if (failed(verifyForeignRegions(root)))
+      return signalPassFailure();
     convertHloControlFlow(root);
     inlinePrivateFunctions(root);
     checkViews(root, reportValues);

@@ -51,6 +51,14 @@ static bool mayGatherAll(OpOperand &use) {
           estimateBytes(gather) >= estimateBytes(use.get()));
 }
 
+/// As the flat index does that TOSA sums from coordinates.
+static bool givesOnlyIndices(Operation *op) {
+  return llvm::all_of(op->getUses(), [](OpOperand &use) {
+    auto gather = dyn_cast<GatherOp>(use.getOwner());
+    return gather && &use != &gather.getSourceMutable();
+  });
+}
+
 static remark::RemarkOpts named(StringRef name) {
   return remark::RemarkOpts::name(name).category("td-fuse");
 }
@@ -302,7 +310,8 @@ private:
       return groups[group].kind == GroupKind::Plain;
     });
     if ((consumers.demand.isRepeated && isCostlyToRepeat(op, isInMaps)) ||
-        (consumers.demand.isGathered && isShortReduction(op)))
+        (consumers.demand.isGathered && isShortReduction(op) &&
+         !givesOnlyIndices(op)))
       return "it would read all its terms again at each use";
     auto parted = dyn_cast<FusibleOp>(op);
     if (parted && parted.hasParts() && consumers.demand.isRepeated &&

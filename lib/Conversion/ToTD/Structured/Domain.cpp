@@ -105,6 +105,8 @@ static std::optional<bool> getTruth(Expr holds, Expr fails) {
 }
 
 std::optional<bool> Forms::isNegative(const Linear &x) {
+  if (mayBeHuge(x.offset))
+    return std::nullopt;
   auto [least, greatest] = domain.getBounds(x);
   if (auto truth = getTruth(isLess(greatest, 0), isAtMost(0, least)))
     return truth;
@@ -120,6 +122,8 @@ std::optional<bool> Forms::isNegative(const Linear &x) {
 }
 
 std::optional<bool> Forms::isLesser(const Linear &x, const Linear &y) {
+  if (mayBeHuge(x.offset) || mayBeHuge(y.offset))
+    return std::nullopt;
   if (isProved(isAtMost(domain.getBounds(x - y).second, 0)))
     return true;
   return isNegative(x - y);
@@ -259,7 +263,7 @@ std::optional<Linear> Forms::get(Value integer) {
 std::optional<bool> Forms::compare(arith::CmpIOp op) {
   using enum arith::CmpIPredicate;
   std::optional<Linear> x = get(op.getLhs()), y = get(op.getRhs());
-  if (!x || !y)
+  if (!x || !y || mayBeHuge(x->offset) || mayBeHuge(y->offset))
     return std::nullopt;
   arith::CmpIPredicate predicate = op.getPredicate();
   if (predicate == eq || predicate == ne) {

@@ -248,7 +248,7 @@ bool td::isIota(Raiser &b, Value tensor, int64_t dim) {
               op.getIndexingMapsArray().back().isIdentity()
           ? Nest::get(b, op)
           : nullptr;
-  if (!nest)
+  if (!nest || dim >= std::ssize(nest->extents))
     return false;
   Domain domain(nest->extents);
   return Forms(*nest, domain).get(nest->outputs.front().value) ==
