@@ -15,6 +15,7 @@ from ._compiler import (
     wait_for_variants,
 )
 from ._errors import ArgumentError, CompileError, Error, ErrorCode, RunError
+from ._jit import Jitted, jit
 from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
 from ._native import __version__
 from ._tools import include_dir, library_dir
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "ErrorCode",
     "Function",
+    "Jitted",
     "OutputRequest",
     "RunError",
     "Statistics",
@@ -38,6 +40,7 @@ __all__ = [
     "graphs",
     "guards",
     "include_dir",
+    "jit",
     "library_dir",
     "opt",
     "outputs",
@@ -48,7 +51,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`td.torch` imports PyTorch, so it is loaded on its first use."""
-    if name != "torch":
+    """`td.torch` and `td.onnx` import their frameworks, so each is loaded on its first use."""
+    if name not in ("torch", "onnx"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(".torch", __name__)
+    return import_module(f".{name}", __name__)

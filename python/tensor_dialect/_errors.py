@@ -50,3 +50,11 @@ class RunError(Error):
     """A check failed at run time, or memory or the device did."""
 
     __module__ = "tensor_dialect"
+
+
+class OutOfRangeError(RunError, IndexError):
+    """A bad index, under `td.jit` or `td.onnx`. NumPy's own is an `IndexError`."""
+
+
+class FailedCheckError(RunError, ValueError):
+    """Their other failed checks."""

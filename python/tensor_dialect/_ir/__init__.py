@@ -15,7 +15,7 @@ how its numbers convert. A `SizeWriter` says what its symbolic sizes are.
 from .body import Body, Index
 from .builder import SLICE_END, Builder
 from .elements import DType, ElementType
-from .errors import Unsupported
+from .errors import Mismatch, Unsupported
 from .function import FunctionSource, FunctionWriter
 from .scalars import Number, Scalar, ScalarWriter
 from .sizes import Shape, Size, SizeWriter, to_int_if_constant
@@ -30,6 +30,7 @@ __all__ = [
     "FunctionSource",
     "FunctionWriter",
     "Index",
+    "Mismatch",
     "Number",
     "Scalar",
     "ScalarWriter",

@@ -68,6 +68,8 @@ F32 = ElementType("float32", "f32", Kind.FLOAT, 4, 2)
 F64 = ElementType("float64", "f64", Kind.FLOAT, 8, 2)
 COMPLEX64 = ElementType("complex64", "complex<f32>", Kind.COMPLEX, 8, 5)
 COMPLEX128 = ElementType("complex128", "complex<f64>", Kind.COMPLEX, 16, 5)
+# By the names of NumPy and ml_dtypes.
+ELEMENTS = {x.name: x for x in list(globals().values()) if isinstance(x, ElementType)}
 
 
 def format_literal(value: bool | int | float, element: ElementType) -> str:

@@ -1,4 +1,4 @@
-"""The error of the builder, and those of the programs that it writes."""
+"""The errors of the builder, and those of the programs that it writes."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,10 @@ class Unsupported(Exception):
 
     A PyTorch converter raises it to leave a node to PyTorch.
     """
+
+
+class Mismatch(ValueError):
+    """The operands are wrong, by the front end's own rules."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The backend of `torch.compile`, and compiling PyTorch functions without it."""
 
+from .._explanation import Fallback
 from .._ir import Scalar, Tensor, Unsupported
 from . import converters
 from ._backend import backend
@@ -10,7 +11,6 @@ from ._explain import Explanation, explain
 from ._export import Exported, export
 from ._launch.call import trim, true_size
 from ._lowering.builder import Builder
-from ._partition.plan import Fallback
 
 __all__ = [
     "Builder",

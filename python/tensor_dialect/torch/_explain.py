@@ -3,40 +3,21 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .. import _native
 from .._errors import ArgumentError
+from .._explanation import Fallback, RegionReport, report_region, tally
+from .._graphviz import write_picture
 from ._core.graph import get_name
 from ._observe import Observation, Timing, observe
 from ._options import Options
-from ._partition.plan import Fallback, Plan, RegionCall
-from ._picture import format_picture, write_picture
+from ._partition.plan import Plan, RegionCall
+from ._picture import format_picture
 
 aten = torch.ops.aten
-
-
-@dataclass(frozen=True)
-class ScheduleChoice:
-    """How one part of a kernel runs on a GPU, and why the other schedules have lost."""
-
-    chosen: str
-    lost: str
-
-
-@dataclass(frozen=True)
-class RegionReport:
-    # As in a profile.
-    name: str
-    ops: list[str]
-    kernels: int
-    host_waits: int
-    mlir: str = field(repr=False)
-    schedules: list[ScheduleChoice] = field(repr=False)
 
 
 class Explanation:
@@ -68,14 +49,7 @@ class Explanation:
             )
         lines = [", ".join(f"{name} {n}" for name, n in (*totals, *more, *left))]
         for number, region in enumerate(self.regions):
-            lines.append(
-                f"region {number}: kernels {region.kernels}, host waits {region.host_waits}"
-                + f", timed as {region.name}" * bool(self.times)
-            )
-            lines += [f"  {line}" for line in tally(region.ops)]
-            lines += [
-                f"  {line}" for line in tally([f"schedule: {x.chosen}" for x in region.schedules])
-            ]
+            lines += region.format(number, f", timed as {region.name}" * bool(self.times))
         sections: dict[str, Sequence[object]] = {
             "left to PyTorch": tally([f"{x.op}: {x.reason}" for x in self.fallbacks]),
             "graph breaks": self.graph_breaks,
@@ -102,18 +76,10 @@ class Explanation:
         write_picture(Path(path), self.dot)
 
 
-def tally(lines: Sequence[str]) -> list[str]:
-    return [f"{count} x {line}" if count > 1 else line for line, count in Counter(lines).items()]
-
-
 def report(call: RegionCall, options: Options) -> RegionReport:
-    text = call.source.text
-    kernels, waits, choices = _native.report_costs(
-        text.encode(), options.fusion, options.schedule, options.room
-    )
     ops = [get_name(node) for node in call.region.nodes]
-    return RegionReport(
-        call.name, ops, kernels, waits, text, [ScheduleChoice(*choice) for choice in choices]
+    return report_region(
+        call.name, ops, call.source.text, options.fusion, options.schedule, options.room
     )
 
 

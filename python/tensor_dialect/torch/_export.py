@@ -23,6 +23,7 @@ from torch.utils import _pytree as pytree
 
 from .. import _native
 from .._errors import ArgumentError, CompileError, ErrorCode, RunError
+from .._files import write_file
 from .._ir import Unsupported
 from ._capture.hazards import HazardError
 from ._capture.lock import tracing_lock
@@ -31,7 +32,6 @@ from ._capture.state import ModuleState, describe_any_tensor, describe_tensor, m
 from ._capture.trace import Trace, Tracer, find_state
 from ._core.graph import get_tensors, get_value, is_metadata_op, mutates
 from ._failures import Misprediction
-from ._files import write_file
 from ._launch.assemble import assemble, compile_calls
 from ._launch.rerun import call_eagerly
 from ._launch.whole import WholeRegion

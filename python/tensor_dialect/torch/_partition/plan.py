@@ -11,6 +11,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from ..._errors import CompileError
+from ..._explanation import Fallback
 from ..._ir import FunctionSource, Unsupported
 from .._core.graph import (
     add_node,
@@ -44,18 +45,6 @@ aten = torch.ops.aten
 REGION_PREFIX = "tensor_dialect::region_"
 REGION_NUMBERS = count()
 NAMED_OPS = 6
-
-
-@dataclass(frozen=True)
-class Fallback:
-    """An op that PyTorch runs."""
-
-    node: str
-    op: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.op} ({self.node}): {self.reason}"
 
 
 @dataclass(eq=False)

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 
 from ..._ir import Scalar, Tensor, Unsupported
+from ..._ir.arrays.formulas import Formula
 from .._core.registry import converter
 from .._lowering.builder import Builder
 from .pointwise import (
-    Formula,
     check_parameter,
     clamp,
     clamp_above,

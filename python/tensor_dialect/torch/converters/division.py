@@ -9,13 +9,13 @@ from typing import Any
 import torch
 
 from ..._ir import Number, Scalar, Tensor, Unsupported
+from ..._ir.arrays.formulas import Formula, divide_down, modulo
 from .._core.registry import converter
 from .._lowering import eager
 from .._lowering.builder import Builder
 from .._lowering.dtypes import widen
 from .._lowering.scalars import find_dtype
 from .pointwise import (
-    Formula,
     Unrounded,
     compute,
     compute_on_numbers,
@@ -37,32 +37,8 @@ def compute_by_divisor(formula: Formula, b: Builder, x: Any, y: Any) -> Tensor:
     return compute_on_numbers(formula, b, x, y)
 
 
-def find_remainder(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar]:
-    """The remainder with the sign of `x`, and whether it is nonzero with the opposite sign to
-    `y`."""
-    rest = x.fmod(y)
-    return rest, rest.compare("ne", 0) & ((rest < 0) ^ (y < 0))
-
-
-def modulo(x: Scalar, y: Scalar) -> Scalar:
-    rest, is_opposite = find_remainder(x, y)
-    return is_opposite.choose(rest + y, rest)
-
-
 def divide_toward_zero(x: Scalar, y: Scalar, divide: Formula = operator.truediv) -> Scalar:
     return divide(x, y).apply("math.trunc") if x.dtype.is_floating_point else x / y
-
-
-def divide_down(x: Scalar, y: Scalar, divide: Formula = operator.truediv) -> Scalar:
-    """Floor division, which as in Python agrees with `modulo`."""
-    rest, is_opposite = find_remainder(x, y)
-    if not x.dtype.is_floating_point:
-        return x / y - is_opposite
-    # Rounding may leave this beside a whole number, and a tie goes down.
-    near = divide(x - rest, y) - is_opposite
-    whole = near.apply("math.floor")
-    whole = (whole + (near - whole > 0.5)).apply("math.copysign", divide(x, y))
-    return y.compare("eq", 0).choose(x / y, whole)
 
 
 def multiply_by_reciprocal(x: Scalar, y: Scalar) -> Scalar:
@@ -103,7 +79,7 @@ def remainder(b: Builder, x: Any, y: Any) -> Tensor:
 
 @converter(aten.fmod.Tensor, aten.fmod.Scalar)
 def fmod(b: Builder, x: Any, y: Any) -> Tensor:
-    return compute_by_divisor(lambda x, y: find_remainder(x, y)[0], b, x, y)
+    return compute_by_divisor(Scalar.fmod, b, x, y)
 
 
 # The exponents for which eager does not call `pow`.

@@ -1,6 +1,5 @@
 """Element-wise ops. As in PyTorch, 16-bit floats are computed in f32 and rounded once."""
 
-import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import torch
 from torch.utils._sympy.functions import Max, Min
 
 from ..._ir import Scalar, Tensor, Unsupported, to_int_if_constant
+from ..._ir.arrays.formulas import Formula, absolute, call, is_infinite, relate, round_by
 from .._core.registry import converter
 from .._core.sizes import product
 from .._lowering import eager
@@ -19,7 +19,6 @@ from .._lowering.dtypes import category, promote, widen
 from .._lowering.scalars import find_dtype, find_range
 
 aten, prims = torch.ops.aten, torch.ops.prims
-Formula = Callable[..., Scalar]
 
 
 def find_common_dtype(*operands: Any) -> torch.dtype:
@@ -218,26 +217,6 @@ def compute_truth(formula: Formula, b: Builder, *operands: Any) -> Tensor:
 
 def compare(formula: Formula, b: Builder, *operands: Any) -> Tensor:
     return compute(b, formula, *operands, dtype=find_common_dtype(*operands))
-
-
-def call(name: str) -> Formula:
-    return lambda *operands: operands[0].apply(f"math.{name}", *operands[1:])
-
-
-def round_by(name: str) -> Formula:
-    return lambda x: x.apply(f"math.{name}") if x.dtype.is_floating_point else x
-
-
-def relate(relation: str) -> Formula:
-    return lambda x, y: x.compare(relation, y)
-
-
-def absolute(x: Scalar) -> Scalar:
-    return x.apply("math.absf") if x.dtype.is_floating_point else (x < 0).choose(-x, x)
-
-
-def is_infinite(x: Scalar) -> Scalar:
-    return absolute(x).compare("eq", math.inf) if x.dtype.is_floating_point else x.compare("ne", x)
 
 
 FUNCTIONS = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "erf", "atan2")

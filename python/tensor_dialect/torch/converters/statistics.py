@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..._ir import Scalar, Size, Tensor, Unsupported
+from ..._ir.arrays.reductions import LAST_PLACE, find_key
 from .._core.registry import converter
 from .._core.sizes import product
 from .._lowering.builder import Builder
@@ -15,8 +16,6 @@ from .._lowering.dtypes import check_arithmetic, widen
 from .reductions import Dims, find_dims, find_extreme, reduce
 
 aten = torch.ops.aten
-# Of a place that shares 64 bits with its element's key.
-LAST_PLACE = 2**32 - 1
 
 
 def check_float(x: Tensor) -> torch.dtype:
@@ -120,17 +119,6 @@ def vector_norm(
         return total.to(b.dtype)
 
     return b.map(take_root, reduce(b, b.map(raise_size, sizes), dim, 0, operator.add))
-
-
-def find_key(element: Scalar, is_largest: bool) -> Scalar:
-    """An i32 that is largest for the extreme. Both zeros have one, and a NaN wins."""
-    if not element.dtype.is_floating_point:
-        key = element.to(torch.int32)
-        return key if is_largest else ~key
-    number = element.to(torch.float32)
-    size = number.bitcast(torch.int32) & (2**31 - 1)
-    is_below = number < 0 if is_largest else number > 0
-    return number.compare("ne", number).choose(size.like(2**31 - 1), is_below.choose(-size, size))
 
 
 def find_place(b: Builder, x: Tensor, dim: int | None, is_largest: bool) -> Tensor:

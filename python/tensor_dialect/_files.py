@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from .._errors import Error
+from ._errors import Error
 
 
 def write_file(path: Path, contents: bytes) -> None:

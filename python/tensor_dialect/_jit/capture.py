@@ -1,0 +1,234 @@
+"""Traces one call: stand-ins for its arguments go in, and a program for its results comes out."""
+
+import linecache
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._errors import CompileError
+from .._ir import Tensor, Unsupported
+from .._ir.arrays.sizes import Arguments
+from .._programs import Program, get_element
+from .array import Array, as_array
+from .layouts import Layout, find_order
+from .numbers import Symbolic, from_host
+from .scope import Scope, are_same, is_array
+from .storage import Stored, freeze
+from .tracing import CURRENT, Trace, Traced, find_user_line
+from .trees import Form, flatten, unflatten
+from .watch import Watch
+
+# It gives a leaf of what the function returns, from the program's results and the call's leaves.
+Finish = Callable[[Sequence[Any], Arguments], Any]
+
+
+@dataclass(frozen=True)
+class Capture:
+    program: Program
+    watch: Watch
+    ops: list[str]
+    form: Form
+    finishes: list[Finish]
+    # Whether the function returns just the program's only result.
+    is_direct: bool
+
+
+def is_number(x: Any) -> bool:
+    """Whether an argument is a parameter of the program, and not one of its constants."""
+    return type(x) in (int, float) or (isinstance(x, np.integer | np.floating) and x.itemsize <= 8)
+
+
+class Tracer:
+    def __init__(self, function: Callable[..., Any], leaves: list[Any], target: str) -> None:
+        self.function, self.leaves = function, leaves
+        self.trace, self.scope = Trace(), Scope(self.lift)
+        self.b = self.trace.b
+        self.watch = Watch(function, *(x for x in leaves if not is_array(x)))
+        self.trace.adopt, self.trace.plain_arrays = self.scope.adopt, self.watch.plain_arrays
+        if target != "cpu":
+            # As in NumPy, the last of several stores to one element wins.
+            self.b.settled_races.add("stores")
+        # For each array from outside: its stand-in, its first value, its parameter, and itself.
+        self.outer: list[tuple[Array, Tensor, int, Callable[[Arguments], Any]]] = []
+
+    def enter(self, tensor: Tensor, example: Any, find: Callable[[Arguments], Any]) -> Array:
+        order, sizes = find_order(example), self.b.sizes
+        sizes.guards.conditions[find, "order"] = lambda given: find_order(find(given)) == order
+        strides = [
+            self.trace.add_integer(stride // example.itemsize, partial(read_stride, find, dim))
+            for dim, stride in enumerate(example.strides)
+        ]
+        array = Array(tensor, Layout(order, lambda: strides))
+        self.outer.append((array, tensor, self.trace.parameter_count - 1, find))
+        return array
+
+    def lift(self, x: Any) -> Array:
+        """Its elements are read by each call, unless Python needs them."""
+        array = self.enter(self.trace.add_shared(x), x, lambda given: x)
+
+        def read() -> Any:
+            self.watch.add_contents(x)
+            return freeze(x.copy("K"))
+
+        array.note(read)
+        return array
+
+    def add_arguments(self) -> list[Any]:
+        given = list(self.leaves)
+        for position, x in enumerate(given):
+            if is_array(x):
+                tensor = self.trace.add_array(position, x, [None] * x.ndim)
+                given[position] = self.enter(tensor, x, lambda given, n=position: given[n])  # type: ignore[misc]
+        for position, x in enumerate(self.leaves):
+            if is_number(x):
+                given[position] = self.add_number(position, x)
+            elif not is_array(x):
+                given[position] = self.scope.replace(x)
+        return given
+
+    def add_number(self, position: int, x: Any) -> Any:
+        if type(x) in (int, float):
+            return from_host(x, lambda given: given[position])
+        number = from_host(x.item(), lambda given: given[position].item())
+        if not isinstance(number, Symbolic):
+            return x
+        array = Array.computed(self.b.cast(number.tensor, get_element(x.dtype)))
+        array.symbolic = number if number.kind is int else None
+        array.note(lambda: type(x)(number.specialize()))
+        return array
+
+    def run(self, form: Form) -> Capture:
+        given = self.add_arguments()
+        args, kwargs = unflatten(form, iter(given))
+        result = self.scope.replace(self.function)(*args, **kwargs)
+        self.b.location = None
+        self.scope.store_variables()
+        after: list[Any] = []
+        if flatten((args, kwargs), after) != form or not are_same(given, after):
+            raise Unsupported("it changes a list or a dict among its arguments; return the value")
+        leaves: list[Any] = []
+        result_form = flatten(result, leaves)
+        finishes = ResultWriter(self, leaves).finishes
+        program = self.trace.finish()
+        is_direct = result_form is None and finishes[0] is first_result
+        return Capture(program, self.watch, self.trace.ops, result_form, finishes, is_direct)
+
+
+def read_stride(find: Callable[[Arguments], Any], dim: int, arguments: Arguments) -> int:
+    array = find(arguments)
+    return int(array.strides[dim] // array.itemsize)
+
+
+def first_result(results: Sequence[Any], leaves: Arguments) -> Any:
+    return results[0]
+
+
+class ResultWriter:
+    """Results share storage with arguments and with each other as they do in NumPy."""
+
+    def __init__(self, tracer: Tracer, leaves: list[Any]) -> None:
+        self.trace, self.b = tracer.trace, tracer.b
+        self._outer = {id(array): (tensor, find) for array, tensor, _, find in tracer.outer}
+        self._storages = {key: tensor for key, (tensor, _) in self._outer.items()}
+        leaves = [as_array(x) if is_array(x) and x.dtype.kind in "biufc" else x for x in leaves]
+        arrays = [x for x in leaves if isinstance(x, Array)]
+        for root in [x.root for x in arrays]:
+            if root.version or id(root) not in self._outer:
+                root.settle_views()
+        self._roots = [id(x.root) for x in arrays]
+        written: dict[int, Finish] = {}
+        for x in leaves:
+            if id(x) not in written:
+                written[id(x)] = self.write(x)
+        self.finishes = [written[id(x)] for x in leaves]
+        for array, _, parameter, _ in tracer.outer:
+            if array.version:
+                self.trace.add_result(array.tensor, updates=parameter)
+
+    def write(self, x: Any) -> Finish:
+        if isinstance(x, Symbolic) and x.hint is not None:
+            evaluate = x.evaluate
+            return lambda results, leaves: evaluate(leaves)
+        if isinstance(x, Symbolic) or (isinstance(x, Array) and x.is_weak):
+            return then(self.add(self.b.clone(x.tensor)), lambda array: array.item())
+        if not isinstance(x, Array):
+            if holds_traced(x):
+                name = type(x).__name__
+                raise Unsupported(f"it returns traced values in a {name}; use a tuple or a dict")
+            return lambda results, leaves: x
+        if x.is_scalar:
+            return then(self.add(self.b.clone(x.tensor)), to_scalar)
+        finish = self.write_array(x)
+        return then(finish, freeze) if any(view.write is None for _, view in x.walk()) else finish
+
+    def add(self, tensor: Tensor) -> Finish:
+        number = self.trace.add_result(tensor)
+        return (lambda results, leaves: results[number]) if number else first_result
+
+    def write_array(self, x: Stored) -> Finish:
+        root, views = x.root, [view for _, view in x.walk()]
+        if id(x) in self._outer:
+            find = self._outer[id(x)][1]
+            return lambda results, leaves: find(leaves)
+        is_shared = id(root) in self._outer or self._roots.count(id(root)) > 1
+        if is_shared and x.link and (on_host := x.link[1].on_host):
+            return then(self.write_array(x.link[0]), on_host)
+        is_part = any(view.narrows or view.on_host for view in views)
+        if is_part and not is_shared and all(view.write or view.on_host for view in views):
+            return self.add(self.copy(x))
+        if id(root) not in self._storages:
+            self._storages[id(root)] = self.copy(root)
+        if root.version and any(view.on_host for view in views):
+            return self.add(self.copy(x))
+        tensor = self._storages[id(root)]
+        for view in reversed(views):
+            tensor = (view.alias or view.read)(tensor)
+        return self.add(tensor)
+
+    def copy(self, x: Stored) -> Tensor:
+        rest = [dim for dim in range(x.tensor.rank) if dim not in x.layout.order]
+        return self.b.clone(x.tensor, [*rest, *x.layout.order])
+
+
+def to_scalar(array: Any) -> Any:
+    return array[()]
+
+
+def then(finish: Finish, convert: Callable[[Any], Any]) -> Finish:
+    return lambda results, leaves: convert(finish(results, leaves))
+
+
+def holds_traced(x: Any) -> bool:
+    parts = vars(x).values() if hasattr(x, "__dict__") and not callable(x) else ()
+    return any(isinstance(part, Traced) for part in parts) or hasattr(x, "gi_frame")
+
+
+def capture(function: Callable[..., Any], form: Form, leaves: list[Any], target: str) -> Capture:
+    tracer = Tracer(function, leaves, target)
+    token = CURRENT.set(tracer.trace)
+    try:
+        return tracer.run(form)
+    except Exception as error:
+        # NumPy reports some failed conversions as errors of its own.
+        cause = error if isinstance(error, Unsupported) else error.__cause__
+        if not isinstance(cause, Unsupported):
+            raise
+        refusal = CompileError(locate(function, error, str(cause)))
+        raise refusal.with_traceback(error.__traceback__) from None
+    finally:
+        CURRENT.reset(token)
+        # The tracer is in cycles, and would keep the arguments until they are collected.
+        tracer.leaves = []
+
+
+def locate(function: Callable[..., Any], error: Exception, message: str) -> str:
+    place = find_user_line(reversed(list(traceback.walk_tb(error.__traceback__))))
+    if place is None and (code := getattr(function, "__code__", None)):
+        place = code.co_filename, code.co_firstlineno
+    if place is None:
+        return message
+    return f"{place[0]}:{place[1]}: {message}\n    {linecache.getline(*place).strip()}".rstrip()

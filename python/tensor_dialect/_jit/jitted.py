@@ -1,0 +1,190 @@
+"""The function that `td.jit` returns: it finds, or traces, the program for each call."""
+
+import functools
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from types import MethodType
+from typing import Any, overload
+
+import numpy as np
+
+from .._compiler import Function
+from .._errors import ArgumentError
+from .._explanation import RegionReport
+from .._programs import MOST_CALLS, MOST_PROGRAMS, Compiler
+from .capture import Capture, capture, is_number
+from .scope import Compiled, is_array, is_numeric_array
+from .tracing import CURRENT, Traced
+from .trees import Form, flatten, unflatten
+
+ndarray = np.ndarray
+
+
+class Identity:
+    """The key of an argument that is compared as an object."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and other.value is self.value
+
+
+def describe(x: Any) -> Hashable:
+    """Calls whose leaves have equal descriptions run the same code with the same numbers."""
+    kind = type(x)
+    if kind is int or kind is str or x is None:
+        return x  # type: ignore[no-any-return]
+    if kind is float:
+        return (x.hex(),)
+    if is_array(x):
+        return x.dtype, x.shape, x.strides, getattr(x.device, "id", None)
+    if isinstance(x, np.generic):
+        return x.dtype, x.tobytes()
+    is_value = isinstance(x, bool | complex | bytes | np.dtype | range | slice | MethodType)
+    return (kind, x if kind is MethodType else repr(x)) if is_value else Identity(x)
+
+
+def classify(x: Any) -> Hashable:
+    """Calls whose leaves have equal classes can share a program, if its guards hold."""
+    if is_array(x):
+        if not is_numeric_array(x):
+            raise ArgumentError(
+                f"the dtype {x.dtype} is not supported; convert the array to a number type in this"
+                " machine's byte order"
+            )
+        return x.dtype, x.ndim, getattr(x.device, "id", None)
+    if isinstance(x, np.ndarray) or hasattr(x, "__dlpack__"):
+        raise ArgumentError(
+            f"td.jit takes NumPy's and CuPy's plain arrays, but got a {type(x).__name__};"
+            " convert it with np.asarray"
+        )
+    return type(x) if is_number(x) else describe(x)
+
+
+class Call:
+    """A program, with the values of its other parameters for one description of the arguments."""
+
+    def __init__(self, captured: Capture, function: Function | None, leaves: list[Any]) -> None:
+        self.captured, self.function = captured, function
+        self.is_current = captured.watch.holds
+        self.extras = [source(leaves) for source in captured.program.extras]
+        positions = [position for position, x in enumerate(leaves) if is_array(x)]
+        self.positions = None if len(positions) == len(leaves) and not self.extras else positions
+
+    def run(self, leaves: Sequence[Any]) -> Any:
+        captured, positions = self.captured, self.positions
+        arguments = leaves if positions is None else [leaves[n] for n in positions] + self.extras
+        results = captured.program.run(self.function, arguments) if self.function else ()
+        if captured.is_direct:
+            return results[0]
+        if captured.form is None:
+            return captured.finishes[0](results, leaves)
+        values = {finish: finish(results, leaves) for finish in captured.finishes}
+        return unflatten(captured.form, map(values.__getitem__, captured.finishes))
+
+
+class Jitted(Compiled):
+    """It is called as the function is. Any thread may call it."""
+
+    def __init__(self, function: Callable[..., Any], compiler: Compiler) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._compiler = compiler
+        self._calls: dict[Hashable, Call] = {}
+        self._captures: list[tuple[Hashable, Capture]] = []
+        # How often the function has been traced.
+        self.traces = 0
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        key: Any = tuple(
+            [(x.dtype, x.shape, x.strides) if type(x) is ndarray else describe(x) for x in args]
+        )
+        call = None if kwargs else self._calls.get(key)
+        if call is not None and call.is_current():
+            return call.run(args)
+        leaves: list[Any] = []
+        form = flatten((args, kwargs), leaves)
+        if (trace := CURRENT.get()) and any(isinstance(x, Traced) for x in leaves):
+            return trace.adopt(self)(*args, **kwargs)
+        if form != ((tuple, None, (tuple, None, *[None] * len(args)), (dict, ()))):
+            key = Identity, form, *map(describe, leaves)
+            call = self._calls.get(key)
+        if call is None or not call.is_current():
+            call = self._prepare(form, leaves)
+            if len(self._calls) >= MOST_CALLS:
+                self._calls = {}
+            self._calls[key] = call
+        return call.run(leaves)
+
+    def _prepare(self, form: Form, leaves: list[Any]) -> Call:
+        target = self._compiler.choose_target([x for x in leaves if is_array(x)])
+        captured = self._find_capture(form, leaves, target)
+        program = captured.program
+        function = self._compiler.compile(program.text, target) if program.result_count else None
+        return Call(captured, function, leaves)
+
+    def _find_capture(self, form: Form, leaves: list[Any], target: str) -> Capture:
+        classes = form, *map(classify, leaves)
+        for known, captured in self._captures:
+            if known == classes and takes(captured, leaves):
+                return captured
+        current = [entry for entry in self._captures if entry[1].watch.holds()]
+        if len(current) < len(self._captures):
+            # They hold the arrays that globals once named.
+            self._captures, self._calls = current, {}
+        captured = capture(self.__wrapped__, form, leaves, target)
+        self._captures = [(classes, captured), *current[: MOST_PROGRAMS - 1]]
+        self.traces += 1
+        return captured
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> RegionReport:
+        """The program for these arguments: its `mlir`, and its `kernels` and waits on a GPU."""
+        leaves: list[Any] = []
+        form = flatten((args, kwargs), leaves)
+        target = self._compiler.choose_target([x for x in leaves if is_array(x)])
+        captured = self._find_capture(form, leaves, target)
+        name = getattr(self, "__name__", "main")
+        return self._compiler.report(name, captured.ops, captured.program.text)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        """A decorated function is pickled by its name, as it would be without the decorator."""
+        found: Any = sys.modules.get(self.__module__)
+        for name in getattr(self, "__qualname__", "").split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return self.__qualname__  # type: ignore[attr-defined]
+        compiler = self._compiler
+        return functools.partial(jit, **compiler.options), (self.__wrapped__, compiler.target)
+
+
+def takes(captured: Capture, leaves: list[Any]) -> bool:
+    try:
+        return captured.program.guards.hold(leaves) and captured.watch.holds()
+    except (ArithmeticError, TypeError, ValueError):
+        # The function's own arithmetic on numbers has failed, and a trace shows where.
+        return False
+
+
+@overload
+def jit(function: Callable[..., Any], target: str | None = None, **options: Any) -> Jitted: ...
+@overload
+def jit(
+    function: None = None, target: str | None = None, **options: Any
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(function: Any = None, target: str | None = None, **options: Any) -> Any:
+    """Compiles a function of NumPy arrays, for any sizes. It is a decorator too.
+
+    By default it runs where its arrays are: NumPy's on the CPU, and CuPy's on their GPU. The options
+    are those of `td.compile`.
+    """
+    if function is None:
+        return functools.partial(jit, target=target, **options)
+    if not callable(function):
+        raise ArgumentError(f"td.jit takes a function, but got a {type(function).__name__}")
+    return Jitted(function, Compiler(target, options))
