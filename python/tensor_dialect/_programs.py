@@ -123,8 +123,11 @@ class ProgramWriter:
         x = self.function.add_tensor(get_element(example.dtype), shape)
         self.parameter_count += 1
         for dim, given in enumerate(shape):
+            source = read_size(position, dim)
             if given is None:
-                self.b.sizes.bind(x.shape[dim], example.shape[dim], read_size(position, dim))
+                self.b.sizes.bind(x.shape[dim], example.shape[dim], source)
+            else:
+                self.b.sizes.is_equal(self.add_integer(given, source), given)
         return x
 
     def _add_extra(self, source: Source) -> None:

@@ -21,3 +21,13 @@ def main() -> int:
     """Runs the tool that the command is named after."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.run_tool([os.fsencode(word) for word in sys.argv])
+
+
+def import_model() -> int:
+    """`tensor-import`."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        from .onnx._text import main as run
+    except ModuleNotFoundError as error:
+        sys.exit(f"tensor-import: {error}")
+    return run()

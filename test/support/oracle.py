@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import tensor_dialect as td
-from tensor_dialect._jit.trees import flatten
+from tensor_dialect._trees import flatten
 
 TOLERANCES = {2: 4e-3, 4: 2e-5, 8: 1e-11}
 

@@ -16,11 +16,11 @@ from .._ir.arrays import moves
 from .._ir.elements import I64
 from .._ir.polynomials import Polynomial
 from .._programs import get_dtype, get_element
+from .._trees import list_leaves
 from .layouts import Layout, is_contiguous, make_dense
 from .numbers import Symbolic, from_size
 from .storage import Stored, View
 from .tracing import Traced, defer_call, dispatch, get_trace
-from .trees import list_leaves
 
 # The methods that are NumPy's function of the same name.
 METHODS = """

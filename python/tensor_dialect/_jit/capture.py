@@ -13,13 +13,13 @@ from .._errors import CompileError
 from .._ir import Tensor, Unsupported
 from .._ir.arrays.sizes import Arguments
 from .._programs import Program, get_element
+from .._trees import Form, flatten, unflatten
 from .array import Array, as_array
 from .layouts import Layout, find_order
 from .numbers import Symbolic, from_host
 from .scope import Scope, are_same, is_array
 from .storage import Stored, freeze
 from .tracing import CURRENT, Trace, Traced, find_user_line
-from .trees import Form, flatten, unflatten
 from .watch import Watch
 
 # It gives a leaf of what the function returns, from the program's results and the call's leaves.

@@ -12,10 +12,10 @@ from .._compiler import Function
 from .._errors import ArgumentError
 from .._explanation import RegionReport
 from .._programs import MOST_CALLS, MOST_PROGRAMS, Compiler
+from .._trees import Form, flatten, unflatten
 from .capture import Capture, capture, is_number
 from .scope import Compiled, is_array, is_numeric_array
 from .tracing import CURRENT, Traced
-from .trees import Form, flatten, unflatten
 
 ndarray = np.ndarray
 

@@ -18,10 +18,10 @@ import numpy as np
 from .._arrays import is_cupy
 from .._ir import Unsupported
 from .._ir.elements import ELEMENTS
+from .._trees import MAPPINGS, list_leaves, map_leaves
 from .array import Array, as_array
 from .numbers import Symbolic
 from .tracing import Traced, dispatch, get_trace
-from .trees import MAPPINGS, list_leaves, map_leaves
 
 # Helpers of these are run as they are, and hold no state that a program depends on.
 LIBRARIES = {"numpy", "cupy", "scipy", "ml_dtypes", "tensor_dialect", *sys.stdlib_module_names}

@@ -17,7 +17,7 @@ import numpy as np
 
 from .._ir import Unsupported
 from .._programs import ProgramWriter
-from .trees import list_leaves, map_leaves
+from .._trees import list_leaves, map_leaves
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Each takes the builder, and then NumPy's arguments.

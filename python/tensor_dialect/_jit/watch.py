@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from .._trees import MAPPINGS
 from .scope import Compiled, are_same, is_array, is_library, is_numeric_array, is_user_function
 from .tracing import Traced
-from .trees import MAPPINGS
 
 MISSING = object()
 ATOMS = (bool, int, float, complex, bytes, type(None), np.generic, np.dtype, np.ufunc, range)

@@ -145,9 +145,12 @@ class ArrayBuilder(Builder):
             return self.cast(self.constant(data, I8, shape), BOOL)
         return self._emit(f'arith.constant dense<"0x{data.hex()}"> :', dtype, shape)
 
-    def from_scalars(self, scalars: Sequence[Scalar], shape: Shape) -> Tensor:
-        names = ", ".join(scalar.name for scalar in scalars)
-        return self._emit(f"tensor.from_elements {names} :", scalars[0].dtype, shape)
+    def reshape_by_data(self, x: Tensor, shape: Sequence[Size], zero_keeps_dim: bool) -> Tensor:
+        """A reshape in which it is not known where the -1 and the zeros are."""
+        attributes = " {zero_keeps_dim}" * zero_keeps_dim
+        op = f"td.reshape auto {x.name} [{self.sizes.format(shape)}]{attributes} : {x.type} ->"
+        known = [size if isinstance(size, int) and size > 0 else None for size in shape]
+        return self._emit(op, x.dtype, known)
 
     def contiguous(self, x: Tensor) -> Tensor:
         return self._emit(f"td.contiguous {x.name} :", x.dtype, x.shape)

@@ -232,3 +232,13 @@ def compress(b: ArrayBuilder, x: Tensor, dim: int, mask: Tensor) -> Tensor:
     if dim == 0 and b.sizes.is_equal(mask.shape[0], x.shape[0]):
         return b.masked_select_rows(x, b.conform(mask, x.shape[:1]))
     return b.gather(x, {dim: select(b, b.nonzero(mask), 1, 0)}, wraps=False)
+
+
+def add_margins(
+    b: ArrayBuilder, x: Tensor, dim: int, widths: Sequence[Size], values: Sequence[Tensor]
+) -> Tensor:
+    before, after = (
+        b.broadcast_to(value, replace_dim(x.shape, dim, width))
+        for value, width in zip(values, widths, strict=True)
+    )
+    return b.concat([before, x, after], dim)

@@ -11,7 +11,7 @@ from ..scalars import Number, Scalar
 from ..sizes import Size
 from ..tensors import Tensor, replace_dim
 from .builder import ArrayBuilder, widen
-from .formulas import Formula, is_nan
+from .formulas import Formula, add_logarithms, is_nan
 
 COMBINERS: dict[str, Formula] = {
     "sum": operator.add,
@@ -21,6 +21,7 @@ COMBINERS: dict[str, Formula] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
+    "logaddexp": add_logarithms,
 }
 # Of a place that shares 64 bits with its element's key.
 LAST_PLACE = 2**32 - 1
@@ -30,7 +31,9 @@ FAN = 8
 def find_identity(combiner: str, dtype: ElementType) -> Number:
     least, most = (-math.inf, math.inf) if dtype.is_float else dtype.integer_range
     ones = -1 if dtype.kind is Kind.SIGNED else most
-    return {"product": 1, "max": least, "min": most, "and": ones}.get(combiner, 0)
+    return {"product": 1, "max": least, "logaddexp": least, "min": most, "and": ones}.get(
+        combiner, 0
+    )
 
 
 def count(x: Tensor, dims: Sequence[int]) -> Size:
@@ -73,7 +76,7 @@ def scan_by_levels(b: ArrayBuilder, x: Tensor, dim: int, combiner: str) -> Tenso
     each other, and so makes the stretches that much longer."""
     reach, total = 1, b.cast(x, widen(x.dtype))
     if b.sizes.find_hint(x.shape[dim]) is None:
-        raise Unsupported("the length of its running extremes depends on data")
+        raise Unsupported("the length of its running totals is not known")
     while not b.sizes.is_at_most(x.shape[dim], reach):
         lows, zeros = replace_dim((0,) * x.rank, dim, reach * (FAN - 1)), [0] * x.rank
         padded = b.pad(total, lows, zeros, find_identity(combiner, total.dtype))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._ir import Size, Tensor, Unsupported, replace_dim
+from ..._ir import Size, Unsupported, replace_dim
 from ..._ir.arrays import moves
 from ..._ir.arrays.builder import ArrayBuilder
 from ..array import (
@@ -203,21 +203,11 @@ def pad(
             value = (
                 np.rint(value) if source.dtype.kind in "iu" and value.dtype.kind == "f" else value
             )
-            x = add_margins(b, x, dim, (low, high), [b.cast(value.tensor, x.dtype)] * 2)
+            x = moves.add_margins(b, x, dim, (low, high), [b.cast(value.tensor, x.dtype)] * 2)
         else:
             values = [b.cast(as_tensor(value), x.dtype) for value in fillers[dim]]
-            x = add_margins(b, x, dim, (low, high), values)
+            x = moves.add_margins(b, x, dim, (low, high), values)
     return Array.new(x)
-
-
-def add_margins(
-    b: ArrayBuilder, x: Tensor, dim: int, widths: Sequence[Size], values: Sequence[Tensor]
-) -> Tensor:
-    before, after = (
-        b.broadcast_to(value, replace_dim(x.shape, dim, width))
-        for value, width in zip(values, widths, strict=True)
-    )
-    return b.concat([before, x, after], dim)
 
 
 @implements(np.meshgrid)
