@@ -14,7 +14,7 @@ from ._explanation import RegionReport, report_region
 from ._ir import ElementType, FunctionWriter, Index, Size, Tensor, Unsupported
 from ._ir.arrays.builder import ArrayBuilder
 from ._ir.arrays.sizes import Arguments, Guards
-from ._ir.elements import ELEMENTS, Kind
+from ._ir.elements import ELEMENTS, F16, F32, F64, Kind
 
 Source = Callable[[Arguments], Any]
 # A larger constant is passed with each call, so that its values are no part of the text.
@@ -78,8 +78,12 @@ class Program:
     result_count: int
     # The results whose dtype a signature cannot tell, since MLIR's integers are signless.
     retyped: list[tuple[int, np.dtype[Any]]]
+    # The parameters that are passed as bytes.
+    codes: list[int]
 
     def run(self, function: Function, arguments: Sequence[Any]) -> Sequence[Any]:
+        if self.codes:
+            arguments = [x.view("u1") if n in self.codes else x for n, x in enumerate(arguments)]
         try:
             results = function(*arguments)
         except RunError as error:
@@ -117,10 +121,12 @@ class ProgramWriter:
         self.parameter_count = 0
         self._extras: list[Source] = []
         self._dtypes: list[ElementType] = []
+        self._kinds: dict[int, Kind] = {}
 
     def add_array(self, position: int, example: Any, shape: Sequence[Size | None]) -> Tensor:
         """The argument at `position`. Each size of None is a symbol, with the example's as hint."""
         x = self.function.add_tensor(get_element(example.dtype), shape)
+        self._kinds[self.parameter_count] = x.element.kind
         self.parameter_count += 1
         for dim, given in enumerate(shape):
             source = read_size(position, dim)
@@ -147,11 +153,12 @@ class ProgramWriter:
 
     def add_float(self, source: Source) -> Tensor:
         self._add_extra(source)
-        number = self.function.add_scalar(ELEMENTS["float64"])
+        number = self.function.add_scalar(F64)
         return self.b.full([], number, number.dtype)
 
     def add_shared(self, array: Any) -> Tensor:
         """An array that each call reads anew."""
+        self._kinds[self.parameter_count] = get_element(array.dtype).kind
         self._add_extra(lambda arguments: array)
         return self.function.add_tensor(get_element(array.dtype), array.shape)
 
@@ -174,13 +181,18 @@ class ProgramWriter:
         return len(self._dtypes) - 1
 
     def finish(self) -> Program:
+        # The runtime gives an integer the sign of an argument, and unsigned ones for other floats.
+        signed = (
+            {Kind.SIGNED} if not {Kind.UNSIGNED, Kind.CODE} & {*self._kinds.values()} else set()
+        )
         retyped = [
             (number, get_dtype(x))
             for number, x in enumerate(self._dtypes)
-            if x.kind is Kind.UNSIGNED or (x.is_float and not x.name[5:].isdigit())
+            if x not in (F16, F32, F64) and x.kind not in {Kind.BOOL, Kind.COMPLEX, *signed}
         ]
-        text = self.function.finish("main").text
-        return Program(text, self.b.sizes.guards, self._extras, len(self._dtypes), retyped)
+        codes = [number for number, kind in self._kinds.items() if kind is Kind.CODE]
+        text, guards = self.function.finish("main").text, self.b.sizes.guards
+        return Program(text, guards, self._extras, len(self._dtypes), retyped, codes)
 
 
 def read_size(position: int, dim: int) -> Callable[[Arguments], int]:

@@ -68,6 +68,7 @@ np.isin(n, [1, 2]), np.isin(n, u % 7, invert=True), np.union1d(n, i), np.interse
 np.bincount(u[0]), np.bincount(n[0] % 3, v, 5), np.histogram(x, 4), np.histogram(n, [-2, 0, 3], weights=x), np.histogram(x, 3, (-1, 1), True)
 np.clip(x, -1, v), x.clip(min=0), np.clip(u, -5, 100), x.round(1), np.round(n * 17, -1), np.nan_to_num(w), np.isclose(x, y, 0.5), np.fix(x)
 np.diff(x), np.diff(n, 2, 0), np.diff(m), np.diff(v, prepend=0), np.ediff1d(x, 1), np.interp(x, np.sort(v), v), np.isposinf(w)
+np.packbits(m), np.packbits(n, 0, "little"), np.unpackbits(u, 1), np.nanmedian(w, 1), np.fmax.reduce(w), np.allclose(x, y), np.array_equal(x, x)
 x * s, u + k, n / k, h * s, x > s, u > 300, u == -1, k * s + x, x * np.float64(2), x ** k, x**2, abs(x) ** 0.5, n**3, 2**u
 x.shape, x.ndim, x.size, x.dtype, np.shape(v), np.size(x, 1), k + 1, s / k, x.max().item(), isinstance(k, int), x[0, 0] * 2
 x[1] = 0; x[:, -1] = v[0]; x[2:, ::2] = y[2:, ::2]; x[::-1, 1] = y[:, 0]; x[0, 0] = 9

@@ -88,7 +88,7 @@ class Builder:
 
     def extract(self, x: Tensor) -> Scalar:
         """The element of a tensor of rank 0."""
-        return self.scalars.emit(f"tensor.extract {x.name}[] : {x.type}", x.dtype)
+        return self.scalars.emit(self._located(f"tensor.extract {x.name}[] : {x.type}"), x.dtype)
 
     # Checks. `need` completes the sentence "the program needs ...".
 

@@ -19,6 +19,8 @@ class Kind(Enum):
     UNSIGNED = auto()
     FLOAT = auto()
     COMPLEX = auto()
+    # A number in a byte, which only a front end can decode.
+    CODE = auto()
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,9 @@ class ElementType:
 
     @property
     def has_arithmetic(self) -> bool:
-        """Complex numbers and 8-bit floats can only be moved."""
-        return self.kind is not Kind.COMPLEX and not (self.is_float and self.itemsize == 1)
+        """Complex numbers, codes and 8-bit floats can only be moved."""
+        is_narrow = self.is_float and self.itemsize == 1
+        return self.kind not in (Kind.COMPLEX, Kind.CODE) and not is_narrow
 
     @property
     def integer_range(self) -> tuple[int, int]:
@@ -70,6 +73,13 @@ COMPLEX64 = ElementType("complex64", "complex<f32>", Kind.COMPLEX, 8, 5)
 COMPLEX128 = ElementType("complex128", "complex<f64>", Kind.COMPLEX, 16, 5)
 # By the names of NumPy and ml_dtypes.
 ELEMENTS = {x.name: x for x in list(globals().values()) if isinstance(x, ElementType)}
+ELEMENTS |= {
+    name: ElementType(name, "i8", Kind.CODE, 1, 1)
+    for name in (
+        *("int2", "uint2", "int4", "uint4", "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn"),
+        *("float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"),
+    )
+}
 
 
 def format_literal(value: bool | int | float, element: ElementType) -> str:

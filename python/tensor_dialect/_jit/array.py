@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,16 @@ from .._ir.elements import I64
 from .._ir.polynomials import Polynomial
 from .._programs import get_dtype, get_element
 from .._trees import list_leaves
-from .layouts import Layout, is_contiguous, make_dense
-from .numbers import Symbolic, from_size
+from .layouts import Layout, is_contiguous, keep_order, make_dense
+from .numbers import ARITHMETIC, OTHER_OPERATORS, Symbolic, from_size
 from .storage import Stored, View
 from .tracing import Traced, defer_call, dispatch, get_trace
 
 # The methods that are NumPy's function of the same name.
 METHODS = """
-    all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal dot
-    max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace
-    var
+    all any argmax argmin argpartition argsort choose clip conj conjugate cumprod cumsum diagonal
+    dot max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take
+    trace var
 """
 
 
@@ -48,10 +48,24 @@ class Array(Stored, NDArrayOperatorsMixin):
         array.is_scalar = tensor.rank == 0
         return array
 
-    def make_view(self, view: View, layout: Callable[[Tensor], Layout] | Layout) -> Array:
-        tensor = view.read(self.tensor)
-        found = layout if isinstance(layout, Layout) else layout(tensor)
-        return Array(tensor, found, Array.new(self.tensor) if self.is_scalar else self, view)
+    def make_view(self, view: View, layout: Layout) -> Array:
+        parent = Array.new(self.tensor) if self.is_scalar else self
+        return Array(view.read(self.tensor), layout, parent, view)
+
+    @classmethod
+    def like(cls, tensor: Tensor, operands: Iterable[Any]) -> Array:
+        """In the order of its operands, NumPy's K."""
+        arrays = [x for x in operands if isinstance(x, Array)]
+        order = keep_order(tensor.rank, [(x.tensor.shape, x.layout) for x in arrays])
+        is_nominal = any(x.layout.is_nominal for x in arrays)
+        array = cls(tensor, make_dense(tensor.shape, order, is_nominal))
+        array.is_scalar = tensor.rank == 0
+        return array
+
+    def get_original_class(self) -> type:
+        if self.is_weak:
+            return type(np.zeros((), self.dtype).item())
+        return self.dtype.type if self.is_scalar else np.ndarray
 
     def __repr__(self) -> str:
         return f"<traced {self.dtype} array of rank {self.ndim}>"
@@ -135,14 +149,15 @@ class Array(Stored, NDArrayOperatorsMixin):
         return self.copy("K")
 
     def __round__(self, digits: int | None = None) -> Any:
-        return self.round().astype(np.int64).item() if digits is None else self.round(digits)
+        result = self.round().astype(np.int64) if digits is None else self.round(digits)
+        return result.item() if digits is None or self.is_weak else result
 
     def __getattr__(self, name: str) -> Any:
         if name in METHODS.split():
             return lambda *args, **kwargs: dispatch(getattr(np, name), self, *args, **kwargs)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
-        return getattr(self.concretize(f"td.jit does not have ndarray.{name}"), name)
+        if name.startswith("_") or not hasattr(kind := self.get_original_class(), name):
+            raise AttributeError(f"a traced array has no attribute {name!r}")
+        return getattr(self.concretize(f"td.jit does not have {kind.__name__}.{name}"), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("shape", "dtype", "strides"):
@@ -186,23 +201,63 @@ class Array(Stored, NDArrayOperatorsMixin):
         number = Array.computed(element.reshape(()).tensor)
         if number.dtype.kind in "iuf" and number.dtype != np.uint64:
             number = number.astype(float if number.dtype.kind == "f" else int)
-            number.is_weak = True
+        number.is_weak = True
         return number
 
 
-def define_in_place_operators() -> None:
-    """A scalar has none, so Python binds the name to a new one."""
-
-    def define(name: str) -> None:
+def define_operators() -> None:
+    def define_in_place(name: str) -> None:
+        """A scalar has none, so Python binds the name to a new one."""
         update = getattr(NDArrayOperatorsMixin, name)
         setattr(Array, name, lambda x, y: NotImplemented if x.is_scalar else update(x, y))
 
-    for name in vars(NDArrayOperatorsMixin):
-        if name.startswith("__i") and name != "__invert__":
-            define(name)
+    def define(name: str) -> None:
+        """On Python's numbers, an operator gives one."""
+        operate = getattr(NDArrayOperatorsMixin, name)
+
+        def method(*operands: Any) -> Any:
+            x = operands[0]
+            if (
+                name == "__pow__"
+                and x.dtype == bool
+                and type(operands[1]) is int
+                and operands[1] == 2
+            ):
+                return dispatch(np.square, x)
+            if not (
+                x.is_weak
+                and all(
+                    type(y) is bool or getattr(y, "is_weak", get_weak_type(y)) for y in operands
+                )
+            ):
+                return operate(*operands)
+            if x.dtype == bool and name.strip("_").removeprefix("r") not in ("and", "or", "xor"):
+                operands = (x.astype(int), *operands[1:])
+            if "div" in name or "mod" in name:
+                divisor = as_array(operands[not name.startswith("__r")]) != 0
+                operands = (require(operands[0], divisor, "a divisor other than 0"), *operands[1:])
+            return operate(*operands).item()
+
+        setattr(Array, name, method)
+
+    for name in ARITHMETIC:
+        define_in_place(f"__i{name}__")
+    for name in (*ARITHMETIC, *(f"r{name}" for name in ARITHMETIC), *OTHER_OPERATORS):
+        define(f"__{name}__")
 
 
-define_in_place_operators()
+define_operators()
+
+
+def require(value: Array, holds: Array, need: str) -> Array:
+    """`value`, which is checked wherever it is computed."""
+    b = get_trace().b
+
+    def check(element: Any, is_right: Any) -> Any:
+        b.require(is_right, need)
+        return element
+
+    return Array.computed(b.apply(check, value.tensor, holds.tensor))
 
 
 class Flat:
@@ -222,6 +277,18 @@ class Flat:
         return iter(self._array.reshape(-1))
 
 
+def check_range(number: Any, dtype: np.dtype[Any]) -> Any:
+    """A Python integer must fit."""
+    if isinstance(number, Traced) and dtype == np.int64:
+        return number
+    fits = (number >= np.iinfo(dtype).min) & (number <= np.iinfo(dtype).max)
+    if isinstance(fits, Array):
+        return require(as_array(number), fits, f"a Python integer that fits {dtype}")
+    if not fits:
+        raise OverflowError(f"Python integer {number} out of bounds for {dtype}")
+    return number
+
+
 def as_array(x: Any, dtype: Any = None) -> Array:
     """`numpy.asarray`, whose result may be a scalar."""
     trace = get_trace()
@@ -229,6 +296,8 @@ def as_array(x: Any, dtype: Any = None) -> Array:
         x = x[:]
     if isinstance(x, Array) and not x.is_live:
         x = x.concretize("a traced array is used outside the call that has traced it")
+    if get_weak_type(x) is int and dtype is not None and np.dtype(dtype).kind in "iu":
+        x = check_range(x, np.dtype(dtype))
     if isinstance(x, Symbolic):
         x = Array.computed(x.tensor)
     elif isinstance(x, list | tuple) and any(isinstance(y, Traced) for y in list_leaves(x)):
@@ -267,6 +336,8 @@ def as_size(x: Any) -> Size:
         return x.size
     if isinstance(x, Array) and (x.ndim or x.dtype.kind not in "iu"):
         raise TypeError("only integer scalar arrays can be converted to a scalar index")
+    if not -(2**63) <= operator.index(x) < 2**63:
+        raise OverflowError(f"the integer {x} does not fit 64 bits")
     return operator.index(x)
 
 
@@ -301,7 +372,7 @@ def get_weak_type(x: Any) -> type | None:
     """That of a Python number, which takes its width from the other operands."""
     if isinstance(x, Symbolic):
         return x.kind
-    if isinstance(x, Array) and x.is_weak:
+    if isinstance(x, Array) and x.is_weak and x.dtype.kind in "if":
         return float if x.dtype.kind == "f" else int
     return type(x) if type(x) in (int, float, complex) else None
 
@@ -310,12 +381,11 @@ def promote(*operands: Any) -> list[Tensor]:
     """In their common dtype."""
     given = [x if get_weak_type(x) else as_array(x) for x in operands]
     dtype = np.result_type(*((get_weak_type(x) or (lambda x=x: x.dtype))() for x in given))
-    return [
-        get_trace().b.cast(as_tensor(x), get_element(dtype))
-        if not isinstance(x, float | complex)
-        else as_tensor(x, dtype)
-        for x in given
+    # Unlike a ufunc, these functions let a Python integer wrap.
+    constants = [
+        np.array(x).astype(dtype) if type(x) in (int, float, complex) else x for x in given
     ]
+    return [get_trace().b.cast(as_tensor(x), get_element(dtype)) for x in constants]
 
 
 def as_destination(x: Any) -> Array:

@@ -1,10 +1,13 @@
 """Traces one call: stand-ins for its arguments go in, and a program for its results comes out."""
 
+import gc
 import linecache
 import traceback
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from .._trees import Form, flatten, unflatten
 from .array import Array, as_array
 from .layouts import Layout, find_order
 from .numbers import Symbolic, from_host
+from .proxies import unwrap
 from .scope import Scope, are_same, is_array
 from .storage import Stored, freeze
 from .tracing import CURRENT, Trace, Traced, find_user_line
@@ -45,9 +49,9 @@ def is_number(x: Any) -> bool:
 class Tracer:
     def __init__(self, function: Callable[..., Any], leaves: list[Any], target: str) -> None:
         self.function, self.leaves = function, leaves
-        self.trace, self.scope = Trace(), Scope(self.lift)
-        self.b = self.trace.b
         self.watch = Watch(function, *(x for x in leaves if not is_array(x)))
+        self.trace, self.scope = Trace(), Scope(self.lift, self.watch.names)
+        self.b = self.trace.b
         self.trace.adopt, self.trace.plain_arrays = self.scope.adopt, self.watch.plain_arrays
         if target != "cpu":
             # As in NumPy, the last of several stores to one element wins.
@@ -104,7 +108,12 @@ class Tracer:
     def run(self, form: Form) -> Capture:
         given = self.add_arguments()
         args, kwargs = unflatten(form, iter(given))
-        result = self.scope.replace(self.function)(*args, **kwargs)
+        try:
+            result = self.scope.replace(self.function)(*args, **kwargs)
+        finally:
+            self.watch.remove_stand_ins()
+        if self.trace.refusal:
+            raise self.trace.refusal
         self.b.location = None
         self.scope.store_variables()
         after: list[Any] = []
@@ -112,7 +121,11 @@ class Tracer:
             raise Unsupported("it changes a list or a dict among its arguments; return the value")
         leaves: list[Any] = []
         result_form = flatten(result, leaves)
-        finishes = ResultWriter(self, leaves).finishes
+        for array, _, _, find in self.outer:
+            shares = partial(np.may_share_memory, find(self.leaves))
+            if array.version and any(map(shares, self.watch.plain_arrays)):
+                raise Unsupported("it writes to an array that it also reads through an attribute")
+        finishes = ResultWriter(self, list(map(unwrap, leaves))).finishes
         program = self.trace.finish()
         is_direct = result_form is None and finishes[0] is first_result
         return Capture(program, self.watch, self.trace.ops, result_form, finishes, is_direct)
@@ -136,10 +149,11 @@ class ResultWriter:
         self._storages = {key: tensor for key, (tensor, _) in self._outer.items()}
         leaves = [as_array(x) if is_array(x) and x.dtype.kind in "biufc" else x for x in leaves]
         arrays = [x for x in leaves if isinstance(x, Array)]
+        roots = Counter(id(x.root) for x in arrays)
         for root in [x.root for x in arrays]:
-            if root.version or id(root) not in self._outer:
+            if root.version if id(root) in self._outer else roots[id(root)] > 1:
                 root.settle_views()
-        self._roots = [id(x.root) for x in arrays]
+        self._roots = Counter(id(x.root) for x in arrays)
         written: dict[int, Finish] = {}
         for x in leaves:
             if id(x) not in written:
@@ -159,11 +173,16 @@ class ResultWriter:
             if holds_traced(x):
                 name = type(x).__name__
                 raise Unsupported(f"it returns traced values in a {name}; use a tuple or a dict")
-            return lambda results, leaves: x
+            return lambda results, leaves: x.copy() if type(x) in (set, bytearray) else x
         if x.is_scalar:
             return then(self.add(self.b.clone(x.tensor)), to_scalar)
         finish = self.write_array(x)
-        return then(finish, freeze) if any(view.write is None for _, view in x.walk()) else finish
+        for _, view in x.walk():
+            if view.write is None:
+                return then(finish, freeze)
+            if view.shares and x.find_refusal() and not view.shares():
+                break
+        return finish
 
     def add(self, tensor: Tensor) -> Finish:
         number = self.trace.add_result(tensor)
@@ -174,7 +193,7 @@ class ResultWriter:
         if id(x) in self._outer:
             find = self._outer[id(x)][1]
             return lambda results, leaves: find(leaves)
-        is_shared = id(root) in self._outer or self._roots.count(id(root)) > 1
+        is_shared = id(root) in self._outer or self._roots[id(root)] > 1
         if is_shared and x.link and (on_host := x.link[1].on_host):
             return then(self.write_array(x.link[0]), on_host)
         is_part = any(view.narrows or view.on_host for view in views)
@@ -190,6 +209,8 @@ class ResultWriter:
         return self.add(tensor)
 
     def copy(self, x: Stored) -> Tensor:
+        if x.layout.is_nominal:
+            return self.b.clone(x.tensor)
         rest = [dim for dim in range(x.tensor.rank) if dim not in x.layout.order]
         return self.b.clone(x.tensor, [*rest, *x.layout.order])
 
@@ -203,8 +224,20 @@ def then(finish: Finish, convert: Callable[[Any], Any]) -> Finish:
 
 
 def holds_traced(x: Any) -> bool:
-    parts = vars(x).values() if hasattr(x, "__dict__") and not callable(x) else ()
-    return any(isinstance(part, Traced) for part in parts) or hasattr(x, "gi_frame")
+    """It looks through data, and not through code."""
+    pending, seen = [x], set()
+    while pending:
+        x = pending.pop()
+        if isinstance(x, Traced):
+            return True
+        if (
+            id(x) not in seen
+            and not isinstance(x, type | ModuleType | FunctionType)
+            and unwrap(x) is x
+        ):
+            seen.add(id(x))
+            pending += gc.get_referents(x)
+    return False
 
 
 def capture(function: Callable[..., Any], form: Form, leaves: list[Any], target: str) -> Capture:

@@ -15,7 +15,7 @@ from .._programs import MOST_CALLS, MOST_PROGRAMS, Compiler
 from .._trees import Form, flatten, unflatten
 from .capture import Capture, capture, is_number
 from .scope import Compiled, is_array, is_numeric_array
-from .tracing import CURRENT, Traced
+from .tracing import CURRENT
 
 ndarray = np.ndarray
 
@@ -42,9 +42,9 @@ def describe(x: Any) -> Hashable:
         return (x.hex(),)
     if is_array(x):
         return x.dtype, x.shape, x.strides, getattr(x.device, "id", None)
-    if isinstance(x, np.generic):
+    if issubclass(kind, np.generic):
         return x.dtype, x.tobytes()
-    is_value = isinstance(x, bool | complex | bytes | np.dtype | range | slice | MethodType)
+    is_value = issubclass(kind, bool | complex | bytes | np.dtype | range | slice | MethodType)
     return (kind, x if kind is MethodType else repr(x)) if is_value else Identity(x)
 
 
@@ -107,7 +107,7 @@ class Jitted(Compiled):
             return call.run(args)
         leaves: list[Any] = []
         form = flatten((args, kwargs), leaves)
-        if (trace := CURRENT.get()) and any(isinstance(x, Traced) for x in leaves):
+        if trace := CURRENT.get():
             return trace.adopt(self)(*args, **kwargs)
         if form != ((tuple, None, (tuple, None, *[None] * len(args)), (dict, ()))):
             key = Identity, form, *map(describe, leaves)
@@ -180,8 +180,8 @@ def jit(
 def jit(function: Any = None, target: str | None = None, **options: Any) -> Any:
     """Compiles a function of NumPy arrays, for any sizes. It is a decorator too.
 
-    By default it runs where its arrays are: NumPy's on the CPU, and CuPy's on their GPU. The options
-    are those of `td.compile`.
+    By default it runs where its arrays are: NumPy's on the CPU, and CuPy's on their GPU. The
+    options are those of `td.compile`.
     """
     if function is None:
         return functools.partial(jit, target=target, **options)

@@ -15,6 +15,8 @@ class Layout:
     order: tuple[int, ...]
     # In elements. Few programs ask for them, and asking may add guards.
     strides: Callable[[], Sequence[Size]]
+    # Whether the order is an accident of NumPy's method. Such a result of ours is row-major.
+    is_nominal: bool = False
 
     def rearrange(self, sources: Sequence[int | None], steps: Sequence[Size] = ()) -> "Layout":
         """Of a view, each of whose dimensions is one of this array's, or is broadcast."""
@@ -25,13 +27,16 @@ class Layout:
                 0 if dim is None else self.strides()[dim] * factor
                 for dim, factor in zip(sources, factors, strict=True)
             ],
+            self.is_nominal,
         )
 
 
-def make_dense(shape: Shape, order: Sequence[int] | None = None) -> Layout:
+def make_dense(
+    shape: Shape, order: Sequence[int] | None = None, is_nominal: bool = False
+) -> Layout:
     dims = tuple(range(len(shape)) if order is None else order)
     strides = [math.prod(shape[x] for x in dims[dims.index(dim) + 1 :]) for dim in sorted(dims)]
-    return Layout(dims, lambda: strides)
+    return Layout(dims, lambda: strides, is_nominal)
 
 
 def find_order(array: Any) -> tuple[int, ...]:

@@ -17,6 +17,21 @@ from .tracing import Traced, dispatch, get_trace
 
 # Python's integers do not wrap. Those below this can be added without a check.
 LARGEST = 2**56
+ARITHMETIC = (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lshift",
+    "rshift",
+    "and",
+    "or",
+    "xor",
+)
+OTHER_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert")
 
 
 def fingerprint(value: Any) -> Any:
@@ -38,6 +53,9 @@ class Symbolic(Traced):
     @property
     def kind(self) -> type:
         return float if self.size is None else int
+
+    def get_original_class(self) -> type:
+        return self.kind
 
     @cached_property
     def tensor(self) -> Tensor:
@@ -64,12 +82,10 @@ class Symbolic(Traced):
         return bool(self != 0)
 
     def __round__(self, digits: int | None = None) -> Any:
-        return compute(round, None, self, digits)
+        return compute(round, self, digits)
 
     def __divmod__(self, other: Any) -> Any:
-        return compute(operator.floordiv, np.floor_divide, self, other), compute(
-            operator.mod, np.remainder, self, other
-        )
+        return self // other, self % other
 
     def __rdivmod__(self, other: Any) -> Any:
         return other // self, other % self
@@ -122,7 +138,12 @@ def compute_size(operation: Any, operands: list[Size]) -> Any:
     return None
 
 
-def compute(operation: Any, ufunc: Any, *operands: Any) -> Any:
+def as_number(size: Symbolic) -> Any:
+    """A size that depends on data, as a weak scalar."""
+    return dispatch(np.asarray, size).item()
+
+
+def compute(operation: Any, *operands: Any) -> Any:
     if not all(
         isinstance(x, Symbolic) or type(x) in (bool, int, float, complex, type(None))
         for x in operands
@@ -134,38 +155,25 @@ def compute(operation: Any, ufunc: Any, *operands: Any) -> Any:
         if is_small and (result := compute_size(operation, sizes)) is not None:
             return result
     if any(isinstance(x, Symbolic) and x.hint is None for x in operands):
-        return dispatch(ufunc, *operands).item() if ufunc else operands[0]
+        if operation in (math.floor, math.ceil, math.trunc):
+            return operands[0]
+        if operation.__module__ == "math":
+            return NotImplemented
+        return operation(*(as_number(x) if isinstance(x, Symbolic) else x for x in operands))
     hint = operation(*(x.hint if isinstance(x, Symbolic) else x for x in operands))
     readers = [x.evaluate if isinstance(x, Symbolic) else lambda given, x=x: x for x in operands]
     return from_host(hint, lambda given: operation(*(read(given) for read in readers)))
 
 
 def define_operators() -> None:
-    def define(name: str, operation: Any, ufunc: Any, arity: int) -> None:
-        setattr(Symbolic, f"__{name}__", lambda *given: compute(operation, ufunc, *given))
-        if arity == 2:
-            setattr(Symbolic, f"__r{name}__", lambda x, y: compute(operation, ufunc, y, x))
+    def define(name: str) -> None:
+        operation = getattr(operator, f"__{name}__", None) or getattr(math, name)
+        setattr(Symbolic, f"__{name}__", lambda *given: compute(operation, *given))
+        if name in ARITHMETIC:
+            setattr(Symbolic, f"__r{name}__", lambda x, y: compute(operation, y, x))
 
-    arithmetic = {
-        "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
-        "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power,
-        "lshift": np.left_shift, "rshift": np.right_shift,
-        "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-    }  # fmt: skip
-    others = {
-        "eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal, "gt": np.greater,
-        "ge": np.greater_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
-        "invert": np.invert,
-    }  # fmt: skip
-    for name, ufunc in (arithmetic | others).items():
-        define(
-            name,
-            getattr(operator, name, None) or getattr(operator, f"{name}_"),
-            ufunc,
-            2 if name in arithmetic else 1,
-        )
-    for name in ("floor", "ceil", "trunc"):
-        define(name, getattr(math, name), None, 1)
+    for name in (*ARITHMETIC, *OTHER_OPERATORS, "floor", "ceil", "trunc"):
+        define(name)
 
 
 define_operators()

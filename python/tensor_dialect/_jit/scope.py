@@ -8,10 +8,11 @@ the helper functions are replaced. Nothing of the user's or of NumPy's is patche
 import builtins
 import operator
 import sys
-from collections.abc import Callable
+from abc import ABC
+from collections.abc import Callable, Collection
 from functools import partial
-from types import CellType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any, Generic
 
 import numpy as np
 
@@ -20,11 +21,21 @@ from .._ir import Unsupported
 from .._ir.elements import ELEMENTS
 from .._trees import MAPPINGS, list_leaves, map_leaves
 from .array import Array, as_array
-from .numbers import Symbolic
-from .tracing import Traced, dispatch, get_trace
+from .proxies import (
+    MathFunction,
+    NumPyFunction,
+    Proxy,
+    check_stored,
+    make_proxy,
+    make_scalar_type,
+    unwrap,
+)
+from .tracing import Traced, get_trace
 
 # Helpers of these are run as they are, and hold no state that a program depends on.
 LIBRARIES = {"numpy", "cupy", "scipy", "ml_dtypes", "tensor_dialect", *sys.stdlib_module_names}
+# The builtins that reach any global.
+WHOLE_SCOPE = {"globals", "eval", "exec"}
 
 
 def is_library(name: Any) -> bool:
@@ -53,59 +64,6 @@ class Compiled:
     __wrapped__: Callable[..., Any]
 
 
-class NumPyFunction:
-    """One of NumPy's functions, all of whose arrays get stand-ins."""
-
-    def __init__(self, function: Any) -> None:
-        self._function = function
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        function, leaves = self._function, list_leaves((args, kwargs))
-        args, kwargs = map_leaves(unwrap, (args, kwargs))
-        if any(isinstance(x, Traced) for x in leaves) or function in CREATORS:
-            return dispatch(function, *args, **kwargs)
-        return map_leaves(get_trace().adopt, function(*args, **kwargs))
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._function, name)
-        return NumPyFunction(found) if callable(found) else found
-
-    def __eq__(self, other: object) -> bool:
-        return bool(self._function == unwrap(other))
-
-    def __hash__(self) -> int:
-        return hash(self._function)
-
-
-class NumPyIndexer:
-    """`np.r_` and its like."""
-
-    def __init__(self, indexer: Any) -> None:
-        self._indexer = indexer
-
-    def __getitem__(self, key: Any) -> Any:
-        return dispatch(type(self._indexer).__getitem__, self._indexer, key)
-
-
-# They are traced even with constant arguments, so that their elements are never stored.
-CREATORS = (np.zeros, np.ones, np.empty, np.full, np.arange, np.eye, np.tri)
-
-
-def unwrap(x: Any) -> Any:
-    return x._function if isinstance(x, NumPyFunction) else x
-
-
-class Module:
-    def __init__(self, module: ModuleType, replace: Callable[[Any], Any]) -> None:
-        vars(self).update(_module=module, _replace=replace)
-
-    def __getattr__(self, name: str) -> Any:
-        return self._replace(getattr(self._module, name))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._module, name, value)
-
-
 class Globals(dict[str, Any]):
     """Python reads a subclass through `__missing__`, and writes to it directly."""
 
@@ -113,35 +71,54 @@ class Globals(dict[str, Any]):
         super().__init__(__builtins__=scope.builtins, __name__=real.get("__name__"))
         self.real, self._replace = real, scope.replace
         self.update({key: real[key] for key in ("__package__", "__spec__") if key in real})
-        self.own = set(self)
+        if scope.reads_all_globals:
+            self.update({key: x for key, x in real.items() if key not in self})
+        self.initial = dict(self)
 
     def __missing__(self, name: str) -> Any:
-        return self._replace(self.real[name])
+        return self._replace(self.real[name]) if name.isidentifier() else self.real[name]
 
 
 def measure(x: Any) -> Any:
     return x.shape[0] if isinstance(x, Array) and x.ndim else len(x)
 
 
+def get_type(*args: Any) -> Any:
+    """`type`, for which a stand-in is what it stands for."""
+    is_stand_in = len(args) == 1 and (isinstance(args[0], Traced) or unwrap(args[0]) is not args[0])
+    return args[0].__class__ if is_stand_in else type(*args)
+
+
 def is_instance(x: Any, kinds: Any) -> bool:
-    if isinstance(x, Symbolic):
-        return issubclass(x.kind, kinds)
-    if isinstance(x, Array):
-        return issubclass(x.dtype.type if x.is_scalar else np.ndarray, kinds)
-    return isinstance(x, kinds)
+    return isinstance(x, map_leaves(lambda kind: type if kind is get_type else kind, kinds))
+
+
+def is_plain_object(x: Any) -> bool:
+    """Whether all of its behaviour is the user's own Python, so that a proxy can take its place."""
+    bases = [kind for kind in type(x).__mro__[:-1] if is_library(kind.__module__)]
+    is_class = isinstance(x, type) or type(x) is object
+    return not is_class and all(kind in (SimpleNamespace, ABC, Generic) for kind in bases)
 
 
 class Scope:
-    def __init__(self, lift: Callable[[Any], Array]) -> None:
-        """`lift` gives the stand-in for an array that exists outside the function."""
+    def __init__(self, lift: Callable[[Any], Array], names: Collection[str]) -> None:
+        """`lift` gives the stand-in for an array that exists outside the function. `names` are
+        those in its code."""
         self._lift = lift
+        # `x.dtype.type is np.float32` must hold.
+        self._compares_types = "type" in names
+        self.reads_all_globals = not WHOLE_SCOPE.isdisjoint(names)
         # By the id of the original, which each entry keeps alive.
         self._replaced: dict[int, tuple[Any, Any]] = {}
         self._globals: dict[int, Globals] = {}
         # What the function has got in the place of an outer cell or container, and its contents.
         self._cells: list[tuple[CellType, CellType, Any]] = []
         self._containers: list[tuple[Any, list[Any]]] = []
-        self.builtins = vars(builtins) | {"len": measure, "isinstance": is_instance}
+        self.builtins = vars(builtins) | {
+            "len": measure,
+            "isinstance": is_instance,
+            "type": get_type,
+        }
         self.builtins["__import__"] = lambda *args: self.replace(__import__(*args))
 
     def adopt(self, x: Any) -> Any:
@@ -166,25 +143,32 @@ class Scope:
     def _make_stand_in(self, x: Any) -> Any:
         if is_numeric_array(x):
             return self._lift(x)
+        if isinstance(x, Traced) or unwrap(x) is not x:
+            return x
         if isinstance(x, ModuleType):
-            is_followed = x.__name__.partition(".")[0] == "numpy" or not is_library(x.__name__)
-            return Module(x, self.replace) if is_followed else x
+            is_ours = x.__name__.partition(".")[0] in ("numpy", "math")
+            return Proxy(x, self.replace) if is_ours or not is_library(x.__name__) else x
         if isinstance(x, Compiled):
             return self.replace(x.__wrapped__)
         if is_user_function(x):
             return self._copy_function(x)
-        if isinstance(x, MethodType) and is_user_function(x.__func__):
-            return MethodType(self.replace(x.__func__), x.__self__)
+        if isinstance(x, MethodType) and not is_library(type(x.__self__).__module__):
+            return MethodType(self.replace(x.__func__), self.replace(x.__self__))
         if type(x) is partial:
             return partial(self.replace(x.func), *self.replace(x.args), **self.replace(x.keywords))
         if type(x) in (tuple, list, *MAPPINGS):
             return self._copy_container(x)
-        if any(x is indexer for indexer in (np.r_, np.c_, np.mgrid, np.ogrid)):
-            return NumPyIndexer(x)
-        is_numpy = str(getattr(x, "__module__", "")).partition(".")[0] == "numpy"
-        if (is_numpy or isinstance(x, np.ufunc)) and callable(x) and not isinstance(x, type):
-            return NumPyFunction(x)
-        return x
+        if isinstance(x, type):
+            is_scalar = issubclass(x, np.number) and x.__name__ in ELEMENTS
+            return make_scalar_type(x) if is_scalar and not self._compares_types else x
+        package = str(getattr(x, "__module__", "")).partition(".")[0]
+        is_ufunc = isinstance(getattr(x, "__self__", x), np.ufunc)
+        is_indexer = any(x is indexer for indexer in (np.r_, np.c_, np.mgrid, np.ogrid))
+        if is_indexer or is_ufunc or (package == "numpy" and callable(x)):
+            return NumPyFunction(x, self.replace)
+        if package == "math":
+            return MathFunction(x, self.replace)
+        return make_proxy(x, self.replace) if is_plain_object(x) else x
 
     def _copy_container(self, x: Any) -> Any:
         items = list(x.values() if isinstance(x, dict) else x)
@@ -227,7 +211,7 @@ class Scope:
                 value, copy.cell_contents = copy.cell_contents, contents
                 cell.cell_contents = check_stored(value)
         for names in self._globals.values():
-            for name in names.keys() - names.own:
+            for name in [key for key, x in names.items() if x is not names.initial.get(key, self)]:
                 if names[name] is not self._replaced.get(id(names.real.get(name)), (None, self))[1]:
                     names.real[name] = check_stored(names[name])
 
@@ -236,13 +220,8 @@ def are_same(these: list[Any], those: list[Any]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
-def read_cell(cell: CellType) -> Any:
+def read_cell(cell: CellType, name: str = "", default: Any = None) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
-        return None
-
-
-def check_stored(value: Any) -> Any:
-    use = "it stores a traced value in a global or outer variable; return the value"
-    return map_leaves(lambda x: x.concretize(use) if isinstance(x, Traced) else x, value)
+        return default

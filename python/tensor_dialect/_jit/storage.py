@@ -9,8 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from weakref import ref
 
-from .._ir import Tensor, Unsupported
+from .._errors import CompileError
+from .._ir import Tensor
 from .layouts import Layout
 from .tracing import CURRENT, Traced
 
@@ -41,12 +43,12 @@ class Stored(Traced):
         # For a root: the number of writes, and the views that may be copies. For a view: the number
         # when it was last read.
         self.version: int = 0 if parent is None else parent.root.version
-        self.undecided: list[Stored] = []
+        self.undecided: list[ref[Stored]] = []
         self._known: tuple[Callable[[], Any], int] | None = None
         # Why it cannot be written.
         self.refusal: Exception | None = None
         if view is not None and view.shares:
-            self.root.undecided.append(self)
+            self.root.undecided.append(ref(self))
 
     def walk(self) -> Iterator[tuple[Stored, View]]:
         """Each parent up to the root, and the view that is taken of it."""
@@ -66,7 +68,7 @@ class Stored(Traced):
     @property
     def tensor(self) -> Tensor:
         if not self.is_live:
-            raise Unsupported("a traced array is used outside the call that has traced it")
+            raise CompileError("a traced array is used outside the call that has traced it")
         if self.link and self.version != self.root.version:
             parent, view = self.link
             self._tensor, self.version = view.read(parent.tensor), self.root.version
@@ -83,7 +85,7 @@ class Stored(Traced):
     def settle_views(self) -> None:
         """Gives storage of their own to the views of this root that NumPy would have copied."""
         undecided, self.undecided = self.undecided, []
-        for array in undecided:
+        for array in (x for reference in undecided if (x := reference()) is not None):
             assert array.link
             shares = array.link[1].shares
             if shares and not shares():

@@ -15,6 +15,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from .._errors import CompileError
 from .._ir import Unsupported
 from .._programs import ProgramWriter
 from .._trees import list_leaves, map_leaves
@@ -42,12 +43,19 @@ class Trace(ProgramWriter):
         self.plain_arrays: list[Any] = []
         # Results of earlier calls of pure functions.
         self.memo: dict[Any, Any] = {}
+        # The last one that has reached the user's code, which must not go on as if NumPy had failed.
+        self.refusal: Unsupported | None = None
+
+    def refuse(self, reason: str) -> Unsupported:
+        error = Unsupported(reason)
+        self.refusal = self.refusal if self.depth else error
+        return error
 
 
 def get_trace() -> Trace:
     trace = CURRENT.get()
     if trace is None:
-        raise Unsupported("a traced value is used after td.jit has traced its function")
+        raise CompileError("a traced value is used after td.jit has traced its function")
     return trace
 
 
@@ -87,14 +95,22 @@ class Traced(ABC):
         """If the value does not depend on the arguments' elements: what computes it as it is now,
         and ties the program to the sizes, numbers and outer arrays that it comes from."""
 
+    @abstractmethod
+    def get_original_class(self) -> type: ...
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To `isinstance` in the user's code, it is what it stands for."""
+        trace = CURRENT.get()
+        return self.get_original_class() if trace and not trace.depth else type(self)
+
     def note(self, compute: Callable[[], Any]) -> None:  # noqa: B027
         """Hears of such a function for a new result."""
 
     def concretize(self, use: str) -> Any:
         compute = self.defer()
         if compute is None:
-            get_trace()
-            raise Unsupported(use)
+            raise get_trace().refuse(use)
         return compute()
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -106,7 +122,7 @@ class Traced(ABC):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         use = (
             "a traced array is turned into a plain one, by a function that NumPy does not dispatch"
-            " or by indexing or assigning to a plain array; use np.take or np.where for those"
+            " or by indexing or assigning to a plain array; use astype, np.take or np.where"
         )
         return np.array(self.concretize(use), dtype)
 
@@ -127,11 +143,11 @@ class Traced(ABC):
         return complex(self._as_number())
 
     def __index__(self) -> int:
-        return self._as_number().__index__()  # type: ignore[no-any-return]
+        return operator.index(self._as_number())
 
     def __format__(self, spec: str) -> str:
         compute = self.defer()
-        return format(compute(), spec) if compute else repr(self)
+        return format(self._as_number(), spec) if compute or spec else repr(self)
 
     def __str__(self) -> str:
         return format(self)
@@ -193,7 +209,8 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = call_implementation(trace, function, args, kwargs)
     except Unsupported as error:
         if compute is None or writes(function, kwargs):
-            raise Unsupported(f"{get_name(function)}: {error}") from None
+            trace.refusal = Unsupported(f"{get_name(function)}: {error}")
+            raise trace.refusal from None
         return map_leaves(trace.adopt, compute())
     finally:
         trace.depth -= 1
@@ -214,7 +231,8 @@ def call_implementation(trace: Trace, function: Any, args: Any, kwargs: Any) -> 
     implementation, leading = find_implementation(function)
     if implementation is None:
         raise Unsupported("td.jit does not have this function")
-    signature, kwargs = get_signature(implementation), dict(kwargs)
+    signature = get_signature(implementation)
+    kwargs = {key: x for key, x in kwargs.items() if key not in ("like", "device")}
     out = None if "out" in signature.parameters else kwargs.pop("out", None)
     try:
         signature.bind(trace.b, *leading, *args, **kwargs)

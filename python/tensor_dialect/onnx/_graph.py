@@ -189,7 +189,7 @@ def sort_nodes(
 ) -> list[Node]:
     nodes = [Node(x, find_schema(x, opsets), tuple(dict.fromkeys(list_reads(x)))) for x in protos]
     makers: dict[str, Node] = {}
-    for node, name in ((node, name) for node in nodes for name in node.writes):
+    for node, name in [(x, name) for x in nodes for name in x.writes]:
         if makers.setdefault(name, node) is not node or name in given:
             raise ValueError(f"the value {name!r} is defined twice")
     needs: dict[Node, list[Node]] = {}

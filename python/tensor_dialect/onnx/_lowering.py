@@ -12,7 +12,7 @@ from .._ir import Tensor, Unsupported
 from .._programs import ProgramWriter, get_dtype
 from . import converters  # noqa: F401
 from ._graph import Graph, Node, find_dtype, find_schema, read_constant
-from ._registry import CONVERTERS, FOLDERS, read_attributes
+from ._registry import CONVERTERS, FOLDERS, OLDEST_OPSET, read_attributes
 from ._values import Value
 
 # A sequence is a list.
@@ -61,6 +61,7 @@ class Lowering:
             return [Value.of_constant(self.writer, read_constant(node), self._embeds)]
         if node.op_type not in CONVERTERS:
             raise Unsupported(f"it is defined by {node.op_type}")
+        opsets = {"": max(opsets[""], OLDEST_OPSET)}
         schema, found = find_schema(node, opsets), CONVERTERS[node.op_type]
         if found.convert is None:
             return self.expand(node, schema, inputs, opsets)
@@ -117,16 +118,29 @@ class Lowering:
         given = {name: x.default_value for name, x in schema.attributes.items()}
         given |= {x.name: x for x in node.attribute}
         values: Values = dict(zip(function.input, inputs, strict=False))
-        for inner in function.node:
-            for attribute in [x for x in inner.attribute if x.ref_attr_name]:
+        self.run_body(function.node, values, given, {"": version})
+        return list(map(values.get, function.output))
+
+    def run_body(
+        self, nodes: Any, values: Values, given: dict[str, Any], opsets: dict[str, int]
+    ) -> None:
+        """`given` has the attributes that the nodes refer to."""
+        for node in nodes:
+            for attribute in [x for x in node.attribute if x.ref_attr_name]:
                 name = attribute.name
                 attribute.CopyFrom(given[attribute.ref_attr_name])
                 attribute.name = name
                 if not attribute.type:
-                    inner.attribute.remove(attribute)
-            results = self.convert(inner, list(map(values.get, inner.input)), {"": version})
-            values.update((name, x) for name, x in zip(inner.output, results, strict=False) if name)
-        return list(map(values.get, function.output))
+                    node.attribute.remove(attribute)
+            inputs = list(map(values.get, node.input))
+            if node.op_type == "If":
+                taken = "then_branch" if values[node.input[0]].number else "else_branch"
+                branch = helper.get_node_attr_value(node, taken)
+                self.run_body(branch.node, values, given, opsets)
+                results = [values[x.name] for x in branch.output]
+            else:
+                results = self.convert(node, inputs, opsets)
+            values.update((name, x) for name, x in zip(node.output, results, strict=False) if name)
 
 
 def to_tensors(x: Any) -> Any:

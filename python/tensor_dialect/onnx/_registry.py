@@ -61,13 +61,20 @@ def expand(*ops: str) -> None:
     CONVERTERS.update(dict.fromkeys(ops, Converter(None)))
 
 
+def has_changed(node: Node, newer: Any) -> bool:
+    """Most ops of older opsets differ only in the types that they take."""
+    old, new = ([x.name for x in own.inputs] for own in (node.schema, newer))
+    has_moved = old != new or not node.schema.attributes.keys() <= newer.attributes.keys()
+    return has_moved or node.op in ("Softmax", "LogSoftmax", "Hardmax", "Resize")
+
+
 def find_refusal(node: Node, graph: Graph) -> str | None:
     """Why a node is not ours, as far as that is known before it is converted."""
     found = CONVERTERS.get(node.op)
     if found is None or node.schema is None:
         return "we have no converter for it"
     oldest = find_schema(node.proto, {"": OLDEST_OPSET})
-    if oldest and node.schema.since_version < oldest.since_version:
+    if oldest and node.schema.since_version < oldest.since_version and has_changed(node, oldest):
         return f"opset {graph.opsets['']} defines it otherwise than those from {OLDEST_OPSET} on"
     if node.schema.since_version > NEWEST_OPSET:
         return f"its definition is newer than opset {NEWEST_OPSET}"
@@ -76,7 +83,7 @@ def find_refusal(node: Node, graph: Graph) -> str | None:
         if dtype is None:
             return f"{name!r} is not known to be a tensor"
         if dtype.name not in ELEMENTS or not (found.moves or ELEMENTS[dtype.name].has_arithmetic):
-            return f"it has elements of {'string' if dtype == object else dtype}"
+            return f"it has elements of {'string' if dtype.kind == 'O' else dtype}"
     return None
 
 

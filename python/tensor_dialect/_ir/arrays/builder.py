@@ -56,7 +56,7 @@ class ArrayBuilder(Builder):
 
     def describe(self, shape: Sequence[Size]) -> str:
         hints = map(self.sizes.find_hint, shape)
-        return f"({', '.join('?' if hint is None else str(hint) for hint in hints)})"
+        return f"({', '.join('?' if hint is None else str(hint) for hint in hints)}{',' * (len(shape) == 1)})"
 
     def require_equal(self, a: Size, b: Size, need: str) -> None:
         if not self._settle(self.sizes.is_equal(a, b), need):
@@ -73,7 +73,7 @@ class ArrayBuilder(Builder):
         return bool(holds)
 
     def require_shape(self, x: Tensor, shape: Shape, what: str) -> Tensor:
-        need = f"{what} of the shape {self.describe(shape)}, but has {self.describe(x.shape)}"
+        need = f"the shape {self.describe(shape)} for {what}, and not {self.describe(x.shape)}"
         self._settle(x.rank == len(shape), need)
         for own, size in zip(x.shape, shape, strict=True):
             self._settle(self.sizes.is_equal(own, size), need)
@@ -121,6 +121,10 @@ class ArrayBuilder(Builder):
             if x.rank > len(shape) or (is_equal is False and is_one is False):
                 shapes = f"{self.describe(x.shape)} into shape {self.describe(shape)}"
                 raise Mismatch(f"could not broadcast an array from shape {shapes}")
+            if not is_equal and not is_one:
+                own_index = self.sizes.emit(own)
+                same, one = (self.relate("eq", own_index, self.sizes.emit(n)) for n in (size, 1))
+                self.require(same | one, "operands that can be broadcast together")
             known[dim] = size if is_equal else 1 if is_one else own
             expanded[dim] = 1 if is_one else size
         return self.expand(self.conform(x, tuple(known)), expanded)

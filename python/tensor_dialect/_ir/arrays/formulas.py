@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ..elements import BOOL, F64, I64, Kind
+from ..elements import BOOL, F64, I64, U64, Kind
 from ..scalars import Number, Scalar
 
 Formula = Callable[..., Scalar]
@@ -68,7 +68,9 @@ def divide_down(x: Scalar, y: Scalar, divide: Formula = Scalar.__truediv__) -> S
 def power(x: Scalar, y: Scalar) -> Scalar:
     if x.element.is_float:
         return x.apply("math.powf", y)
-    # MLIR takes the exponent as signed.
+    if y.dtype == U64:
+        # MLIR takes the exponent as signed. The powers of 64 bits repeat after 2^62 at most.
+        y = (y < 2**63).choose(y, y & (2**62 - 1) | 2**62)
     return x.to(I64).apply("math.ipowi", y.to(I64)).to(x.dtype)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..._ir.arrays.builder import ArrayBuilder
-from ..array import Array, as_array, as_axis, get_weak_type
-from ..tracing import IMPLEMENTATIONS, implements
+from ..array import Array, along_axis, as_array, as_axis, get_weak_type
+from ..tracing import IMPLEMENTATIONS, dispatch, implements
 from .ufuncs import fits
 
 
@@ -86,14 +86,14 @@ def array_equal(b: ArrayBuilder, a1: Any, a2: Any, equal_nan: bool = False) -> A
     x, y = as_array(a1), as_array(a2)
     if x.shape != y.shape:
         return False
-    return ((x == y) | (x != x) & (y != y) if equal_nan else x == y).all()
+    return ((x == y) | (x != x) & (y != y) if equal_nan else x == y).all().item()
 
 
 @implements(np.diff)
 def diff(
     b: ArrayBuilder, a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None
 ) -> Any:
-    x = as_array(a)
+    x, n = as_array(a), operator.index(n)
     if n < 0 or x.ndim == 0:
         raise ValueError("diff needs an order that is not negative, and an array with an axis")
     dim = as_axis(axis, x.ndim)
@@ -133,7 +133,35 @@ def interp(b: ArrayBuilder, x: Any, xp: Any, fp: Any, left: Any = None, right: A
     return (result if right is None else np.where(points > knots[-1], right, result))[()]
 
 
-IMPLEMENTATIONS[np.allclose] = lambda b, *args, **kwargs: isclose(b, *args, **kwargs).all()
+IMPLEMENTATIONS[np.allclose] = lambda b, *args, **kwargs: isclose(b, *args, **kwargs).all().item()
 IMPLEMENTATIONS[np.fix] = lambda b, x: np.trunc(as_array(x))
 IMPLEMENTATIONS[np.isposinf] = lambda b, x: as_array(x) == np.inf
 IMPLEMENTATIONS[np.isneginf] = lambda b, x: as_array(x) == -np.inf
+
+
+@implements(np.packbits)
+def packbits(b: ArrayBuilder, a: Any, axis: Any = None, bitorder: str = "big") -> Any:
+    x, dim = along_axis(a, axis)
+    if x.element.is_float:
+        raise TypeError("Expected an input array of integer or boolean data type")
+    rows = np.moveaxis(Array.new(x) != 0, dim, -1)
+    count = (rows.shape[-1] + 7) // 8
+    padded = np.pad(rows, [(0, 0)] * (x.rank - 1) + [(0, 8 * count - rows.shape[-1])])
+    bits = padded.reshape(*rows.shape[:-1], count, 8) << list_shifts(bitorder)
+    return np.moveaxis(bits.sum(-1, dtype=np.uint8), -1, dim).copy()
+
+
+@implements(np.unpackbits)
+def unpackbits(b: ArrayBuilder, a: Any, axis: Any = None, *, bitorder: str = "big") -> Any:
+    x, dim = along_axis(a, axis)
+    if x.dtype.name != "uint8":
+        raise TypeError("Expected an input array of unsigned byte data type")
+    rows = np.moveaxis(Array.new(x), dim, -1)
+    bits = rows[..., None] >> list_shifts(bitorder) & 1
+    return np.moveaxis(bits.reshape(*rows.shape[:-1], 8 * rows.shape[-1]), -1, dim).copy()
+
+
+def list_shifts(bitorder: str) -> Any:
+    if bitorder not in ("big", "little"):
+        raise ValueError("'order' must be either 'little' or 'big'")
+    return dispatch(np.arange, *((7, -1, -1) if bitorder == "big" else (8,)), dtype=np.uint8)

@@ -14,6 +14,7 @@ from ..._ir.elements import BOOL, I64
 from ..._ir.errors import CheckKind
 from ..._ir.ordering import find_common_dim
 from ..array import Array, as_array, as_destination, as_size, get_weak_type, promote
+from ..layouts import Layout, keep_order, make_dense
 from ..numbers import Symbolic
 from ..storage import View
 from ..tracing import implements
@@ -61,6 +62,12 @@ def read_index(item: Any) -> Any:
     return x.symbolic.size if x.symbolic is not None else x
 
 
+def read_bound(bound: Any) -> Size | None:
+    if type(bound) is int:
+        return max(min(bound, moves.FAR), -moves.FAR)
+    return None if bound is None else as_size(bound)
+
+
 def count_dims(item: Any) -> int:
     if isinstance(item, Array) and item.dtype == bool:
         return item.ndim
@@ -69,7 +76,7 @@ def count_dims(item: Any) -> int:
 
 def check_position(b: ArrayBuilder, position: Size, size: Size, dim: int) -> Size:
     if False in (b.sizes.is_at_most(-size, position), b.sizes.is_at_most(position, size - 1)):
-        hints = (b.describe([x])[1:-1] for x in (position, size))
+        hints = (b.describe([x]).strip("(,)") for x in (position, size))
         raise IndexError(
             "index {} is out of bounds for axis {dim} with size {}".format(*hints, dim=dim)
         )
@@ -103,7 +110,7 @@ def select(b: ArrayBuilder, x: Array, key: Any) -> Selection:
     for number, item in enumerate(items if ellipses else [*items, Ellipsis]):
         dim, count = len(ranges), x.ndim - used if item is Ellipsis else count_dims(item)
         if isinstance(item, slice):
-            bounds = (n if n is None else as_size(n) for n in (item.start, item.stop))
+            bounds = (read_bound(n) for n in (item.start, item.stop))
             step = 1 if item.step is None else as_size(item.step)
             ranges.append(moves.resolve_slice(b, shape[dim], *bounds, step))
             sources.append(dim)
@@ -147,6 +154,16 @@ def list_indices(b: ArrayBuilder, selection: Selection) -> tuple[dict[int, Tenso
     return indices, order
 
 
+def lay_out_gather(selection: Selection, dims: list[int], shape: Shape) -> Layout:
+    """NumPy puts the indices' dimensions outermost, and the others as they were."""
+    view = selection.view
+    others = [dim for dim in range(view.ndim) if dim not in dims]
+    place, count = 0 if selection.is_apart else find_common_dim(dims), len(shape) - len(others)
+    kept = keep_order(view.ndim, [(view.tensor.shape, view.layout)])
+    inner = [n + count * (n >= place) for n in (others.index(dim) for dim in kept if dim in others)]
+    return make_dense(shape, [*range(place, place + count), *inner], is_nominal=True)
+
+
 def view_by_data(b: ArrayBuilder, x: Array, indices: dict[int, Tensor]) -> Array:
     """Integer scalars give a view. Only a result needs the host to wait for them."""
 
@@ -172,7 +189,8 @@ def getitem(b: ArrayBuilder, a: Any, key: Any) -> Array:
     selection = select(b, as_array(a), key)
     result = selection.view
     if mask := selection.lone_mask:
-        return Array.new(b.masked_select_rows(result.tensor, mask))
+        rows = b.masked_select_rows(result.tensor, mask)
+        return Array(rows, lay_out_gather(selection, list(range(mask.rank)), rows.shape))
     if selection.indices:
         indices, order = list_indices(b, selection)
         items = key if isinstance(key, tuple) else [key]
@@ -180,7 +198,8 @@ def getitem(b: ArrayBuilder, a: Any, key: Any) -> Array:
             isinstance(x, Array | np.ndarray) and not getattr(x, "is_scalar", False) for x in items
         )
         if has_array or any(index.rank for index in indices.values()):
-            result = Array.new(b.permute(b.gather(result.tensor, indices), order))
+            gathered = b.permute(b.gather(result.tensor, indices), order)
+            result = Array(gathered, lay_out_gather(selection, sorted(indices), gathered.shape))
         else:
             result = view_by_data(b, result, indices)
     return Array.computed(result.tensor) if selection.is_element and not result.ndim else result

@@ -17,13 +17,13 @@ from ..array import (
     as_axis,
     as_sizes,
     as_tensor,
+    get_weak_type,
     is_sequence,
     promote,
 )
-from ..tracing import IMPLEMENTATIONS, dispatch, implements
+from ..tracing import IMPLEMENTATIONS, Traced, dispatch, implements
 from .selection import cycle
-from .ufuncs import find_common_order
-from .views import at_least, at_least_3d, expand_dims
+from .views import at_least, at_least_3d, expand_dims, keep_fortran
 
 COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 STATISTICS: dict[str, Any] = {
@@ -50,7 +50,7 @@ def concatenate(
     if not all(x.rank for x in parts):
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     joined = moves.concatenate(b, parts, as_axis(axis, parts[0].rank))
-    return Array.new(joined, find_common_order(joined.rank, arrays))
+    return Array.like(joined, arrays)
 
 
 @implements(np.stack)
@@ -146,7 +146,7 @@ def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
     array = as_array(a)
     x = along_axis(array, None)[0] if axis is None else array.tensor
     dims = [as_axis(dim, x.rank) for dim in (axis if is_sequence(axis) else [axis or 0])]
-    shifts = as_sizes(shift)
+    shifts = as_sizes(int(shift) if get_weak_type(shift) is float else shift)
     (count,) = np.broadcast_shapes(len(dims), len(shifts))
     totals: dict[int, Size] = {}
     for number in range(count):
@@ -154,8 +154,7 @@ def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
         totals[dim] = totals.get(dim, 0) + shifts[number % len(shifts)]
     for dim, total in totals.items():
         x = moves.roll(b, x, dim, total)
-    order = None if axis is None else find_common_order(x.rank, [array])
-    return Array.new(b.reshape(x, array.tensor.shape), order)
+    return Array.new(b.reshape(x, array.tensor.shape)) if axis is None else Array.like(x, [array])
 
 
 def read_pairs(given: Any, rank: int) -> list[Sequence[Any]]:
@@ -193,21 +192,26 @@ def pad(
         and x.element.has_arithmetic
     ):
         value = np.array(constant_values).astype(source.dtype).item()
-        return Array.new(b.pad(x, *zip(*widths, strict=True), value) if x.rank else x)
+        return keep_fortran(b, b.pad(x, *zip(*widths, strict=True), value) if x.rank else x, source)
     fillers = read_pairs(constant_values, x.rank)
     for dim, (low, high) in enumerate(widths):
         if mode in COPYING_MODES:
             x = moves.pad_by_copies(b, x, dim, low, high, mode)
         elif mode in STATISTICS:
+            b.require_at_most(1, x.shape[dim], f"an element along axis {dim} to pad with")
             value = STATISTICS[mode](Array.new(x), dim, keepdims=True)
             value = (
                 np.rint(value) if source.dtype.kind in "iu" and value.dtype.kind == "f" else value
             )
             x = moves.add_margins(b, x, dim, (low, high), [b.cast(value.tensor, x.dtype)] * 2)
         else:
-            values = [b.cast(as_tensor(value), x.dtype) for value in fillers[dim]]
+            given = (
+                y if isinstance(y, Traced) else np.array(y).astype(source.dtype)
+                for y in fillers[dim]
+            )
+            values = [b.cast(as_tensor(value), x.dtype) for value in given]
             x = moves.add_margins(b, x, dim, (low, high), values)
-    return Array.new(x)
+    return keep_fortran(b, x, source)
 
 
 @implements(np.meshgrid)

@@ -10,7 +10,8 @@ from ..._ir import Tensor, Unsupported
 from ..._ir.arrays import moves, reductions, sorting
 from ..._ir.arrays.builder import ArrayBuilder, widen
 from ..._programs import get_element
-from ..array import Array, along_axis, as_array, as_axes, as_tensor, get_weak_type
+from ..array import Array, along_axis, as_array, as_axes, as_tensor, get_weak_type, require
+from ..layouts import make_dense
 from ..numbers import Symbolic, from_size
 from ..tracing import IMPLEMENTATIONS, dispatch, implements
 from .ufuncs import choose, convert
@@ -41,8 +42,17 @@ def read_axes(axis: Any, rank: int) -> tuple[int, ...]:
     return as_axes(None if rank == 0 and axis in (0, -1) else axis, rank)
 
 
-def finish(b: ArrayBuilder, totals: Tensor, dims: Any, keepdims: Any) -> Array:
-    return Array.computed(totals if keepdims else moves.drop(b, totals, dims))
+def finish(b: ArrayBuilder, totals: Tensor, dims: Any, keepdims: Any, *source: Any) -> Array:
+    kept = Array.like(totals, source)
+    if keepdims:
+        return kept
+    result = moves.drop(b, totals, dims)
+    layout = kept.layout.rearrange([dim for dim in range(totals.rank) if dim not in dims])
+    return (
+        Array(result, make_dense(result.shape, layout.order, layout.is_nominal))
+        if result.rank
+        else Array.computed(result)
+    )
 
 
 @implements((np.ufunc, "reduce"))
@@ -57,6 +67,9 @@ def reduce(
     initial: Any = None,
     where: Any = True,
 ) -> Array:
+    if ufunc in (np.fmax, np.fmin) and dtype is initial is None and where is True:
+        plain = np.maximum if ufunc is np.fmax else np.minimum
+        return nan_extreme(b, a, axis, keepdims=keepdims, ufunc=plain)  # type: ignore[no-any-return]
     x, combiner = read_operand(b, ufunc, as_array(a), dtype)
     dims = read_axes(axis, x.rank)
     if ufunc.identity is None and initial is None:
@@ -73,7 +86,7 @@ def reduce(
     if initial is not None:
         start = convert(b, initial, np.dtype(x.dtype.name))
         totals = b.map(reductions.COMBINERS[combiner], totals, start)
-    return finish(b, b.cast(totals, x.dtype), dims, keepdims)
+    return finish(b, b.cast(totals, x.dtype), dims, keepdims, a)
 
 
 def define_reduction(ufunc: np.ufunc, *functions: Any) -> None:
@@ -184,11 +197,8 @@ def average(
     w = w.astype(np.result_type(find_mean_dtype(x, None), w.dtype))
     total = np.broadcast_to(w, x.shape).sum(axis, keepdims=keepdims)
 
-    def check(weight: Any) -> Any:
-        b.require(weight.compare("ne", 0), "weights whose sum is not zero")
-        return weight
-
-    return (x * w).sum(axis, keepdims=keepdims) / Array.computed(b.map(check, total.tensor))
+    total = require(total, total != 0, "weights whose sum is not zero")
+    return (x * w).sum(axis, keepdims=keepdims) / total
 
 
 def find_place(
@@ -204,14 +214,14 @@ def find_place(
 @implements((np.ufunc, "accumulate"))
 def accumulate(b: ArrayBuilder, ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None) -> Array:
     x, combiner = read_operand(b, ufunc, as_array(a), dtype)
-    x, dim = along_axis(Array.new(x), axis)
+    (x, dim), source = along_axis(Array.new(x), axis), [] if axis is None else [a]
     if x.dtype.name == "bool":
         combiner = {"or": "sum", "max": "sum", "and": "product", "min": "product"}.get(
             combiner, combiner
         )
     if combiner in ("sum", "product"):
-        return Array.new(reductions.scan(b, x, dim, combiner))
-    return Array.new(reductions.scan_by_levels(b, x, dim, combiner))
+        return Array.like(reductions.scan(b, x, dim, combiner), source)
+    return Array.like(reductions.scan_by_levels(b, x, dim, combiner), source)
 
 
 def cumulate(
@@ -277,14 +287,10 @@ def nan_extreme(
 def nan_place(
     b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False, is_largest: bool
 ) -> Array:
-    def check(place: Any, has_number: Any) -> Any:
-        b.require(has_number, "a slice that is not all NaN")
-        return place
-
     x = as_array(a)
     numbers = replace_nans(x, -np.inf if is_largest else np.inf)
     places = find_place(b, numbers, axis, keepdims=keepdims, is_largest=is_largest)
-    return Array.computed(b.map(check, places.tensor, (x == x).any(axis, keepdims=keepdims).tensor))
+    return require(places, (x == x).any(axis, keepdims=keepdims), "a slice that is not all NaN")
 
 
 def skip_nans(function: Any) -> Any:

@@ -9,7 +9,7 @@ from ..._ir import Unsupported
 from ..._ir.arrays import sorting
 from ..._ir.arrays.builder import ArrayBuilder
 from ..._ir.elements import I64
-from ..array import Array, as_array, as_axis, as_size, as_tensor, is_sequence, promote
+from ..array import Array, as_array, as_axis, as_size, as_tensor, is_sequence, promote, require
 from ..tracing import IMPLEMENTATIONS, dispatch, implements
 
 # Up to this many elements are each compared, in place of a sort and a search.
@@ -30,19 +30,9 @@ def digitize(b: ArrayBuilder, x: Any, bins: Any, right: bool = False) -> Any:
     if b.sizes.is_equal(edges.tensor.shape[0], 0):
         return searchsorted(b, edges, x, side)
     rises, falls = (edges[1:] >= edges[:-1]).all(), (edges[1:] <= edges[:-1]).all()
-    rises = require(b, rises, rises | falls, "bins that increase or decrease monotonically")
+    rises = require(rises, rises | falls, "bins that increase or decrease monotonically")
     found = searchsorted(b, np.where(rises, edges, edges[::-1]), x, side)
     return np.where(rises, found, edges.shape[0] - found)[()]
-
-
-def require(b: ArrayBuilder, value: Array, holds: Array, need: str) -> Array:
-    """`value`, which is checked wherever it is computed."""
-
-    def check(element: Any, is_right: Any) -> Any:
-        b.require(is_right, need)
-        return element
-
-    return Array.computed(b.apply(check, value.tensor, holds.tensor))
 
 
 @implements(np.unique)
@@ -142,8 +132,8 @@ def setxor1d(b: ArrayBuilder, ar1: Any, ar2: Any, assume_unique: bool = False) -
 @implements(np.bincount)
 def bincount(b: ArrayBuilder, x: Any, weights: Any = None, minlength: Any = 0) -> Array:
     bins, least = as_array(x), as_size(minlength)
-    if not np.can_cast(bins.dtype, np.intp):
-        raise TypeError(f"bincount takes integers that fit intp, and not {bins.dtype}")
+    if bins.dtype.kind not in "biu":
+        raise TypeError(f"bincount takes integers, and not {bins.dtype}")
     if bins.ndim != 1:
         raise ValueError("bincount takes a list")
     b.require_at_most(0, least, "a minlength that is not negative")
@@ -166,7 +156,7 @@ def histogram(
     if isinstance(bins, str):
         raise Unsupported("it estimates the number of bins")
     edges = as_array(bins).copy() if is_sequence(bins) else divide_range(b, x, bins, range)
-    edges = require(b, edges, (edges[1:] >= edges[:-1]).all(), "bins that increase monotonically")
+    edges = require(edges, (edges[1:] >= edges[:-1]).all(), "bins that increase monotonically")
     count = edges.shape[0] - 1
     # The last bin is closed, and one more takes what is out of range.
     places = np.minimum(searchsorted(b, edges, x, "right") - 1, count - 1)
@@ -185,7 +175,7 @@ def divide_range(b: ArrayBuilder, x: Array, bins: Any, given: Any) -> Any:
         given = (0, 1) if b.sizes.is_equal(x.tensor.shape[0], 0) else (x.min(), x.max())
     dtype = dispatch(np.result_type, *given, x)
     low, high = (as_array(end, dispatch(np.result_type, *given, 1.0)) for end in given)
-    low = require(b, low, (low <= high) & (high - low < math.inf), "a finite range that ascends")
+    low = require(low, (low <= high) & (high - low < math.inf), "a finite range that ascends")
     margin = (low == high).astype(low.dtype) / 2
     return np.linspace(
         low - margin, high + margin, bins + 1, dtype=dtype if dtype.kind == "f" else float

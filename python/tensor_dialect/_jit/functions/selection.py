@@ -25,7 +25,8 @@ from ..layouts import make_dense
 from ..numbers import from_size
 from ..tracing import IMPLEMENTATIONS, dispatch, implements
 from .indexing import check_position
-from .ufuncs import choose, find_common_order
+from .ufuncs import choose
+from .views import keep_fortran
 
 
 @implements(np.nonzero)
@@ -53,7 +54,7 @@ def where(b: ArrayBuilder, condition: Any, *values: Any) -> Any:
     if len(values) != 2:
         raise ValueError("either both or neither of x and y should be given")
     result = choose(b, as_tensor(condition), *promote(*values))
-    return Array.new(result, find_common_order(result.rank, (condition, *values)))
+    return Array.like(result, (condition, *values)) if result.rank else Array.new(result)
 
 
 @implements(np.select)
@@ -202,10 +203,10 @@ def delete(b: ArrayBuilder, arr: Any, obj: Any, axis: Any = None) -> Any:
     if not isinstance(obj, slice) and not is_sequence(obj):
         place = check_position(b, as_size(obj), x.shape[dim], dim)
         parts = array[(*before, slice(place))], array[(*before, slice(place + 1, None))]
-        return np.concatenate(parts, dim)
+        return keep_fortran(b, as_tensor(np.concatenate(parts, dim)), arr)
     kept = Array.new(b.full([x.shape[dim]], True, BOOL))
     kept[(obj,)] = False
-    return Array.new(moves.compress(b, x, dim, kept.tensor))
+    return keep_fortran(b, moves.compress(b, x, dim, kept.tensor), arr)
 
 
 @implements(np.insert)
@@ -225,7 +226,9 @@ def insert(b: ArrayBuilder, arr: Any, obj: Any, values: Any, axis: Any = None) -
             raise IndexError(f"the index is out of bounds for axis {dim}")
         middle = np.broadcast_to(new, replace_dim(array.shape, dim, new.shape[dim]))
         sides = (array[(*before, at)] for at in (slice(place), slice(place, None)))
-        return np.concatenate([next(sides), middle, next(sides)], dim)
+        return keep_fortran(
+            b, as_tensor(np.concatenate([next(sides), middle, next(sides)], dim)), arr
+        )
     index = np.where(index < 0, index + from_size(size), index).astype(np.intp)
     places = index + np.argsort(np.argsort(index))
     total = size + places.tensor.shape[0]
@@ -236,7 +239,7 @@ def insert(b: ArrayBuilder, arr: Any, obj: Any, values: Any, axis: Any = None) -
     is_old[places] = False
     result[(*before, places)] = values
     result[(*before, is_old)] = array
-    return result
+    return keep_fortran(b, result.tensor, arr)
 
 
 @implements(np.trim_zeros)

@@ -8,7 +8,7 @@ import numpy as np
 from ..._ir import Unsupported
 from ..._ir.arrays import sorting
 from ..._ir.arrays.builder import ArrayBuilder
-from ..array import Array, along_axis, as_array, as_axes, as_sizes, get_weak_type
+from ..array import Array, along_axis, as_array, as_axes, as_sizes, get_weak_type, require
 from ..tracing import IMPLEMENTATIONS, implements
 
 
@@ -17,7 +17,8 @@ def define_sort(number: int, sort: Any, partition: Any) -> None:
     def arrange(
         b: ArrayBuilder, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None
     ) -> Array:
-        return Array.new(sorting.sort(b, *along_axis(a, axis))[number])
+        result = sorting.sort(b, *along_axis(a, axis))[number]
+        return Array.like(result, [a] if number == 0 and axis is not None else [])
 
     @implements(partition)
     def split(b: ArrayBuilder, a: Any, kth: Any, axis: Any = -1, kind: Any = None) -> Array:
@@ -66,6 +67,17 @@ def median(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) 
     return (result.reshape(kept) if keepdims else result)[()]
 
 
+@implements(np.nanmedian)
+def nanmedian(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    rows, kept = gather_rows(b, as_array(a), axis)
+    if b.sizes.is_equal(rows.tensor.shape[-1], 0):
+        return median(b, a, axis, keepdims=keepdims)
+    count = (rows == rows).sum(-1, keepdims=True)
+    places = np.concatenate([(count - 1) // 2, count // 2], -1)
+    result = np.take_along_axis(np.sort(rows), places, -1).mean(-1)
+    return (result.reshape(kept) if keepdims else result)[()]
+
+
 @implements(np.quantile)
 def quantile(
     b: ArrayBuilder,
@@ -81,11 +93,8 @@ def quantile(
     if method not in ("linear", *roundings) or rows.dtype == bool:
         raise Unsupported(f"td.jit does not have the method {method!r} for {rows.dtype}")
 
-    def check(share: Any) -> Any:
-        b.require((share >= 0) & (share <= 1), "quantiles from 0 to 1")
-        return share
-
-    shares = Array.new(b.map(check, as_array(q, np.float64).tensor))
+    shares = as_array(q, np.float64)
+    shares = require(shares, (shares >= 0) & (shares <= 1), "quantiles from 0 to 1")
     last, ordered = rows.shape[-1] - 1, np.moveaxis(np.sort(rows), -1, 0)
     places = shares * last
     if method in roundings:

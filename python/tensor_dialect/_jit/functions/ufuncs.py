@@ -1,7 +1,6 @@
 """Calls of ufuncs. NumPy chooses the types, and 16-bit floats are computed in f32."""
 
 import math
-import operator
 from functools import partial
 from typing import Any
 
@@ -11,140 +10,13 @@ from ..._ir import Scalar, Tensor, Unsupported
 from ..._ir.arrays import formulas as f
 from ..._ir.arrays import moves
 from ..._ir.arrays.builder import ArrayBuilder, widen
-from ..._ir.arrays.sorting import get_signed
-from ..._ir.elements import BOOL, F64, I64, U64, Kind
+from ..._ir.elements import BOOL
 from ..._programs import get_element
 from ..array import Array, as_array, as_destination, get_weak_type, promote
-from ..layouts import keep_order
 from ..numbers import Symbolic
-from ..tracing import get_trace, implements
+from ..tracing import implements
+from .formulas import FORMULAS, RELATIONS
 from .views import is_fortran
-
-
-def or_zero(divide: f.Formula) -> f.Formula:
-    """An integer divisor of 0 gives 0."""
-
-    def formula(x: Scalar, y: Scalar) -> Scalar:
-        if x.element.is_float:
-            return divide(x, y)
-        is_zero = y.compare("eq", 0)
-        return (~is_zero).choose(divide(x, y + is_zero), 0)
-
-    return formula
-
-
-def power(x: Scalar, y: Scalar) -> Scalar:
-    if y.element.kind is Kind.SIGNED:
-        get_trace().b.require(y >= 0, "powers of integers that are not negative")
-    return f.power(x, y)
-
-
-def reciprocal(x: Scalar) -> Scalar:
-    return or_zero(operator.truediv)(x.like(1), x)
-
-
-def compare(relation: str, x: Scalar, y: Scalar) -> Scalar:
-    """NumPy compares an int64 with a uint64 exactly."""
-    if x.dtype == y.dtype:
-        return x.compare(relation, y)
-    is_negative, order = (x < 0) | (y < 0), (-1, 0) if x.dtype == I64 else (0, -1)
-    return (~is_negative).choose(
-        x.to(U64).compare(relation, y), getattr(operator, relation)(*order)
-    )
-
-
-def ignore_nan(extreme: f.Formula) -> f.Formula:
-    return lambda x, y: f.is_nan(x).choose(y, f.is_nan(y).choose(x, extreme(x, y)))
-
-
-def hypot(x: Scalar, y: Scalar) -> Scalar:
-    x, y = f.absolute(x), f.absolute(y)
-    large, small = x.maximum(y), x.minimum(y)
-    ratio = small.compare("eq", 0).choose(small, small / large)
-    length = large * (ratio * ratio + 1).apply("math.sqrt")
-    return (f.is_infinite(x) | f.is_infinite(y)).choose(x.like(math.inf), length)
-
-
-def split_fraction(x: Scalar) -> Scalar:
-    return f.is_infinite(x).choose(x.like(0), x - x.apply("math.trunc")).apply("math.copysign", x)
-
-
-def scale(factor: float) -> f.Formula:
-    return lambda x: x * factor
-
-
-CURVES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
-SAME_NAMES = ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "copysign")
-RELATIONS = {
-    np.equal: "eq",
-    np.not_equal: "ne",
-    np.less: "lt",
-    np.less_equal: "le",
-    np.greater: "gt",
-    np.greater_equal: "ge",
-}
-# A ufunc with several results has a formula for each.
-FORMULAS: dict[Any, Any] = {
-    **{getattr(np, name): f.call(name) for name in SAME_NAMES + CURVES},
-    **{getattr(np, f"arc{name}"): f.call(f"a{name}") for name in (*CURVES, "tan2")},
-    **{getattr(np, name): f.round_by(name) for name in ("floor", "ceil", "trunc")},
-    **{ufunc: partial(compare, relation) for ufunc, relation in RELATIONS.items()},
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.divide: operator.truediv,
-    np.floor_divide: or_zero(f.divide_down),
-    np.remainder: or_zero(f.modulo_with_signed_zero),
-    np.divmod: (or_zero(f.divide_down), or_zero(f.modulo_with_signed_zero)),
-    np.fmod: or_zero(Scalar.fmod),
-    np.modf: (split_fraction, f.call("trunc")),
-    np.power: power,
-    np.float_power: power,
-    np.square: lambda x: x * x,
-    np.reciprocal: reciprocal,
-    np.negative: operator.neg,
-    np.positive: lambda x: x,
-    np.conjugate: lambda x: x,
-    np.absolute: lambda x: x if x.dtype == BOOL else f.absolute(x),
-    np.fabs: f.absolute,
-    np.sign: f.sign,
-    np.signbit: lambda x: x.bitcast(get_signed(x.dtype)) < 0,
-    np.rint: f.round_by("roundeven"),
-    np.maximum: Scalar.maximum,
-    np.minimum: Scalar.minimum,
-    np.fmax: ignore_nan(Scalar.maximum),
-    np.fmin: ignore_nan(Scalar.minimum),
-    np.hypot: hypot,
-    np.heaviside: lambda x, y: x.compare("eq", 0).choose(y, f.sign(x).maximum(0)),
-    np.logaddexp: f.add_logarithms,
-    np.logaddexp2: lambda x, y: f.add_logarithms(x * math.log(2), y * math.log(2)) / math.log(2),
-    np.ldexp: lambda x, n: scale_by_power(x.to(F64), n.to(I64)),
-    **dict.fromkeys((np.deg2rad, np.radians), scale(math.pi / 180)),
-    **dict.fromkeys((np.rad2deg, np.degrees), scale(180 / math.pi)),
-    np.isnan: f.is_nan,
-    np.isinf: f.is_infinite,
-    np.isfinite: lambda x: ~(f.is_nan(x) | f.is_infinite(x)),
-    np.bitwise_and: operator.and_,
-    np.bitwise_or: operator.or_,
-    np.bitwise_xor: operator.xor,
-    np.invert: operator.invert,
-    np.bitwise_count: lambda x: f.absolute(x).apply("math.ctpop"),
-    np.left_shift: partial(f.shift, is_left=True),
-    np.right_shift: partial(f.shift, is_left=False),
-    np.logical_and: f.as_truth(operator.and_),
-    np.logical_or: f.as_truth(operator.or_),
-    np.logical_xor: f.as_truth(operator.xor),
-    np.logical_not: f.as_truth(operator.invert),
-}
-
-
-def scale_by_power(x: Scalar, exponent: Scalar) -> Scalar:
-    """In three steps, since 2 to the exponent may not be an f64."""
-    exponent = exponent.minimum(3000).maximum(-3000)
-    third = exponent / 3
-    for part in (exponent - third * 2, third, third):
-        x = x * (part + 1023).apply("arith.shli", 52).bitcast(F64)
-    return x
 
 
 def fits(number: Any, dtype: Any) -> Any:
@@ -156,16 +28,8 @@ def fits(number: Any, dtype: Any) -> Any:
 
 def convert(b: ArrayBuilder, x: Any, dtype: Any) -> Tensor:
     """An operand. A Python integer must fit."""
-    if get_weak_type(x) is int and dtype.kind in "iu" and not fits(x, dtype):
-        raise OverflowError(f"Python integer {x} out of bounds for {dtype}")
-    if not isinstance(x, int | float | complex):
-        return b.cast(as_array(x).tensor, get_element(dtype))
     with np.errstate(over="ignore"):
-        return as_array(np.array(x).astype(dtype) if dtype.kind == "b" else x, dtype).tensor
-
-
-def find_common_order(rank: int, operands: Any) -> list[int]:
-    return keep_order(rank, [(x.tensor.shape, x.layout) for x in operands if isinstance(x, Array)])
+        return as_array(x, dtype).tensor
 
 
 def read_operands(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> list[Any]:
@@ -222,7 +86,7 @@ def call(
             store(b, destination, value, where)
             results.append(destination)
         elif order == "K":
-            results.append(Array.computed(value, find_common_order(value.rank, operands)))
+            results.append(Array.like(value, operands))
         else:
             flipped = is_fortran(b, Array.new(value), order)
             results.append(Array.computed(value, range(value.rank)[:: -1 if flipped else 1]))
@@ -231,7 +95,9 @@ def call(
 
 def evaluate(b: ArrayBuilder, formula: f.Formula, tensors: list[Tensor], dtype: Any) -> Tensor:
     def compute(*elements: Scalar) -> Scalar:
-        return formula(*(x.to(widen(x.dtype)) for x in elements)).to(get_element(dtype))
+        is_exact = formula in (FORMULAS[np.nextafter], FORMULAS[np.spacing])
+        operands = elements if is_exact else (x.to(widen(x.dtype)) for x in elements)
+        return formula(*operands).to(get_element(dtype))
 
     return b.apply(compute, *tensors)
 

@@ -139,10 +139,27 @@ def choose_order(b: ArrayBuilder, x: Array, order: Any) -> list[int]:
     return list(range(x.ndim))[:: -1 if is_fortran(b, x, order) else 1]
 
 
+def keep_fortran(b: ArrayBuilder, result: Tensor, source: Any) -> Array:
+    """Column-major, if the source is so and is not row-major too."""
+    x = as_array(source)
+    is_reversed = (
+        x.ndim == result.rank > 1
+        and list(x.layout.order) != sorted(x.layout.order)
+        and is_fortran(b, x, "A")
+    )
+    order = range(result.rank)[:: -1 if is_reversed else 1]
+    return Array(result, make_dense(result.shape, order, x.layout.is_nominal))
+
+
+def copy_as(b: ArrayBuilder, x: Array, tensor: Tensor, order: Any) -> Array:
+    is_nominal = order in ("K", "k") and x.layout.is_nominal
+    return Array(tensor, make_dense(tensor.shape, choose_order(b, x, order), is_nominal))
+
+
 @implements(np.copy)
 def copy(b: ArrayBuilder, a: Any, order: Any = "K", subok: bool = False) -> Array:
     x = as_array(a)
-    return Array.new(x.tensor, choose_order(b, x, order))
+    return copy_as(b, x, x.tensor, order)
 
 
 @implements(np.reshape)
@@ -202,7 +219,7 @@ def astype(
         raise TypeError(f"cannot cast {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}")
     if not copy and x.dtype == dtype:
         return asarray(b, x, order=order) if not x.is_scalar else x
-    result = Array.new(b.cast(x.tensor, get_element(dtype)), choose_order(b, x, order))
+    result = copy_as(b, x, b.cast(x.tensor, get_element(dtype)), order)
     result.is_scalar = x.is_scalar
     return result
 
@@ -219,7 +236,7 @@ def asarray(
     if copy is False and x is not a:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
     if copy or x.is_scalar:
-        return Array.new(x.tensor, choose_order(b, x, order or "K"))
+        return copy_as(b, x, x.tensor, order or "K")
     if order in ("F", "f"):
         return transpose(b, make_contiguous(b, transpose(b, x)))
     return make_contiguous(b, x) if order in ("C", "c") else x
@@ -265,16 +282,28 @@ def reinterpret(b: ArrayBuilder, x: Array, dtype: Any = None) -> Array:
     return result
 
 
-@implements(np.real)
-def real(b: ArrayBuilder, val: Any) -> Array:
-    b.scalars.check_arithmetic(as_array(val).tensor.dtype)
-    return as_array(val)
+def take_part(b: ArrayBuilder, val: Any, name: str) -> Array:
+    """The real or the imaginary part."""
+    x = as_array(val)
+    if x.dtype.kind != "c":
+        return x if name == "real" else Array.like(b.full(x.tensor.shape, 0, x.tensor.dtype), [x])
+    part = get_element(np.finfo(x.dtype).dtype)
+
+    def read(tensor: Tensor) -> Tensor:
+        return b.map(
+            lambda z: b.scalars.emit(f"complex.{name[:2]} {z.name} : {z.type}", part), tensor
+        )
+
+    def write(old: Tensor, new: Tensor) -> Tensor:
+        raise Unsupported("it writes to a part of complex numbers")
+
+    result = x.make_view(View(read, write, on_host=operator.attrgetter(name)), x.layout)
+    result.is_scalar = x.is_scalar
+    return result
 
 
-@implements(np.imag)
-def imag(b: ArrayBuilder, val: Any) -> Array:
-    x = real(b, val).tensor
-    return Array.computed(b.full(x.shape, 0, x.dtype))
+IMPLEMENTATIONS[np.real] = lambda b, val: take_part(b, val, "real")
+IMPLEMENTATIONS[np.imag] = lambda b, val: take_part(b, val, "imag")
 
 
 @implements(np.flip)
@@ -359,7 +388,13 @@ def diagonal(b: ArrayBuilder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: An
         return b.gather(b.permute(tensor, [*others, *dims]), dict(enumerate(places, len(others))))
 
     view = View(read, None, on_host=lambda array: array.diagonal(shift, *dims))
-    return x.make_view(view, lambda tensor: make_dense(tensor.shape))
+    layout = x.layout.rearrange([*others, dims[0]])
+
+    def find_strides() -> list[Size]:
+        *leading, step = layout.strides()
+        return [*leading, step + x.layout.strides()[dims[1]]]
+
+    return x.make_view(view, Layout(layout.order, find_strides, is_nominal=True))
 
 
 def cut(b: ArrayBuilder, x: Array, dim: int, places: moves.Range) -> Array:

@@ -14,6 +14,7 @@ from ..._programs import get_element
 from .._graph import get_dtype
 from .._registry import FOLDERS, converter, expand
 from .._values import Value
+from .codes import INTEGER_RANGES, MINIFLOATS, decode, encode
 
 # The largest finite value of each 8-bit float.
 LARGEST = {F8E4M3FN: 448.0, F8E5M2: 57344.0}
@@ -23,32 +24,33 @@ def read_type(code: int) -> ElementType:
     return get_element(get_dtype(code))
 
 
-def convert(x: Scalar, dtype: ElementType, saturate: int = 1) -> Scalar:
+def convert(x: Scalar, dtype: ElementType, saturate: int = 1, round_mode: str = "up") -> Scalar:
     if Kind.COMPLEX in (x.element.kind, dtype.kind):
         raise Unsupported("it converts complex numbers")
-    x = x.cast(F32) if x.dtype in LARGEST else x
+    x = x.cast(F32) if x.dtype in LARGEST else decode(x) if x.element.kind is Kind.CODE else x
+    if dtype.kind is Kind.CODE:
+        return encode(x, dtype, bool(saturate), round_mode)
     if dtype not in LARGEST:
         return x.to(dtype)
     x = x.to(F32)
     return (x.minimum(LARGEST[dtype]).maximum(-LARGEST[dtype]) if saturate else x).cast(dtype)
 
 
-def cast_to(b: ArrayBuilder, x: Tensor, dtype: ElementType, saturate: int = 1) -> Tensor:
-    return x if x.dtype == dtype else b.map(convert, x, dtype, saturate)
-
-
 @converter("Cast", moves=True)
-def cast(b: ArrayBuilder, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
-    return cast_to(b, x, read_type(to), saturate)
+def cast(
+    b: ArrayBuilder, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up"
+) -> Tensor:
+    dtype = read_type(to)
+    return x if x.dtype == dtype else b.map(convert, x, dtype, saturate, round_mode)
 
 
 @converter("CastLike", moves=True)
 def cast_like(
-    b: ArrayBuilder, x: Value, like: Value, *, saturate: int = 1, round_mode: str = ""
+    b: ArrayBuilder, x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up"
 ) -> Tensor | Value:
     if x.is_free and (folded := FOLDERS["Cast"](b, x, to=get_code(like.dtype))):
         return folded[0]  # type: ignore[no-any-return]
-    return cast_to(b, x.tensor, like.dtype, saturate)
+    return cast(b, x.tensor, to=get_code(like.dtype), saturate=saturate, round_mode=round_mode)
 
 
 def get_code(dtype: ElementType) -> int:
@@ -82,7 +84,7 @@ def quantize(
     scale: Tensor,
     zero: Tensor | None = None,
     *,
-    axis: int,
+    axis: int = 1,
     block_size: int = 0,
     saturate: int = 1,
     output_dtype: int = 0,
@@ -92,11 +94,12 @@ def quantize(
     exact = read_type(precision) if precision else scale.dtype if scale.element.is_float else F32
 
     def formula(element: Scalar, step: Scalar, offset: Scalar) -> Scalar:
-        steps = (element.to(exact).to(widen(exact)) / step.to(exact)).to(exact).to(F32)
-        if dtype.is_float:
-            return convert(steps + convert(offset, F32), dtype, saturate)
-        least, most = dtype.integer_range
-        return (steps.apply("math.roundeven") + offset).minimum(most).maximum(least).to(dtype)
+        offset, step = convert(offset, F32), convert(step, exact)
+        steps = (element.to(exact).to(widen(exact)) / step).to(exact).to(F32)
+        if dtype.is_float or dtype.name in MINIFLOATS:
+            return convert(steps + offset if zero else steps, dtype, saturate)
+        least, most = INTEGER_RANGES.get(dtype.name, dtype.integer_range)
+        return convert((steps.apply("math.roundeven") + offset).minimum(most).maximum(least), dtype)
 
     parameters = (spread(b, y, x, axis, block_size) for y in (scale, zero or b.full([], 0, I32)))
     return b.apply(formula, x, *parameters)
@@ -109,14 +112,14 @@ def dequantize(
     scale: Tensor,
     zero: Tensor | None = None,
     *,
-    axis: int,
+    axis: int = 1,
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Tensor:
     dtype = read_type(output_dtype) if output_dtype else scale.dtype
 
     def formula(element: Scalar, step: Scalar, offset: Scalar) -> Scalar:
-        return ((convert(element, F32) - convert(offset, F32)) * step).to(dtype)
+        return ((convert(element, F32) - convert(offset, F32)) * convert(step, F32)).to(dtype)
 
     parameters = (spread(b, y, x, axis, block_size) for y in (scale, zero or b.full([], 0, I32)))
     return b.apply(formula, x, *parameters)

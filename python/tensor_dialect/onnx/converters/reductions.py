@@ -120,8 +120,13 @@ def softmax(b: ArrayBuilder, x: Tensor, *, axis: int) -> Tensor:
 
 @converter("LogSoftmax")
 def log_softmax(b: ArrayBuilder, x: Tensor, *, axis: int) -> Tensor:
-    most, total = sum_exponentials(b, x, [normalize_axis_index(axis, x.rank)])
-    logarithms = b.map(f.call("log"), total)
+    """The 1 that the maximum adds is kept out of the sum, which it would round."""
+    dims = [normalize_axis_index(axis, x.rank)]
+    most = reduce(b, x, dims, "max")
+    below = b.map(lambda y, top: top.compare("ne", y).choose(exponentiate(y, top), 0), x, most)
+    tied = b.map(lambda y, top: top.compare("eq", y).to(top.dtype), x, most)
+    totals = (reduce(b, terms, dims, "sum") for terms in (below, tied))
+    logarithms = b.map(lambda rest, ties: (rest + (ties - 1)).apply("math.log1p"), *totals)
     return b.map(lambda y, top, log: (y.to(top.dtype) - top - log).to(x.dtype), x, most, logarithms)
 
 

@@ -175,10 +175,14 @@ def pad(
     b.require_equal(len(pads.sizes), 2 * len(dims), "two pads for each axis")
     lows, highs = [0] * x.rank, [0] * x.rank
     for dim, low, high in zip(dims, pads.sizes, pads.sizes[len(dims) :], strict=False):
-        lows[dim], highs[dim] = b.sizes.maximum(low, 0), b.sizes.maximum(high, 0)
-        first = lows[dim] - low
-        if (first, highs[dim]) != (0, high):
-            x = b.narrow(x, dim, first, x.shape[dim] - first - (highs[dim] - high))
+        size, at_least, at_most = x.shape[dim], b.sizes.maximum, b.sizes.minimum
+        b.require_at_most(0, size + low + high, "pads that leave a size of 0 or more")
+        # A cut may reach into the other side's margin.
+        first = at_most(at_least(-low, 0), size)
+        kept = size - first - at_most(at_least(-high, 0), size - first)
+        lows[dim] = at_most(at_least(low, 0), size + low + high - kept)
+        highs[dim] = size + low + high - kept - lows[dim]
+        x = b.narrow_unchecked(x, dim, first, kept)
     value = 0 if filler is None or filler.shape == (0,) else filler.constant
     if is_constant and value is not None and x.element.has_arithmetic:
         return b.pad(x, lows, highs, value) if any(n != 0 for n in lows + highs) else x

@@ -190,7 +190,11 @@ def define(op: str, formula: Any) -> None:
         )
 
 
-for name in ["Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "Floor", "Ceil", "Round", "Sqrt", "Reciprocal", "And", "Or", "Not", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"]:
+for name in (
+    *("Add", "Sub", "Mul", "Div", "Neg", "Abs", "Min", "Max", "And", "Or", "Not"),
+    *("Floor", "Ceil", "Round", "Sqrt", "Reciprocal"),
+    *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"),
+):
     define(name, FORMULAS[name])
 define("Mod", modulo)
 

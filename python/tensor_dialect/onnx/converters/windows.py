@@ -163,8 +163,11 @@ def average_pool(
         b, x.shape[2:], kernel_shape, strides, pads, dilations, auto_pad, ceil_mode
     )
 
+    # As in ONNX's reference: without pads, what a last window lacks counts as padding.
+    is_full = count_include_pad and not (ceil_mode and pads)
+
     def count(w: Window) -> Scalar:
-        if not ceil_mode and (count_include_pad or w.low == w.high == 0):
+        if is_full or (not ceil_mode and w.low == w.high == 0):
             return b.number(w.size, I64)
         begin, end = (
             (0, w.low + w.length + w.high) if count_include_pad else (w.low, w.low + w.length)
