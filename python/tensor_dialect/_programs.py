@@ -11,7 +11,7 @@ from . import _native
 from ._compiler import Function, compile, parse_target, spell_fusion
 from ._errors import ArgumentError, ErrorCode, FailedCheckError, OutOfRangeError, RunError
 from ._explanation import RegionReport, report_region
-from ._ir import ElementType, FunctionWriter, Index, Size, Tensor, Unsupported
+from ._ir import ElementType, FunctionWriter, Index, Scalar, Size, Tensor, Unsupported
 from ._ir.arrays.builder import ArrayBuilder
 from ._ir.arrays.sizes import Arguments, Guards
 from ._ir.elements import ELEMENTS, F16, F32, F64, Kind
@@ -151,10 +151,9 @@ class ProgramWriter:
         self.b.sizes.bind(size, hint, source)
         return size
 
-    def add_float(self, source: Source) -> Tensor:
+    def add_float(self, source: Source) -> Scalar:
         self._add_extra(source)
-        number = self.function.add_scalar(F64)
-        return self.b.full([], number, number.dtype)
+        return self.function.add_scalar(F64)
 
     def add_shared(self, array: Any) -> Tensor:
         """An array that each call reads anew."""

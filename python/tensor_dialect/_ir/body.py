@@ -1,5 +1,6 @@
 """The lines of a function's body, and the names of its SSA values."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -63,5 +64,11 @@ class Body:
 
 def quote(text: str) -> str:
     """A string literal of MLIR."""
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    escaped = re.sub(r'[\0-\x1f"\\]', lambda found: f"\\{ord(found[0]):02X}", text)
     return f'"{escaped}"'
+
+
+def format_location(place: str | tuple[str, int]) -> str:
+    return (
+        f"loc({quote(place)})" if isinstance(place, str) else f"loc({quote(place[0])}:{place[1]}:1)"
+    )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from .body import Body, Index, quote
+from .body import Body, Index, format_location
 from .elements import BOOL, I64, DType
 from .errors import CheckKind, Unsupported
 from .ordering import find_common_dim, settle_collisions
@@ -30,8 +30,8 @@ class Builder:
         self.sizes = sizes or PolynomialSizeWriter(ScalarWriter(Body()))
         self.scalars = self.sizes.scalars
         self.body = self.sizes.body
-        # Names the source of the next ops in diagnostics.
-        self.location: str | None = None
+        # The source of the next ops in diagnostics. Errors at run time show a file and a line too.
+        self.location: str | tuple[str, int] | None = None
         # Whether any tensor so far has a size that is known only at run time.
         self.has_dynamic_sizes = False
         # The kinds of scatter, "adds" and "stores", that are sorted first, so that their results do
@@ -53,7 +53,7 @@ class Builder:
         return Tensor(name, dtype, tuple(sizes), element)
 
     def _located(self, op: str) -> str:
-        return op if self.location is None else f"{op} loc({quote(self.location)})"
+        return op if self.location is None else f"{op} {format_location(self.location)}"
 
     def _emit(self, op: str, dtype: DType, shape: Sequence[Size | None]) -> Tensor:
         """`op` is the op's text up to the type of its result, which ends it."""

@@ -203,10 +203,14 @@ class ResultWriter:
             self._storages[id(root)] = self.copy(root)
         if root.version and any(view.on_host for view in views):
             return self.add(self.copy(x))
-        tensor = self._storages[id(root)]
-        for view in reversed(views):
-            tensor = (view.alias or view.read)(tensor)
-        return self.add(tensor)
+        return self.add(self.read_view(x))
+
+    def read_view(self, x: Stored) -> Tensor:
+        """Each once, since a reshape on the way may be a copy that several results share."""
+        if id(x) not in self._storages and x.link:
+            parent, view = x.link
+            self._storages[id(x)] = (view.alias or view.read)(self.read_view(parent))
+        return self._storages[id(x)]
 
     def copy(self, x: Stored) -> Tensor:
         if x.layout.is_nominal:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._ir import Size, Tensor
 from .._ir.arrays.sizes import Arguments
-from .._ir.elements import I64
+from .._ir.elements import F64, I64
 from .tracing import Traced, dispatch, get_trace
 
 # Python's integers do not wrap. Those below this can be added without a check.
@@ -61,7 +61,7 @@ class Symbolic(Traced):
     def tensor(self) -> Tensor:
         trace = get_trace()
         if self.size is None:
-            return trace.add_float(self.evaluate)
+            return trace.b.full([], trace.add_float(self.evaluate), F64)
         return trace.b.full([], self.size, I64)
 
     def defer(self) -> Callable[[], Any] | None:

@@ -43,7 +43,7 @@ class Trace(ProgramWriter):
         self.plain_arrays: list[Any] = []
         # Results of earlier calls of pure functions.
         self.memo: dict[Any, Any] = {}
-        # The last one that has reached the user's code, which must not go on as if NumPy had failed.
+        # The last one that has reached the user's code, which may have caught it.
         self.refusal: Unsupported | None = None
 
     def refuse(self, reason: str) -> Unsupported:
@@ -203,7 +203,7 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     compute = defer_call(function, args, kwargs)
     if trace is None:
         return compute() if compute else get_trace()
-    trace.b.location = "{}:{}".format(*find_user_line(walk_stack()) or ("", 0))
+    trace.b.location = find_user_line(walk_stack())
     trace.depth += 1
     try:
         result = call_implementation(trace, function, args, kwargs)

@@ -43,7 +43,8 @@ class Input:
         ):
             wanted = ", ".join("?" if size is None else str(size) for size in shape)
             raise ArgumentError(
-                f"the input {self.name!r} must have the shape [{wanted}], but has {list(value.shape)}"
+                f"the input {self.name!r} must have the shape [{wanted}],"
+                f" but has {list(value.shape)}"
             )
         return value
 

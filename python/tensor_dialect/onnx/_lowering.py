@@ -41,7 +41,7 @@ class Lowering:
 
     def convert_all(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            self.b.location = str(node)
+            self.b.location = str(node), 1
             inputs = [self.get(name) if name else None for name in node.proto.input]
             try:
                 results = self.convert(node.proto, inputs, self.graph.opsets)

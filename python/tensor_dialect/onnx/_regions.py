@@ -89,9 +89,11 @@ class Region:
                 for n, size in zip(example.shape, x.shape, strict=True)
                 if n > 1 and not isinstance(dims.get(n), int)
             )
-            return Value.of_tensor(
-                writer, x, partial(self._read_input, lowering, position, example, dims)
-            )
+            read = partial(self._read_input, lowering, position, example, dims)
+            value = Value.of_tensor(writer, x, read)
+            if x.element.is_float:
+                value.pass_scalar = partial(self._pass_float, lowering, position)
+            return value
 
         for name, at in zip(self.part.inputs, positions, strict=True):
             lowering.values[name] = (
@@ -111,12 +113,19 @@ class Region:
             sources += [find_on_host(x) or writer.add_result(finish(x.tensor)) for x in values]
         return Traced(writer.finish(), (list, None, *forms), sources)
 
+    def _note_read(self, position: int) -> None:
+        if position not in self._read:
+            self._read, self._calls = [*self._read, position], {}
+
+    def _pass_float(self, lowering: Lowering, position: int) -> Scalar:
+        self._note_read(position)
+        return lowering.writer.add_float(lambda given: float(read_element(position, 0, given)))
+
     def _read_input(
         self, lowering: Lowering, position: int, example: Any, dims: dict[int, Size]
     ) -> Elements | None:
         """An integer stands for a size that equals it. Another is a constant until it changes."""
-        if position not in self._read:
-            self._read, self._calls = [*self._read, position], {}
+        self._note_read(position)
         sizes, items = lowering.b.sizes, example.reshape(-1).tolist()
         for place, item in enumerate(items):
             source = partial(read_element, position, place)

@@ -39,6 +39,8 @@ class Value:
         self.is_free = is_free and self.is_small
         # The whole of a constant.
         self.array: np.ndarray[Any, Any] | None = None
+        # Gives the only element of an input, as a parameter of its own.
+        self.pass_scalar: Callable[[], Scalar] | None = None
 
     @staticmethod
     def of_tensor(
@@ -137,7 +139,8 @@ class Value:
         """The only element, in the host's code."""
         if self.is_free:
             return self.b.number(get_only(self.elements.ravel().tolist()), self.dtype)
-        return self.b.extract(self.scalar)
+        x = self.scalar
+        return self.pass_scalar() if self.pass_scalar else self.b.extract(x)
 
     @property
     def scalar(self) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..body import Body
+from ..body import Body, Index
 from ..builder import Builder
 from ..elements import BF16, BOOL, F16, F32, I8, I32, I64, U64, ElementType, Kind, pack_float
 from ..errors import Mismatch
@@ -55,8 +55,8 @@ class ArrayBuilder(Builder):
         self._counts: dict[str, Size] = {}
 
     def describe(self, shape: Sequence[Size]) -> str:
-        hints = map(self.sizes.find_hint, shape)
-        return f"({', '.join('?' if hint is None else str(hint) for hint in hints)}{',' * (len(shape) == 1)})"
+        hints = ["?" if hint is None else str(hint) for hint in map(self.sizes.find_hint, shape)]
+        return f"({', '.join(hints)}{',' * (len(shape) == 1)})"
 
     def require_equal(self, a: Size, b: Size, need: str) -> None:
         if not self._settle(self.sizes.is_equal(a, b), need):
@@ -82,7 +82,12 @@ class ArrayBuilder(Builder):
 
     def read_size(self, value: Scalar, least: float = -math.inf) -> Size:
         """An integer of the host's code, as a size."""
-        return self.sizes.new_symbol(value.to(I64).to_index, least)
+
+        def read() -> Index:
+            with self.body.in_entry_block():
+                return value.to(I64).to_index()
+
+        return self.sizes.new_symbol(read, least)
 
     # Broadcasting.
 

@@ -96,7 +96,8 @@ def step_toward(x: Scalar, y: Scalar) -> Scalar:
 def find_spacing(x: Scalar) -> Scalar:
     """Away from 0, but for an f16."""
     is_downward = (x < 0) & (x.element.itemsize > 2)
-    return step_toward(x, is_downward.choose(x.like(-math.inf), math.inf)) - x
+    gap = step_toward(x, is_downward.choose(x.like(-math.inf), math.inf)) - x
+    return (~f.is_infinite(x)).choose(gap, math.nan)
 
 
 def scale(factor: float) -> f.Formula:

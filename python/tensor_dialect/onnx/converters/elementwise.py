@@ -13,7 +13,7 @@ from .._values import Value
 
 # Those that the host can apply to sizes too.
 FORMULAS: dict[str, f.Formula] = {
-    **{name.title(): f.call(name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
+    **{name.capitalize(): f.call(name) for name in ("exp", "expm1", "log", "log1p", "sqrt")},
     **{name.title(): f.call(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"A{name}": f.call(f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "Erf": lambda x: (x if x.element.is_float else x.to(F64)).apply("math.erf").to(x.dtype),
