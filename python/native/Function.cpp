@@ -269,9 +269,15 @@ private:
     TdTensor &tensor = arguments[index];
     nb::handle value = given[index];
     int overflows = 0;
-    if (!parameter.isTensor && parameter.dtype.code == TD_INT &&
-        parameter.dtype.bits == 64 && PyLong_CheckExact(value.ptr())) {
-      numbers[index] = PyLong_AsLongLongAndOverflow(value.ptr(), &overflows);
+    bool isFloat =
+        parameter.dtype.code == TD_FLOAT && PyFloat_CheckExact(value.ptr());
+    bool isInteger =
+        parameter.dtype.code == TD_INT && PyLong_CheckExact(value.ptr());
+    if (!parameter.isTensor && parameter.dtype.bits == 64 &&
+        (isFloat || isInteger)) {
+      numbers[index] =
+          isFloat ? std::bit_cast<int64_t>(PyFloat_AsDouble(value.ptr()))
+                  : PyLong_AsLongLongAndOverflow(value.ptr(), &overflows);
       tensor.data = &numbers[index];
       tensor.dtype = parameter.dtype;
       tensor.device = {TD_CPU, 0};

@@ -97,6 +97,17 @@ def test_a_jitted_helper_is_inlined():
     assert f.explain(X).ops[-2:] == ["numpy.repeat", "numpy.add"]
 
 
+@pytest.mark.parametrize("key", [":3", "-3:", "::-1][:3", "-2", "300:303", "-4:][::-1", "2::-1"])
+def test_a_short_slice_of_a_sort_is_a_selection(key):
+    function = eval(f"lambda x: (np.sort(x)[{key}], np.argsort(x, stable=True)[{key}])")
+    x = np.random.default_rng(0).integers(0, 99, 700).astype(np.uint8)
+    optimized = td.opt(check(function, x).explain(x).mlir, "td-optimize")
+    assert [" take " in line for line in optimized.splitlines() if "td.sort" in line] in (
+        [True],
+        [True] * 2,
+    )
+
+
 def test_explain():
     report = td.jit(lambda x: np.tile(x.T * 2, 3)).explain(X)
     assert (report.kernels, report.host_waits) == (1, 0)

@@ -74,13 +74,21 @@ class Call:
         self.extras = [source(leaves) for source in captured.program.extras]
         positions = [position for position, x in enumerate(leaves) if is_array(x)]
         self.positions = None if len(positions) == len(leaves) and not self.extras else positions
+        finishes = captured.finishes
+        # Whether it returns a plain tuple of values that are all distinct.
+        is_flat = captured.form == (tuple, None, *[None] * len(finishes))
+        self.is_flat = is_flat and len(set(finishes)) == len(finishes)
 
     def run(self, leaves: Sequence[Any]) -> Any:
         captured, positions = self.captured, self.positions
-        arguments = leaves if positions is None else [leaves[n] for n in positions] + self.extras
+        arguments = (
+            leaves if positions is None else [*map(leaves.__getitem__, positions), *self.extras]
+        )
         results = captured.program.run(self.function, arguments) if self.function else ()
         if captured.is_direct:
             return results[0]
+        if self.is_flat:
+            return tuple([finish(results, leaves) for finish in captured.finishes])
         if captured.form is None:
             return captured.finishes[0](results, leaves)
         values = {finish: finish(results, leaves) for finish in captured.finishes}

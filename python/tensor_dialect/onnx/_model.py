@@ -11,7 +11,7 @@ from ._explain import Explanation
 from ._graph import Graph, Node, Source, read_graph
 from ._inputs import Inputs
 from ._lowering import Refusal
-from ._partition import Part, partition
+from ._partition import Part, find_between_convolutions, partition
 from ._pieces import Piece
 from ._regions import Region
 from ._registry import find_refusal
@@ -58,6 +58,7 @@ class Model:
         self._refusals: dict[Node, str] = {}
         self._plans: dict[frozenset[str], Plan] = {}
         self._leave(find_refusals(graph))
+        self._refusals |= find_between_convolutions(graph)
         self._find_plan(frozenset(self.inputs))
 
     def _leave(self, refusals: dict[Node, str]) -> None:

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 
 from ._graph import Graph, Node
 
+# ONNX Runtime fuses these into a convolution, or runs them in the blocked layout of one.
+WITH_CONVOLUTIONS = {
+    *("Relu", "LeakyRelu", "Clip", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh", "Add", "Mul"),
+    *("BatchNormalization", "MaxPool", "AveragePool", "GlobalAveragePool"),
+}
+
 
 @dataclass(frozen=True)
 class Part:
@@ -13,6 +19,24 @@ class Part:
     # Without the constants.
     inputs: list[str]
     outputs: list[str]
+
+
+def find_between_convolutions(graph: Graph) -> dict[Node, str]:
+    """The nodes that would only cut a chain of convolutions into pieces, with that reason."""
+    after, fixed = set[str](), set(graph.constants)
+    for node in graph.nodes:
+        varying = set(node.reads) - fixed
+        if not varying:
+            fixed.update(node.writes)
+        elif node.op == "Conv" or (node.op in WITH_CONVOLUTIONS and varying <= after):
+            after.update(node.writes)
+    before, found = set[str](), []
+    for node in reversed(graph.nodes):
+        is_between = node.op != "Conv" and not before.isdisjoint(after.intersection(node.writes))
+        if is_between or node.op == "Conv":
+            before.update(node.reads)
+        found += [node] * is_between
+    return dict.fromkeys(reversed(found), "ONNX Runtime fuses it with the convolutions around it")
 
 
 def partition(graph: Graph, refusals: Mapping[Node, str], constants: Collection[str]) -> list[Part]:

@@ -36,7 +36,7 @@ class Region:
         self._calls: dict[Hashable, tuple[Traced, Any, list[Any], list[Any]]] = {}
         # The leaves whose elements a trace has read, and the first value of each element.
         self._read: list[int] = []
-        self._first_values: dict[tuple[int, int], int] = {}
+        self._first_values: dict[Hashable, Any] = {}
 
     def _describe(self, form: Form, leaves: list[Any]) -> Hashable:
         small = (x for n, x in enumerate(leaves) if n in self._read and x.size <= MOST_ELEMENTS)
@@ -77,7 +77,7 @@ class Region:
         positions = unflatten(form, iter(range(len(leaves))))
         dims: dict[int, Size] = {}
 
-        def declare(position: int, declared: list[int | str | None] | None) -> Value:
+        def declare(position: int, declared: Sequence[int | str | None] | None) -> Value:
             example = leaves[position]
             known = (
                 declared if declared and len(declared) == example.ndim else [None] * example.ndim
@@ -99,7 +99,7 @@ class Region:
             lowering.values[name] = (
                 [declare(x, None) for x in at]
                 if isinstance(at, list)
-                else declare(at, find_shape(self.graph.types.get(name)))
+                else declare(at, self._find_static_sizes(name, leaves[at]))
             )
         lowering.convert_all(self.part.nodes)
         sources: list[int | Callable[[Arguments], Any]] = []
@@ -112,6 +112,13 @@ class Region:
             finish = b.clone if is_final else b.contiguous
             sources += [find_on_host(x) or writer.add_result(finish(x.tensor)) for x in values]
         return Traced(writer.finish(), (list, None, *forms), sources)
+
+    def _find_static_sizes(self, name: str, example: Any) -> Sequence[int | str | None] | None:
+        """A short list of integers may be a shape, so its length is constant until it changes."""
+        is_list = example.dtype == np.int64 and example.ndim == 1 and example.size <= MOST_ELEMENTS
+        if is_list and name not in self.graph.inputs:
+            return [self._first_values.setdefault(name, example.size)]
+        return find_shape(self.graph.types.get(name))
 
     def _note_read(self, position: int) -> None:
         if position not in self._read:

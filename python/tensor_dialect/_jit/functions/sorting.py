@@ -8,6 +8,7 @@ import numpy as np
 from ..._ir import Unsupported
 from ..._ir.arrays import sorting
 from ..._ir.arrays.builder import ArrayBuilder
+from .. import ranks
 from ..array import Array, along_axis, as_array, as_axes, as_sizes, get_weak_type, require
 from ..tracing import IMPLEMENTATIONS, implements
 
@@ -17,7 +18,7 @@ def define_sort(number: int, sort: Any, partition: Any) -> None:
     def arrange(
         b: ArrayBuilder, a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None
     ) -> Array:
-        result = sorting.sort(b, *along_axis(a, axis))[number]
+        result = ranks.sort(b, *along_axis(a, axis), gives_order=bool(number))
         return Array.like(result, [a] if number == 0 and axis is not None else [])
 
     @implements(partition)
@@ -39,8 +40,8 @@ def lexsort(b: ArrayBuilder, keys: Any, axis: Any = -1) -> Any:
     order = np.argsort(first, axis)
     for key in others:
         key = Array.new(b.require_shape(key.tensor, first.tensor.shape, "keys"))
-        ranks = np.argsort(np.take_along_axis(key, order, axis), axis)
-        order = np.take_along_axis(order, ranks, axis)
+        places = np.argsort(np.take_along_axis(key, order, axis), axis)
+        order = np.take_along_axis(order, places, axis)
     return order
 
 

@@ -12,6 +12,7 @@ from ..._ir import Shape, Size, Tensor, Unsupported, invert_permutation, replace
 from ..._ir.arrays import moves
 from ..._ir.arrays.builder import ArrayBuilder
 from ..._programs import get_element
+from .. import ranks
 from ..array import Array, as_array, as_axes, as_axis, as_size, as_sizes, get_weak_type, is_sequence
 from ..layouts import Layout, find_view_strides, keep_order, make_dense
 from ..storage import View
@@ -62,7 +63,7 @@ permute_as(np.rollaxis)
 def take_ranges(b: ArrayBuilder, x: Array, ranges: Sequence[moves.Range]) -> Array:
     def read(tensor: Tensor) -> Tensor:
         for dim, places in enumerate(ranges):
-            tensor = moves.take_range(b, tensor, dim, places)
+            tensor = ranks.take_range(b, tensor, dim, places)
         return tensor
 
     narrows = tuple(places.length for places in ranges) != x.tensor.shape
