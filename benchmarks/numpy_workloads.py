@@ -33,7 +33,7 @@ NUMPY |= {
     "nchw_to_nhwc": lambda x: x.transpose(0, 2, 3, 1).copy(),
     "merge_heads": lambda x: x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1),
     "qkv_split": lambda x: tuple(x[:, :, n].swapaxes(1, 2).copy() for n in range(3)),
-    **dict.fromkeys(("nonzero_sparse", "nonzero_dense", "nonzero_4d"), lambda m: np.argwhere(m)),
+    **dict.fromkeys(("nonzero_sparse", "nonzero_dense", "nonzero_4d"), lambda x: np.argwhere(x)),
     "nonzero_threshold_2d": lambda x: np.argwhere(x > 1.2816),
     "select_positive": lambda x: x[x > 0],
 }

@@ -18,6 +18,8 @@ PROJECT = (
     "test/corpus",
     "test/fuzz",
     "test/gpu",
+    "test/jit",
+    "test/onnx_models",
     "test/python",
     "test/support",
     "test/torch",

@@ -7,7 +7,15 @@ from .step import Step
 from .suites import Suites, Test
 
 # First what no machine without a GPU can have tested.
-SUITES = ("test/gpu", "test/python", "test/corpus", "test/fuzz", "test/torch")
+SUITES = (
+    "test/gpu",
+    "test/python",
+    "test/corpus",
+    "test/jit",
+    "test/onnx_models",
+    "test/fuzz",
+    "test/torch",
+)
 NEED_TORCH = ("test/fuzz", "test/torch")
 
 

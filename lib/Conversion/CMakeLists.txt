@@ -66,6 +66,7 @@ td_add_library(TDChecks
   LINK TDToCF)
 
 td_add_library(TDExpand
+  Expand/Doubles.cpp
   Expand/Elementary.cpp
   Expand/ExpandMath.cpp
   Expand/ExpandOps.cpp

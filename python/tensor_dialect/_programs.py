@@ -85,7 +85,7 @@ class Program:
         if self.codes:
             arguments = [x.view("u1") if n in self.codes else x for n, x in enumerate(arguments)]
         try:
-            results = function(*arguments)
+            results: Any = function(*arguments)
         except RunError as error:
             if error.code not in FAILURES:
                 raise
@@ -100,7 +100,7 @@ class Program:
             results = list(results)
             for number, dtype in self.retyped:
                 results[number] = results[number].view(dtype)
-        return results
+        return results  # type: ignore[no-any-return]
 
 
 def trim(results: Sequence[Any], places: Sequence[tuple[int, ...] | None]) -> list[Any]:
@@ -168,7 +168,7 @@ class ProgramWriter:
             return self.add_shared(array)
         # A NaN's bits are kept only by bytes.
         if array.size == 1 and dtype.has_arithmetic and array == array:
-            return self.b.full(array.shape, array.item(), dtype)
+            return self.b.literal(array.item(), dtype, array.shape)
         return self.b.constant(array.tobytes(), dtype, array.shape)
 
     def add_result(self, x: Tensor, updates: int | None = None) -> int:

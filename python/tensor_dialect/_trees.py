@@ -25,7 +25,7 @@ def unflatten(form: Form, leaves: Iterator[Any]) -> Any:
     items = [unflatten(x, leaves) for x in forms]
     if keys is not None:
         return kind(zip(keys, items, strict=True))
-    return getattr(kind, "_make", kind)(items)
+    return kind._make(items) if hasattr(kind, "_make") else kind(items)
 
 
 def list_leaves(value: Any) -> list[Any]:

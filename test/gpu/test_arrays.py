@@ -29,6 +29,21 @@ def test_results_are_of_the_arguments_kind(library):
         assert_array_equal(library.get(result), np.tile(x, (2, 1)), strict=True)
 
 
+@choose("cupy")
+def test_jit(library):
+    def function(x, limit):
+        x[0] += 1
+        return np.repeat(x[x > limit], 2).astype(np.uint8), x.T[1:]
+
+    x, host = library.put(X), X.copy()
+    # CuPy's arrays choose their GPU themselves.
+    results = td.jit(function, None if library.target == "cuda" else library.target)(x, 40)
+    for result, wanted in zip((*results, x), (*function(host, 40), host), strict=True):
+        assert library.owns(result)
+        assert_array_equal(library.get(result), wanted, strict=True)
+    assert library.address(results[1]) == library.address(x) + X.itemsize
+
+
 @each_library
 def test_sizes_that_depend_on_the_data(library):
     f = td.compile(FIND, library.target)

@@ -185,8 +185,8 @@ def test_each_numeric_type(op, target):
         code = onnx.TensorProto.DataType.Value(name[7:-1].upper())
         dtype, rng = helper.tensor_dtype_to_np_dtype(code), np.random.default_rng(0)
         if (
-            dtype.itemsize == 1
-            and dtype.kind not in "biu"
+            (dtype.itemsize == 1
+            and dtype.kind not in "biu")
             or (dtype.kind == "c" and op in ("Unique", "Trilu"))
         ):
             continue

@@ -12,7 +12,7 @@ ROOT = Path(td.__file__).parent
 SOURCES = sorted(ROOT.rglob("*.py"))
 # The parts of `tensor_dialect.torch`, lowest first. The subpackages are in the order of the data.
 TORCH_LAYERS = [
-    *("_failures", "_options", "_files", "_pickling"),
+    *("_failures", "_options", "_pickling"),
     *("_core", "_capture", "_passes", "_lowering", "converters", "_partition", "_launch"),
     *(
         "_picture",
@@ -65,6 +65,12 @@ def test_the_backend_imports_downward():
         for name in find_imports(path):
             if name[:2] == ["tensor_dialect", "torch"]:
                 assert name[2] in allowed, f"{path} imports {'.'.join(name)}, which is above it"
+
+
+def test_the_array_front_ends_are_apart():
+    for folder, other in (("_jit", "onnx"), ("onnx", "_jit")):
+        for path in find_sources(folder):
+            assert all(other not in name[:2] for name in find_imports(path)), path
 
 
 def test_folders_are_small():

@@ -1,4 +1,4 @@
-//===- Elementary.cpp - Exponentials, logarithms and sines ----------------===//
+//===- Elementary.cpp - Exponentials, logarithms and sines of f32 ---------===//
 //
 // Upstream's polynomials flush denormals, and lose all digits of a large angle.
 // Those here are Taylor series on a reduced argument. `exp`, `log` and `tanh`
@@ -9,7 +9,7 @@
 
 #include "Conversion/Expand/Elementary.h"
 
-#include "Conversion/Expand/Floats.h"
+#include "Conversion/Expand/Doubles.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -18,90 +18,11 @@ using namespace mlir;
 using namespace mlir::td;
 using Relation = arith::CmpFPredicate;
 
-static constexpr double kInf = std::numeric_limits<double>::infinity(),
-                        kNotANumber = std::numeric_limits<double>::quiet_NaN();
-/// Adding one of these rounds to an integer, and leaves that in the lowest
-/// bits.
+/// As `kRounder64`.
 static constexpr float kRounder32 = 0x1.8p23;
-static constexpr double kRounder64 = 0x1.8p52;
-static constexpr int64_t kFractionBits32 = 23, kBias32 = 127,
-                         kFractionBits64 = 52, kBias64 = 1023;
+static constexpr int64_t kFractionBits32 = 23, kBias32 = 127;
 /// Its few digits make the product with an exponent exact in f32.
 static constexpr double kRoughLn2 = 0x1.62ep-1;
-
-namespace {
-/// A float of the generated code, or a vector of them. LLVM may fuse a product
-/// with a sum.
-struct Real {
-  CodeBuilder *code;
-  Value value;
-
-  Real like(double number) const {
-    APFloat constant(number);
-    bool isInexact = false;
-    constant.convert(getFormat(value.getType()), APFloat::rmNearestTiesToEven,
-                     &isInexact);
-    return {code, createFloat(*code, value.getType(), constant)};
-  }
-  template <typename OpT, typename... Reals>
-  Real apply(Reals... others) const {
-    return {code, OpT::create(*code, value, others.value...,
-                              arith::FastMathFlags::contract)};
-  }
-  Real operator+(Real other) const { return apply<arith::AddFOp>(other); }
-  Real operator-(Real other) const { return apply<arith::SubFOp>(other); }
-  Real operator*(Real other) const { return apply<arith::MulFOp>(other); }
-  Real operator/(Real other) const { return apply<arith::DivFOp>(other); }
-  Real operator+(double other) const { return *this + like(other); }
-  Real operator-(double other) const { return *this - like(other); }
-  Real operator*(double other) const { return *this * like(other); }
-  Real abs() const { return apply<math::AbsFOp>(); }
-  Real withSignOf(Real other) const { return apply<math::CopySignOp>(other); }
-
-  Val is(Relation relation, double bound) const {
-    return compare(*code, relation, value, like(bound).value);
-  }
-  Val isInteger() const {
-    return compare(*code, Relation::OEQ, value, apply<math::FloorOp>().value);
-  }
-  Real unless(Val condition, Real other) const {
-    return {code,
-            arith::SelectOp::create(*code, condition, other.value, value)};
-  }
-  Real unless(Val condition, double other) const {
-    return unless(condition, like(other));
-  }
-  /// A NaN passes.
-  Real clamp(double low, double high) const {
-    Real above = unless(is(Relation::OLT, low), low);
-    return above.unless(above.is(Relation::OGT, high), high);
-  }
-
-  Val getBits() const { return toRaw(*code, value); }
-  Real withBits(Val bits) const {
-    return {code, fromRaw(*code, bits, getElementTypeOrSelf(value))};
-  }
-  Real widen() const {
-    Type wide = withElement(value.getType(), code->getF64Type());
-    return {code, arith::ExtFOp::create(*code, wide, value)};
-  }
-  Real narrow() const {
-    Type narrow = withElement(value.getType(), code->getF32Type());
-    return {code, arith::TruncFOp::create(*code, narrow, value)};
-  }
-};
-} // namespace
-
-/// The sum of `coefficient(k) * x^k` for `k` up to `degree`.
-static Real sumSeries(Real x, int degree,
-                      function_ref<double(int)> coefficient) {
-  Real sum = x.like(coefficient(degree));
-  for (int k = degree - 1; k >= 0; --k)
-    sum = sum * x + coefficient(k);
-  return sum;
-}
-
-static double overFactorial(int n) { return 1 / std::tgamma(n + 1); }
 
 /// For an f32: `exp(x)` is `exp(r) * 2^n`, with `r` within half of `ln 2`. The
 /// lowest bits of the second result hold `n + bias`.
@@ -196,13 +117,6 @@ static Real emitWideLog(Real x, double base,
   return series * s + whole;
 }
 
-/// `logarithm`, except where `x` is 0, negative, infinite or a NaN.
-static Real fixLogEdges(Real logarithm, Real x) {
-  logarithm = logarithm.unless(x.is(Relation::UEQ, kInf), x);
-  logarithm = logarithm.unless(x.is(Relation::OEQ, 0), -kInf);
-  return logarithm.unless(x.is(Relation::OLT, 0), kNotANumber);
-}
-
 /// The same series in f32. With `f` for `m - 1`, `ln m` is `f` less a small
 /// number, whose own error hardly shows.
 static Real emitNaturalLog(Real x) {
@@ -250,9 +164,6 @@ static Real emitPow(Real x, Real y) {
   return power.unless(isOne | y.is(Relation::OEQ, 0), 1).narrow();
 }
 
-/// Up to this angle, the parts of pi below leave 28 bits of any remainder.
-static constexpr double kMaxAngle = 0x1p20;
-
 /// For an f64, which is `n * pi + r`, or for a cosine `(n + 1/2) * pi + r`.
 /// Either result is the sine of `r`, with a sign that follows from `n`.
 static Real emitWideSine(Real x, bool isCosine) {
@@ -272,28 +183,22 @@ static Real emitWideSine(Real x, bool isCosine) {
   return sine.withBits(sine.getBits() ^ sign);
 }
 
-/// The C library takes the larger angles, each in its own lane.
 static Real emitCircular(Operation *op, Real x) {
   Real wide = x.widen(), result = emitWideSine(wide, isa<math::CosOp>(op));
   if (isa<math::TanOp>(op))
     result = result / emitWideSine(wide, /*isCosine=*/true);
-  result = result.narrow();
-  CodeBuilder &code = *x.code;
-  Val isLarge = x.abs().is(Relation::OGT, kMaxAngle);
-  auto callLibrary = [&] {
-    Real exact{&code, code.clone(*op)->getResult(0)};
-    return code.wrap(result.unless(isLarge, exact).value);
-  };
-  return {&code, code.choose(code.isAny(isLarge), callLibrary,
-                             [&] { return code.wrap(result.value); })};
+  return unlessLargeAngle(result.narrow(), op, x);
 }
 
-static bool isSingle(Value value) {
+/// The type of a scalar, or of the lanes of a plain vector.
+static Type getLaneType(Value value) {
   auto vector = dyn_cast<VectorType>(value.getType());
-  return vector ? vector.getRank() == 1 && !vector.isScalable() &&
-                      vector.getElementType().isF32()
-                : value.getType().isF32();
+  return vector && vector.getRank() == 1 && !vector.isScalable()
+             ? vector.getElementType()
+             : value.getType();
 }
+
+static bool isSingle(Value value) { return getLaneType(value).isF32(); }
 
 /// The power of an f32 by an f64 that `rounding` makes an f32 again, or null.
 static math::PowFOp findWidePower(arith::TruncFOp rounding) {
@@ -308,7 +213,7 @@ static math::PowFOp findWidePower(arith::TruncFOp rounding) {
 
 static void expandFunction(Operation *op) {
   if (op->getNumOperands() == 0 || op->getNumResults() != 1 ||
-      !isSingle(op->getResult(0)))
+      !isa<Float32Type, Float64Type>(getLaneType(op->getResult(0))))
     return;
   CodeBuilder code(op->getLoc());
   code.setInsertionPoint(op);
@@ -321,22 +226,27 @@ static void expandFunction(Operation *op) {
     return power.erase();
   }
   Real result =
-      TypeSwitch<Operation *, Real>(op)
-          .Case([&](math::ExpOp) { return emitExp(x); })
-          .Case([&](math::Exp2Op) { return emitWideExp2(x.widen()).narrow(); })
-          .Case([&](math::ExpM1Op) { return emitExpm1(x); })
-          .Case([&](math::LogOp) { return emitNaturalLog(x); })
-          .Case([&](math::TanhOp) { return emitTanh(x); })
-          .Case([&](math::Log2Op) { return emitLog(x, 2); })
-          .Case([&](math::Log10Op) { return emitLog(x, 10); })
-          .Case([&](math::Log1pOp) { return emitLog1p(x); })
-          .Case([&](math::PowFOp power) {
-            Real base = x.widen();
-            return emitPow(base, Real{&code, power.getRhs()}.widen());
-          })
-          .Case<math::SinOp, math::CosOp, math::TanOp>(
-              [&](Operation *) { return emitCircular(op, x); })
-          .Default(Real{&code, nullptr});
+      !isSingle(op->getResult(0))
+          ? emitDoubleFunction(op, x)
+          : TypeSwitch<Operation *, Real>(op)
+                .Case([&](math::ExpOp) { return emitExp(x); })
+                .Case([&](math::Exp2Op) {
+                  return emitWideExp2(x.widen()).narrow();
+                })
+                .Case([&](math::ExpM1Op) { return emitExpm1(x); })
+                .Case([&](math::LogOp) { return emitNaturalLog(x); })
+                .Case([&](math::TanhOp) { return emitTanh(x); })
+                .Case([&](math::Log2Op) { return emitLog(x, 2); })
+                .Case([&](math::Log10Op) { return emitLog(x, 10); })
+                .Case([&](math::Log1pOp) { return emitLog1p(x); })
+                .Case([&](math::PowFOp power) {
+                  Real base = x.widen();
+                  return emitPow(base, Real{&code, power.getRhs()}.widen());
+                })
+                .Case<math::SinOp, math::CosOp, math::TanOp>(
+                    [&](Operation *) { return emitCircular(op, x); })
+                .Default(
+                    [&](Operation *) { return emitComposedFunction(op, x); });
   if (!result.value)
     return;
   op->getResult(0).replaceAllUsesWith(result.value);

@@ -7,8 +7,8 @@
 
 namespace mlir::td {
 
-/// Replaces the elementary functions of `f32` under `root` by arithmetic, which
-/// works on whole vectors.
+/// Replaces the elementary functions of `f32` and `f64` under `root` by
+/// arithmetic, which works on whole vectors.
 void expandElementaryFunctions(Operation *root);
 
 } // namespace mlir::td

@@ -274,7 +274,7 @@ class Flat:
         dispatch(np.put, self._array, places, values)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._array.reshape(-1))
+        yield from self._array.reshape(-1)
 
 
 def check_range(number: Any, dtype: np.dtype[Any]) -> Any:

@@ -33,11 +33,11 @@ class Identity:
         return isinstance(other, Identity) and other.value is self.value
 
 
-def describe(x: Any) -> Hashable:
+def describe(x: Any) -> Any:
     """Calls whose leaves have equal descriptions run the same code with the same numbers."""
     kind = type(x)
     if kind is int or kind is str or x is None:
-        return x  # type: ignore[no-any-return]
+        return x
     if kind is float:
         return (x.hex(),)
     if is_array(x):
@@ -48,7 +48,7 @@ def describe(x: Any) -> Hashable:
     return (kind, x if kind is MethodType else repr(x)) if is_value else Identity(x)
 
 
-def classify(x: Any) -> Hashable:
+def classify(x: Any) -> Any:
     """Calls whose leaves have equal classes can share a program, if its guards hold."""
     if is_array(x):
         if not is_numeric_array(x):
@@ -166,7 +166,7 @@ class Jitted(Compiled):
         for name in getattr(self, "__qualname__", "").split("."):
             found = getattr(found, name, None)
         if found is self:
-            return self.__qualname__  # type: ignore[attr-defined]
+            return self.__qualname__
         compiler = self._compiler
         return functools.partial(jit, **compiler.options), (self.__wrapped__, compiler.target)
 

@@ -79,7 +79,7 @@ class Symbolic(Traced):
         return hash(self._as_number())
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(compute(operator.ne, self, 0))
 
     def __round__(self, digits: int | None = None) -> Any:
         return compute(round, self, digits)

@@ -224,7 +224,8 @@ class Watch:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         for name in filter(str.isidentifier, names.read | names.written):
             is_cell = name in cells
-            read, owner = (read_cell, cells[name]) if is_cell else (dict.get, function.__globals__)
+            read: Any = read_cell if is_cell else dict.get
+            owner = cells[name] if is_cell else function.__globals__
             value = read(owner, name, None)
             # An array that is incremented is written by the program, and so is one in an object.
             is_tally = type(value) in (int, float, list, dict) and not any(
@@ -261,10 +262,10 @@ class Watch:
             if isinstance(getattr(type(owner), name, None), MemberDescriptorType):
                 if not isinstance(owner, FunctionType | ModuleType | type):
                     self._follow(getattr, owner, name, is_replaced)
+            elif name in own and is_module:
+                self._follow(dict.get, own, name, is_replaced)
             elif name in own:
-                self._follow(
-                    *((dict.get, own) if is_module else (read_own, owner)), name, is_replaced
-                )
+                self._follow(read_own, owner, name, is_replaced)
         done |= names
 
 

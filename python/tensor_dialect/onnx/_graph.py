@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ from onnx import external_data_helper, helper, numpy_helper
 
 from .._errors import ArgumentError, CompileError
 
-Source = onnx.ModelProto | bytes | str | os.PathLike[str]
+Source: TypeAlias = onnx.ModelProto | bytes | str | os.PathLike[str]
 # Shape inference reads the elements of smaller constants.
 MOST_INFERRED_BYTES = 1024
 INVALID = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -59,7 +59,8 @@ class Graph:
 
 
 def get_dtype(code: int) -> np.dtype[Any]:
-    return np.dtype(helper.tensor_dtype_to_np_dtype(code))
+    dtype: np.dtype[Any] = helper.tensor_dtype_to_np_dtype(code)
+    return dtype
 
 
 def find_dtype(kind: onnx.TypeProto | None) -> np.dtype[Any] | None:
@@ -135,7 +136,7 @@ def read_tensor(tensor: onnx.TensorProto, name: str) -> np.ndarray[Any, Any]:
         array = numpy_helper.to_array(tensor)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"the constant {name!r} is damaged: {error}") from None
-    return np.require(array, requirements="CA")
+    return np.asarray(np.require(array, requirements=["C", "A"]))
 
 
 def read_sparse(sparse: onnx.SparseTensorProto, name: str) -> np.ndarray[Any, Any]:

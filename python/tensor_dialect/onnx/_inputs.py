@@ -15,7 +15,8 @@ class Input:
     def __init__(self, name: str, kind: onnx.TypeProto) -> None:
         self.name, self.is_optional = name, kind.HasField("optional_type")
         kind = kind.optional_type.elem_type if self.is_optional else kind
-        self.dtype, self.shape = find_dtype(kind), find_shape(kind)
+        self.dtype: Any = find_dtype(kind)
+        self.shape = find_shape(kind)
         self.is_sequence = kind.HasField("sequence_type")
 
     def check(self, value: Any) -> Any:
@@ -77,7 +78,7 @@ class Inputs:
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         if len(args) == 1 and isinstance(args[0], Mapping) and not kwargs:
-            args, kwargs = (), args[0]
+            return self.bind((), args[0])
         given = dict(zip(self.required, args, strict=False))
         if len(args) > len(given):
             raise ArgumentError(f"got {len(args)} inputs, but the model takes {self.required}")

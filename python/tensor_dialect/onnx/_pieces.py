@@ -66,7 +66,7 @@ class Piece:
         if not isinstance(array, np.ndarray):
             return values.from_dlpack(sys.modules["cupy"].ascontiguousarray(array))
         code = helper.np_dtype_to_tensor_dtype(array.dtype)
-        array = np.require(array, None, "CA")
+        array = np.require(array, None, ["C", "A"])
         if array.dtype.name in PACKED_TYPES:
             packed = numpy_helper.from_array(array).raw_data
             array = np.frombuffer(packed.ljust(array.size, b"\0"), np.uint8).reshape(array.shape)

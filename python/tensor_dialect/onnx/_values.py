@@ -1,5 +1,6 @@
 """A value of the graph while it is converted: a tensor, or a few numbers that the host has."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -71,8 +72,7 @@ class Value:
     @property
     def is_small(self) -> bool:
         return (
-            all(isinstance(x, int) for x in self.shape)
-            and np.prod(self.shape, dtype=object) <= MOST_ELEMENTS
+            all(isinstance(x, int) for x in self.shape) and math.prod(self.shape) <= MOST_ELEMENTS
         )
 
     @cached_property
@@ -102,8 +102,8 @@ class Value:
         found = self._make_elements() if self.is_small or self.array is not None else None
         if found is not None:
             return found
-        shape = tuple(map(self.b.sizes.specialize, self.shape))
-        if None in shape or np.prod(shape, dtype=object) > MOST_ELEMENTS:
+        shape: Shape = tuple(map(self.b.sizes.specialize, self.shape))
+        if None in shape or math.prod(shape) > MOST_ELEMENTS:
             raise Unsupported("it has a list of sizes or axes whose length is not known")
         if shape != self.shape and (found := self._make_elements()) is not None:
             return found

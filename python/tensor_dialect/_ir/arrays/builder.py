@@ -53,6 +53,8 @@ class ArrayBuilder(Builder):
     def __init__(self) -> None:
         super().__init__(GuardedSizeWriter(ArrayScalarWriter(Body())))
         self._counts: dict[str, Size] = {}
+        # The constants of one element, by their names.
+        self._numbers: dict[str, Number] = {}
 
     def describe(self, shape: Sequence[Size]) -> str:
         hints = ["?" if hint is None else str(hint) for hint in map(self.sizes.find_hint, shape)]
@@ -142,9 +144,25 @@ class ArrayBuilder(Builder):
         """`map`, over operands that are broadcast together."""
         shape = self.broadcast_shapes(*(x.shape for x in operands if isinstance(x, Tensor)))
         aligned = [self.align(x, shape) if isinstance(x, Tensor) else x for x in operands]
-        return self.map(compute, *aligned, shape=shape)
+        numbers = [self._numbers.get(getattr(x, "name", "")) for x in operands]
+
+        def with_literals(*elements: Any) -> Scalar:
+            """A divisor or an exponent that is seen to be constant costs less."""
+            triples = zip(elements, numbers, operands, strict=True)
+            return compute(
+                *(x if n is None else self.number(n, own.dtype) for x, n, own in triples)
+            )
+
+        kept = [x if number is None else None for x, number in zip(aligned, numbers, strict=True)]
+        return self.map(with_literals, *kept, shape=shape)
 
     # Ops that the base class lacks, or knows less about.
+
+    def literal(self, value: Number, dtype: ElementType, shape: Shape) -> Tensor:
+        """A constant of one element."""
+        x = self.full(shape, value, dtype)
+        self._numbers[x.name] = value
+        return x
 
     def constant(self, data: bytes, dtype: ElementType, shape: Shape) -> Tensor:
         """`data` is row-major and little-endian, with a byte for each bool."""
@@ -167,6 +185,7 @@ class ArrayBuilder(Builder):
     def bitcast(self, x: Tensor, dtype: ElementType) -> Tensor:
         """Between types of one width."""
         if x.element.mlir == dtype.mlir:
+            self._numbers.pop(x.name, None)
             return replace(x, dtype=dtype, element=dtype)
         if BOOL in (x.dtype, dtype):
             return self.cast(x, dtype)

@@ -55,9 +55,10 @@ def modulo_with_signed_zero(x: Scalar, y: Scalar) -> Scalar:
 
 def divide_down(x: Scalar, y: Scalar, divide: Formula = Scalar.__truediv__) -> Scalar:
     """Floor division, which as in Python agrees with `modulo`."""
-    rest, is_opposite = find_remainder(x, y)
     if not x.element.is_float:
-        return x / y - is_opposite
+        quotient = x / y
+        return quotient - ((quotient * y).compare("ne", x) & ((x ^ y) < 0))
+    rest, is_opposite = find_remainder(x, y)
     # Rounding may leave this beside a whole number, and a tie goes down.
     near = divide(x - rest, y) - is_opposite
     whole = near.apply("math.floor")

@@ -144,7 +144,6 @@ IMPLEMENTATIONS[np.triu] = lambda b, m, k=0: keep_triangle(b, m, k, is_upper=Tru
 IMPLEMENTATIONS[np.tril] = lambda b, m, k=0: keep_triangle(b, m, k, is_upper=False)
 IMPLEMENTATIONS[np.triu_indices] = lambda b, n, k=0, m=None: np.nonzero(~tri(b, n, m, k - 1, bool))
 IMPLEMENTATIONS[np.tril_indices] = lambda b, n, k=0, m=None: np.nonzero(tri(b, n, m, k, bool))
-IMPLEMENTATIONS[np.diagflat] = lambda b, v, k=0: diag(b, as_array(v).reshape(-1), k)
 
 
 @implements(np.diag)
@@ -156,6 +155,9 @@ def diag(b: ArrayBuilder, v: Any, k: Any = 0) -> Any:
         raise ValueError("Input must be 1- or 2-d.")
     row = np.pad(x, (k, 0) if k > 0 else (0, -k))
     return np.where(eye(b, row.shape[0], k=k, dtype=bool), row, np.zeros((), x.dtype))
+
+
+IMPLEMENTATIONS[np.diagflat] = lambda b, v, k=0: diag(b, as_array(v).reshape(-1), k)
 
 
 @implements(np.indices)

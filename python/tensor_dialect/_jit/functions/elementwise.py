@@ -156,7 +156,7 @@ def unpackbits(b: ArrayBuilder, a: Any, axis: Any = None, *, bitorder: str = "bi
     x, dim = along_axis(a, axis)
     if x.dtype.name != "uint8":
         raise TypeError("Expected an input array of unsigned byte data type")
-    rows = np.moveaxis(Array.new(x), dim, -1)
+    rows = Array.new(b.move_dim(x, dim, x.rank - 1))
     bits = rows[..., None] >> list_shifts(bitorder) & 1
     return np.moveaxis(bits.reshape(*rows.shape[:-1], 8 * rows.shape[-1]), -1, dim).copy()
 

@@ -18,7 +18,7 @@ from ..layouts import Layout, keep_order, make_dense
 from ..numbers import Symbolic
 from ..storage import View
 from ..tracing import implements
-from .ufuncs import choose, convert, store
+from .ufuncs import call, choose, convert, store
 from .views import regroup, take_ranges
 
 INVALID = (
@@ -110,9 +110,9 @@ def select(b: ArrayBuilder, x: Array, key: Any) -> Selection:
     for number, item in enumerate(items if ellipses else [*items, Ellipsis]):
         dim, count = len(ranges), x.ndim - used if item is Ellipsis else count_dims(item)
         if isinstance(item, slice):
-            bounds = (read_bound(n) for n in (item.start, item.stop))
+            start, stop = read_bound(item.start), read_bound(item.stop)
             step = 1 if item.step is None else as_size(item.step)
-            ranges.append(moves.resolve_slice(b, shape[dim], *bounds, step))
+            ranges.append(moves.resolve_slice(b, shape[dim], start, stop, step))
             sources.append(dim)
             continue
         if item is not None and item is not Ellipsis:
@@ -276,6 +276,6 @@ def at(b: ArrayBuilder, ufunc: np.ufunc, a: Any, key: Any, values: Any) -> None:
     selection, operand = select(b, x, key), b.cast(operand, x.tensor.dtype)
     view = selection.view
     if not selection.indices:
-        return store(b, view, ufunc(view, Array.new(operand)).tensor)
+        return store(b, view, call(b, ufunc, view, Array.new(operand)).tensor)
     indices, operand = prepare_scatter(b, selection, operand)
     view.assign(sorting.combine_at(b, view.tensor, indices, operand, combiners[ufunc]))

@@ -192,7 +192,8 @@ def pad(
         and x.element.has_arithmetic
     ):
         value = np.array(constant_values).astype(source.dtype).item()
-        return keep_fortran(b, b.pad(x, *zip(*widths, strict=True), value) if x.rank else x, source)
+        lows, highs = ([pair[side] for pair in widths] for side in (0, 1))
+        return keep_fortran(b, b.pad(x, lows, highs, value) if x.rank else x, source)
     fillers = read_pairs(constant_values, x.rank)
     for dim, (low, high) in enumerate(widths):
         if mode in COPYING_MODES:

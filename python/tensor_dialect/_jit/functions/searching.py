@@ -21,7 +21,8 @@ def searchsorted(b: ArrayBuilder, a: Any, v: Any, side: str = "left", sorter: An
     row = as_array(a) if sorter is None else as_array(a)[sorter]
     if row.ndim != 1 or side not in ("left", "right"):
         raise ValueError("searchsorted needs a list to search, and the side 'left' or 'right'")
-    return Array.computed(sorting.search(b, *promote(row, as_array(v)), side == "right"))
+    keys, values = promote(row, as_array(v))
+    return Array.computed(sorting.search(b, keys, values, side == "right"))
 
 
 @implements(np.digitize)
@@ -159,7 +160,14 @@ def histogram(
     edges = require(edges, (edges[1:] >= edges[:-1]).all(), "bins that increase monotonically")
     count = edges.shape[0] - 1
     # The last bin is closed, and one more takes what is out of range.
-    places = np.minimum(searchsorted(b, edges, x, "right") - 1, count - 1)
+    if is_sequence(bins):
+        places = np.minimum(searchsorted(b, edges, x, "right") - 1, count - 1)
+    else:
+        guesses = (
+            ((x - edges[0]) * (count / (edges[-1] - edges[0]))).astype(np.intp).clip(0, count - 1)
+        )
+        # Rounding may have put an element beside its bin.
+        places = (guesses - (x < edges[guesses]) + (x >= edges[guesses + 1])).clip(0, count - 1)
     places = np.where((x >= edges[0]) & (x <= edges[-1]), places, count)
     amounts = 1 if weights is None else as_array(weights).reshape(-1)
     dtype = np.intp if weights is None else as_array(weights).dtype

@@ -215,7 +215,7 @@ def insert(b: ArrayBuilder, arr: Any, obj: Any, values: Any, axis: Any = None) -
     array, before, size = Array.new(x), (slice(None),) * dim, x.shape[dim]
     if isinstance(obj, slice):
         obj = Array.new(b.iota(size))[obj]
-    index = as_array(obj)
+    index: Any = as_array(obj)
     if index.dtype == bool or index.ndim > 1:
         raise Unsupported("its places are not a list of integers")
     if b.sizes.is_equal(math.prod(index.tensor.shape), 1):

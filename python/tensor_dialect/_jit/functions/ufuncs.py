@@ -68,7 +68,7 @@ def call(
         *(get_weak_type(x) or x.dtype for x in operands),
         *(x if x is None else x.dtype for x in outputs),
     )
-    fixed = (
+    fixed: dict[str, Any] = (
         {}
         if dtype is None
         else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}

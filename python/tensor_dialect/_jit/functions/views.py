@@ -16,7 +16,7 @@ from .. import ranks
 from ..array import Array, as_array, as_axes, as_axis, as_size, as_sizes, get_weak_type, is_sequence
 from ..layouts import Layout, find_view_strides, keep_order, make_dense
 from ..storage import View
-from ..tracing import IMPLEMENTATIONS, Traced, implements
+from ..tracing import IMPLEMENTATIONS, Traced, dispatch, implements
 
 
 def permute(b: ArrayBuilder, x: Array, order: Sequence[int]) -> Array:
@@ -409,7 +409,7 @@ def array_split(b: ArrayBuilder, ary: Any, indices_or_sections: Any, axis: Any =
     dim = as_axis(axis, x.ndim)
     size = x.tensor.shape[dim]
     if is_sequence(indices_or_sections):
-        ends = [0, *map(as_size, indices_or_sections), None]
+        ends: list[Size] = [0, *map(as_size, indices_or_sections), None]
         return [cut(b, x, dim, moves.resolve_slice(b, size, *at)) for at in pairwise(ends)]
     count = int(indices_or_sections)
     if count <= 0:
@@ -435,7 +435,7 @@ IMPLEMENTATIONS[np.vsplit] = lambda b, x, parts: split(
 IMPLEMENTATIONS[np.hsplit] = lambda b, x, parts: split(b, x, parts, int(as_array(x).ndim > 1))
 IMPLEMENTATIONS[np.dsplit] = lambda b, x, parts: split(b, x, parts, 2)
 if hasattr(np, "unstack"):
-    IMPLEMENTATIONS[np.unstack] = lambda b, x, axis=0: tuple(np.moveaxis(as_array(x), axis, 0))
+    IMPLEMENTATIONS[np.unstack] = lambda b, x, axis=0: tuple(dispatch(np.moveaxis, x, axis, 0))
 
 IMPLEMENTATIONS[np.shape] = lambda b, a: as_array(a).shape
 IMPLEMENTATIONS[np.ndim] = lambda b, a: as_array(a).ndim

@@ -51,7 +51,7 @@ def decode(x: Scalar) -> Scalar:
     if name == POWER_OF_TWO:
         bits = code.apply("arith.shli", MANTISSA)
         # The codes at the two ends are a denormal and a NaN, by their highest bit of mantissa.
-        return (bits | ((code < 1) | (code > 254)).to(I32) * 2 ** (MANTISSA - 1)).bitcast(F32)
+        return (bits | ((code < 1) | (code > 254)).to(I32) * (1 << (MANTISSA - 1))).bitcast(F32)
     form = MINIFLOATS[name]
     size = code & (form.sign - 1)
     normal = size.apply("arith.shli", MANTISSA - form.mantissa) + ((BIAS - form.bias) << MANTISSA)

@@ -76,8 +76,9 @@ def power(b: ArrayBuilder, x: Tensor, y: Value) -> Tensor:
         is_float = base.element.is_float or y.dtype.is_float
         return f.power(*(z.to(F64) if is_float else z for z in (base, exponent)))
 
-    if y.constant in (-2, -1, 0, 1, 2, 3, 4) and x.element.is_float:
-        return compute(b, lambda base, _: f.power_by_constant(base, y.constant), x, y.tensor)
+    constant = y.constant
+    if constant is not None and constant in range(-2, 5) and x.element.is_float:
+        return compute(b, lambda base, _: f.power_by_constant(base, constant), x, y.tensor)
     return compute(b, raise_to, x, y.tensor)
 
 

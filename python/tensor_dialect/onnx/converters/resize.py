@@ -173,11 +173,13 @@ def resize(
         floor=lambda y: y.apply("math.floor"),
         ceil=lambda y: y.apply("math.ceil"),
     )
-    given = (y if y and y.shape != (0,) else None for y in (roi if crops else None, scales, sizes))
+    roi, scales, sizes = (
+        y if y and y.shape != (0,) else None for y in (roi if crops else None, scales, sizes)
+    )
     dims = normalize_axis_tuple(range(x.rank) if axes is None else axes, x.rank)
     x = x if is_nearest else b.cast(x, widen(dtype))
     outside = []
-    for axis in read_axes(b, x, dims, *given, keep_aspect_ratio_policy):
+    for axis in read_axes(b, x, dims, roi, scales, sizes, keep_aspect_ratio_policy):
         b.require_at_most(0, axis.new, "sizes that are not negative")
         if axis.scale in (None, 1) and axis.roi == (0, 1) and b.sizes.is_equal(axis.old, axis.new):
             continue

@@ -14,18 +14,8 @@ from .._core.sizes import find_dense_order
 from ..converters.division import EXPONENTS
 
 aten = torch.ops.aten
-# On a CPU these call the C library for each element, and PyTorch has them in vectors.
-LIBRARY_CALLS = {aten.atan, aten.atan2}
-# These do so only in f64.
-POLYNOMIALS = {
-    *(aten.exp, aten.exp2, aten.expm1, aten.log, aten.log2, aten.log10, aten.log1p),
-    *(aten.sin, aten.cos, aten.tan, aten.tanh, aten.erf, aten.sigmoid, aten.celu),
-    *(aten.elu, aten.gelu, aten.glu, aten.mish, aten.silu, aten.softplus),
-    *(aten.elu_backward, aten.gelu_backward, aten.glu_backward, aten.mish_backward),
-    *(aten.silu_backward, aten.softplus_backward, aten.log_sigmoid_forward),
-    *(aten._softmax, aten._safe_softmax, aten._log_softmax, aten.logsumexp),
-    aten._log_softmax_backward_data,
-}
+# In f64 on a CPU, these call the C library for each element, and PyTorch has them in vectors.
+LIBRARY_CALLS = {aten.log10, aten.erf, aten.gelu, aten.gelu_backward}
 DIVISIONS = {aten.fmod, aten.remainder, aten.floor_divide}
 FEW_ELEMENTS = 256
 # From this size on, the kernel's time counts more than the call's.
@@ -58,9 +48,7 @@ def calls_library(node: Node) -> bool:
         return value.dtype == torch.float64 and node.args[1] not in EXPONENTS
     if packet in DIVISIONS or node.kwargs.get("rounding_mode") == "floor":
         return bool(value.is_floating_point())
-    if packet in POLYNOMIALS:
-        return bool(get_tensors(value)[0].dtype == torch.float64)
-    return packet in LIBRARY_CALLS
+    return packet in LIBRARY_CALLS and get_tensors(value)[0].dtype == torch.float64
 
 
 def weigh_node(node: Node, target: str) -> str | None:

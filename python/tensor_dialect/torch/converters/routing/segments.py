@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from ...._ir import Scalar, Size, Tensor, Unsupported
+from ...._ir.arrays.formulas import divide_down
 from ..._core.registry import converter
 from ..._core.sizes import product
 from ..._lowering.builder import Builder
 from ..._lowering.dtypes import widen
-from ..division import divide_down
 from ..indexing import at_least_1d, check_index, check_rows, index_elements, index_rows, take_source
 from ..pointwise import is_on_gpu
 from ..reductions import find_ends
