@@ -1,5 +1,5 @@
-"""The move, select and route workloads on the CPU: `td.jit` beside NumPy and `jax.jit`, and `td.onnx`
-beside ONNX Runtime, on what `torch.onnx` exports.
+"""The move, select and route workloads on the CPU: `td.jit` beside NumPy and `jax.jit`, and
+`td.onnx` beside ONNX Runtime, on what `torch.onnx` exports.
 
 It needs `scripts/setup --frontends`. The exit status is 1 if a result of ours is wrong.
 """

@@ -1,7 +1,7 @@
 """A compiler for the part of a tensor program that moves data."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from ._arrays import OutputRequest
 from ._compiler import (
@@ -15,10 +15,12 @@ from ._compiler import (
     wait_for_variants,
 )
 from ._errors import ArgumentError, CompileError, Error, ErrorCode, RunError
-from ._jit import Jitted, jit
 from ._modes import allocator, bounded, exact, graphs, guards, outputs, stream
 from ._native import __version__
 from ._tools import include_dir, library_dir
+
+if TYPE_CHECKING:
+    from ._jit import Jitted, jit
 
 __all__ = [
     "ArgumentError",
@@ -50,8 +52,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`td.torch` and `td.onnx` import their frameworks, so each is loaded on its first use."""
+def __getattr__(name: str) -> Any:
+    """Each front end is loaded on its first use, with its framework."""
+    if name in ("jit", "Jitted"):
+        return getattr(import_module("._jit", __name__), name)
     if name not in ("torch", "onnx"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return import_module(f".{name}", __name__)

@@ -49,6 +49,11 @@ def test_a_count_of_1_is_broadcast(target):
         f(np.array([1, 2, 3]), np.array([0, 5, 5]))
 
 
+def test_the_least_of_a_count_is_no_branch():
+    f = td.jit(lambda x: np.sort(x[x > 0])[: min(3, len(x[x > 0]))])
+    check(f, X), check(f, X - 4)
+
+
 def test_branches_on_sizes_and_numbers():
     f = td.jit(lambda x, s: sum(x[n] for n in range(len(x))) if len(x) < 4 and s > 0 else -x)
     for n, s in ((2, 1.0), (3, 1.0), (3, -1.0), (8, 1.0), (9, 2.0)):
@@ -86,7 +91,7 @@ def test_nested_arguments_and_keywords():
 def test_stand_ins_pass_for_their_types():
     def function(x, n):
         kinds = type(x) is np.ndarray, isinstance(n, int), isinstance(x.sum(), np.floating)
-        return kinds, np.isscalar(n), x.dtype.type is np.float64
+        return kinds, hasattr(x.sum(), "__len__"), np.isscalar(n), x.dtype.type is np.float64
 
     check(function, X, 3)
     check(lambda x: (np.float32(x), np.uint8(x.max()), x.dtype == np.float64, np.float32(2)), X)

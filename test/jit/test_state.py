@@ -1,6 +1,7 @@
 """Whatever a function reads from outside, a call sees its present value."""
 
 import contextvars
+import dataclasses
 import functools
 import os
 import sys
@@ -110,6 +111,15 @@ def test_an_object(monkeypatch):
     assert layer.calls == 2 * len(changes)
 
 
+def test_a_dataclass():
+    settings = dataclasses.make_dataclass("Settings", ["gain"], namespace={"__module__": __name__})(
+        2
+    )
+    f = check(lambda x: x * dataclasses.asdict(settings)["gain"], X)
+    settings.gain = 3
+    check(f, X)
+
+
 def test_a_decorated_method():
     class Shift:
         def __init__(self, amount):
@@ -199,8 +209,10 @@ def test_a_memo_keeps_real_arrays():
             ramps[len(x)] = np.arange(len(x))
         return x + ramps[len(x)]
 
-    assert td.jit(function)(X).tolist() == function(X).tolist()
-    assert [type(x) for x in (*ramps, *ramps.values())] == [int, np.ndarray]
+    f = td.jit(function)
+    for x in (X, X[:2], X):
+        assert f(x).tolist() == function(x).tolist()
+    assert [type(x) for pair in ramps.items() for x in pair] == [int, np.ndarray] * 2
 
 
 def test_data_cannot_be_stored_outside():

@@ -100,6 +100,25 @@ def test_symbolic_sizes_of_1_are_broadcast():
         function(X, X[:, :2])
 
 
+def test_sizes_wrap_at_64_bits():
+    text = "s = Shape(x) a = Mul(s, k) y = Mod(a, z) b = Add(s, top) less = Less(b, z)"
+    model = parse(
+        f"(float[N] x) => (int64[] y, bool[] less) {{ {text} }}",
+        k=[6364136223846793005],
+        z=[1000],
+        top=[2**63 - 1],
+    )
+    check(model, [X[0, :3]], [X[0]])
+
+
+def test_a_symbolic_size_of_0_copies_a_dimension():
+    text = "s = Shape(w) t = Concat<axis = 0>(s, rest) y = Reshape(x, t)"
+    model = parse(f"(float[A, B] x, float[C] w) => (float[] y) {{ {text} }}", rest=[-1])
+    check(model, [X, X[0, :0]], [X, X[0, :2]])
+    function = td.compile(td.onnx.to_mlir(model))
+    assert [function(X, X[0, :n]).shape for n in (0, 2)] == [(3, 4), (2, 6)]
+
+
 def test_the_fewest_pieces(target, tmp_path):
     report = check(BRANCHES, [X], [X[:1]], target=target).explain()
     assert report.pieces == [["MatMul", "Transpose", "MatMul", "MatMul"]]
@@ -111,7 +130,8 @@ def test_the_fewest_pieces(target, tmp_path):
 
 def test_nothing_is_copied_between_the_parts(monkeypatch):
     model = parse(
-        "(float[N, 4] x) => (float[] y) { a = Relu(x) b = MatMul(a, w) c = Reshape(b, s) y = MatMul(c, w) }",
+        "(float[N, 4] x) => (float[] y)"
+" { a = Relu(x) b = MatMul(a, w) c = Reshape(b, s) y = MatMul(c, w) }",
         w=W, s=[1, -1, 4],
     )  # fmt: skip
     loaded, addresses = td.onnx.load(model), []
@@ -169,7 +189,8 @@ def test_sequences(target):
 
 def test_a_node_that_turns_out_not_to_be_ours():
     model = parse(
-        "(float[N, 4] x, int64[M] n) => (float[] y) { axis = ArgMax<keepdims = 0>(n) y = CumSum(x, axis) }"
+        "(float[N, 4] x, int64[M] n) => (float[] y)"
+        " { axis = ArgMax<keepdims = 0>(n) y = CumSum(x, axis) }"
     )
     assert check(model, [X, np.array([0, 1])], [X, np.array([1, 0])]).explain().pieces == [
         ["CumSum"]
@@ -193,7 +214,8 @@ def test_without_a_fallback(monkeypatch):
 
 def test_outputs_share_no_memory():
     model = parse(
-        "(float[N, 4] x) => (float[] a, float[] x, float[] w, float[] t) { a = Identity(x) t = Transpose(w) }",
+        "(float[N, 4] x) => (float[] a, float[] x, float[] w, float[] t)"
+        " { a = Identity(x) t = Transpose(w) }",
         w=W,
     )
     loaded = td.onnx.load(model)
@@ -251,7 +273,7 @@ def test_errors_of_a_call_name_the_node():
     )
     with pytest.raises(td.ArgumentError, match=r"Add node 's'.*shapes \(4,\) \(2,\)"):
         model(X[0], X[0, :2], [0])
-    with pytest.raises(td.RunError, match="Gather node 'g'"):
+    with pytest.raises(td.RunError, match="Gather node 'g': gather: the index 9"):
         model(X[0], X[0], [9])
 
 
@@ -264,8 +286,9 @@ def test_errors_of_a_call_name_the_node():
         ("y = Relu(z) z = Relu(y)", 21, "depends on its own result"),
         ("y = Relu(x) y = Neg(x)", 21, "'y' is defined twice"),
         ("y = Add(x)", 21, "input size 1"),
-        ("y = Concat(x, x)", 21, "attribute 'axis' is missing"),
+        ("y = Concat(x, x)", 21, "Concat node 'y' is invalid.*'axis' is missing"),
         ("n = Shape(x) y = Add(x, n)", 21, "mixes float and int64"),
+        ("y = Cast<to = 99>(x)", 21, "99 is not the number of a type"),
         ("y = Not(x)", 21, "does not take a float"),
     ],
 )
@@ -345,7 +368,8 @@ def test_the_command(tmp_path):
 
 
 def test_it_imports_no_pytorch(tmp_path):
-    script = "import sys, tensor_dialect as td; td.onnx.load('m.onnx'); assert 'torch' not in sys.modules"
+    script = "import sys, tensor_dialect as td; td.onnx.load('m.onnx')"
+    script += "; assert 'torch' not in sys.modules"
     onnx.save(BRANCHES, tmp_path / "m.onnx")
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
 

@@ -167,14 +167,15 @@ def test_text_with_symbolic_sizes(op):
 NEED_SIZES = {"Unique", "Resize", "LogCumSumExp", "Pack", "Unpack"}
 TYPED = """
     Add ArgMax Clip Compress Concat CumSum DepthToSpace Equal Expand Gather GatherND Max MaxPool
-    NonZero Pad ReduceMax ReduceSum ScatterElements Slice Split Tile TopK Transpose Trilu Unique Where
+    NonZero Pad ReduceMax ReduceSum ScatterElements Slice Split Tile TopK Transpose Trilu Unique
+    Where
 """
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("op", TYPED.split())
 def test_each_numeric_type(op, target):
-    """An op's first case, on small whole numbers of each type. ONNX's reference gives the results."""
+    """An op's first case, on small whole numbers of each type, against ONNX's reference."""
     case = next(x for x in list_cases()[op] if "mean" not in x.name)
     opset = case.model.opset_import[0].version
     node, inputs = case.model.graph.node[0], to_array(list(case.data_sets[0][0]))
@@ -184,10 +185,8 @@ def test_each_numeric_type(op, target):
     for name in sorted(data.types - {"tensor(string)"}):
         code = onnx.TensorProto.DataType.Value(name[7:-1].upper())
         dtype, rng = helper.tensor_dtype_to_np_dtype(code), np.random.default_rng(0)
-        if (
-            (dtype.itemsize == 1
-            and dtype.kind not in "biu")
-            or (dtype.kind == "c" and op in ("Unique", "Trilu"))
+        if (dtype.itemsize == 1 and dtype.kind not in "biu") or (
+            dtype.kind == "c" and op in ("Unique", "Trilu")
         ):
             continue
         given = [

@@ -9,7 +9,7 @@ import textwrap
 import numpy as np
 import pytest
 import tensor_dialect as td
-from tensor_dialect._ir import Builder, FunctionWriter, Unsupported
+from tensor_dialect._ir import Builder, FunctionWriter, Unsupported, elements
 from tensor_dialect._ir.elements import BF16, COMPLEX64, ELEMENTS, F16, F32, I8, I32, I64, U8
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4) - 4

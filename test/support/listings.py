@@ -68,7 +68,9 @@ def list_onnx():
             if module
             else "Through ONNX's function for them"
         ].append(op)
-    introduction = "The ops that [`td.onnx`](../onnx.md) compiles. Strings, a `Dropout` that trains, and a `Resize` that\ninterpolates integers are left to ONNX Runtime."
+    introduction = "The ops that [`td.onnx`](../onnx.md) compiles."
+    introduction += " Strings, a `Dropout` that trains, and a `Resize` that\n"
+    introduction += "interpolates integers are left to ONNX Runtime."
     return format_page("ONNX's ops", introduction, groups)
 
 

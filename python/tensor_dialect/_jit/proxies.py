@@ -17,7 +17,15 @@ Replace = Callable[[Any], Any]
 # They are traced even with constant arguments, so that their elements are never stored.
 CREATORS = (np.zeros, np.ones, np.empty, np.full, np.arange, np.eye, np.tri)
 # The special methods that are a proxy's own.
-OWN_METHODS = {"__new__", "__init__", "__del__", "__getattribute__", "__getattr__", "__setattr__"}
+OWN_METHODS = {
+    "__new__",
+    "__init__",
+    "__del__",
+    "__getattribute__",
+    "__getattr__",
+    "__setattr__",
+    "__eq__",
+}
 
 
 class Proxy:
@@ -50,24 +58,20 @@ class Proxy:
         return hash(unwrap(self))
 
 
-@cache
-def make_proxy_class(names: frozenset[str]) -> type:
-    """Python looks for special methods in the class."""
+def make_proxy(original: Any, replace: Replace) -> Any:
+    """Python looks for special methods in the class, and `dataclasses` for the fields."""
 
     def forward(name: str) -> Any:
         return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
 
-    return type("Proxy", (Proxy,), {name: forward(name) for name in names})
-
-
-def make_proxy(original: Any, replace: Replace) -> Any:
-    names = frozenset(
-        name
-        for kind in type(original).__mro__[:-1]
-        for name, method in vars(kind).items()
-        if name.startswith("__") and callable(method) and name not in {*OWN_METHODS, "__eq__"}
-    )
-    return make_proxy_class(names)(original, replace)
+    members = {
+        name: forward(name) if callable(member) else member
+        for kind in reversed(type(original).__mro__[:-1])
+        for name, member in vars(kind).items()
+        if name == "__dataclass_fields__"
+        or (name.startswith("__") and callable(member) and name not in OWN_METHODS)
+    }
+    return type(type(original).__name__, (Proxy,), members)(original, replace)
 
 
 class NumPyFunction(Proxy):
@@ -100,7 +104,7 @@ class ScalarType(type):
     def __call__(cls, *args: Any) -> Any:
         if not any(isinstance(x, Traced) for x in list_leaves(args)):
             return get_trace().adopt(unwrap(cls)(*args))
-        converted = as_array(*args).astype(unwrap(cls))
+        converted = as_array(args[0], unwrap(cls)).copy()
         return converted if converted.ndim else converted[()]
 
     def __instancecheck__(cls, x: Any) -> bool:

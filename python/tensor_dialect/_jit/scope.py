@@ -9,8 +9,8 @@ import builtins
 import operator
 import sys
 from abc import ABC
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
+from functools import partial, reduce
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Generic
 
@@ -19,8 +19,9 @@ import numpy as np
 from .._arrays import is_cupy
 from .._ir import Unsupported
 from .._ir.elements import ELEMENTS
-from .._trees import MAPPINGS, list_leaves, map_leaves
-from .array import Array, as_array
+from .._trees import MAPPINGS, map_leaves
+from .array import Array, as_array, as_size
+from .numbers import Symbolic, from_size
 from .proxies import (
     MathFunction,
     NumPyFunction,
@@ -90,7 +91,21 @@ def get_type(*args: Any) -> Any:
 
 
 def is_instance(x: Any, kinds: Any) -> bool:
-    return isinstance(x, map_leaves(lambda kind: type if kind is get_type else kind, kinds))
+    kinds = map_leaves(lambda kind: type if kind is get_type else kind, kinds)
+    return issubclass(x.__class__, kinds) if isinstance(x, Traced) else isinstance(x, kinds)
+
+
+def has_attribute(x: Any, name: str) -> bool:
+    return hasattr(x.__class__ if isinstance(x, Traced) else x, name)
+
+
+def find_extreme(builtin: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`min` or `max`, which for a size that depends on data is no branch."""
+    is_unknown = any(isinstance(x, Symbolic) and x.hint is None for x in args)
+    if kwargs or not is_unknown or not all(isinstance(x, int) for x in args):
+        return builtin(*args, **kwargs)
+    sizes = get_trace().b.sizes
+    return from_size(reduce(sizes.minimum if builtin is min else sizes.maximum, map(as_size, args)))
 
 
 def is_plain_object(x: Any) -> bool:
@@ -113,11 +128,14 @@ class Scope:
         self._globals: dict[int, Globals] = {}
         # What the function has got in the place of an outer cell or container, and its contents.
         self._cells: list[tuple[CellType, CellType, Any]] = []
-        self._containers: list[tuple[Any, list[Any]]] = []
+        self._containers: list[tuple[Any, Any, list[Any]]] = []
         self.builtins = vars(builtins) | {
             "len": measure,
             "isinstance": is_instance,
             "type": get_type,
+            "hasattr": has_attribute,
+            "min": partial(find_extreme, min),
+            "max": partial(find_extreme, max),
         }
         self.builtins["__import__"] = lambda *args: self.replace(__import__(*args))
 
@@ -176,7 +194,7 @@ class Scope:
         if all(map(operator.is_, items, new)):
             return x
         copy = type(x)(zip(x, new, strict=True) if isinstance(x, dict) else new)
-        self._containers.append((copy, list_leaves(copy)))
+        self._containers.append((x, copy, list_items(copy)))
         return copy
 
     def _copy_function(self, function: FunctionType) -> FunctionType:
@@ -201,11 +219,19 @@ class Scope:
         return self._replaced[id(cell)][1]  # type: ignore[no-any-return]
 
     def store_variables(self) -> None:
-        """Gives the real globals and cells what the function has assigned to their copies."""
-        if any(not are_same(list_leaves(x), leaves) for x, leaves in self._containers):
-            raise Unsupported(
-                "it changes an outer list or dict that holds arrays; return the value"
-            )
+        """Gives the real globals, cells and containers what the function has assigned to their copies."""
+        originals = {id(new): old for old, new in self._replaced.values()}
+        for container, copy, items in self._containers:
+            if not are_same(list_items(copy), items):
+                kept = [
+                    originals[id(x)] if id(x) in originals else check_stored(x)
+                    for x in list_items(copy)
+                ]
+                container.clear()
+                if isinstance(container, dict):
+                    container.update(zip(kept, kept[len(copy) :], strict=False))
+                else:
+                    container.extend(kept)
         for cell, copy, contents in self._cells:
             if read_cell(copy) is not contents:
                 value, copy.cell_contents = copy.cell_contents, contents
@@ -214,6 +240,10 @@ class Scope:
             for name in [key for key, x in names.items() if x is not names.initial.get(key, self)]:
                 if names[name] is not self._replaced.get(id(names.real.get(name)), (None, self))[1]:
                     names.real[name] = check_stored(names[name])
+
+
+def list_items(x: Any) -> list[Any]:
+    return [*x.keys(), *x.values()] if isinstance(x, Mapping) else list(x)
 
 
 def are_same(these: list[Any], those: list[Any]) -> bool:

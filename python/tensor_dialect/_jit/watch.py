@@ -27,6 +27,7 @@ from .scope import (
     is_numeric_array,
     is_plain_object,
     is_user_function,
+    list_items,
     read_cell,
 )
 from .tracing import Traced
@@ -41,10 +42,6 @@ REFLECTION = {"getattr", "vars", "__dict__", "asdict", "attrgetter"}
 # Of other installed packages only the nearest are followed, or a helper would bring in all of one.
 MOST_FOREIGN_FUNCTIONS = 32
 Read = Callable[[Any, str, Any], Any]
-
-
-def list_items(x: Any) -> list[Any]:
-    return [*x.keys(), *x.values()] if isinstance(x, Mapping) else list(x)
 
 
 def take_snapshot(x: Any) -> tuple[Any, ...]:

@@ -59,6 +59,8 @@ class Graph:
 
 
 def get_dtype(code: int) -> np.dtype[Any]:
+    if code not in helper.get_all_tensor_dtypes():
+        raise ValueError(f"{code} is not the number of a type")
     dtype: np.dtype[Any] = helper.tensor_dtype_to_np_dtype(code)
     return dtype
 
@@ -108,11 +110,11 @@ def parse(source: Source) -> tuple[onnx.ModelProto, str | None]:
         model = onnx.ModelProto()
         model.CopyFrom(source)
         return model, None
-    if isinstance(source, bytes):
-        return onnx.load_model_from_string(source), None
+    if isinstance(source, bytes | bytearray):
+        return onnx.load_model_from_string(bytes(source)), None
     if not isinstance(source, str | os.PathLike):
         kind = type(source).__name__
-        raise ArgumentError(f"expected an onnx.ModelProto, its bytes or a path, but got a {kind}")
+        raise ArgumentError(f"expected an onnx.ModelProto, its bytes or a path, but got {kind}")
     path = Path(source)
     return onnx.load_model_from_string(path.read_bytes()), str(path.absolute().parent)
 
@@ -220,7 +222,12 @@ def check_node(node: Node, opsets: dict[str, int], types: dict[str, onnx.TypePro
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, opsets
     if not any(list_subgraphs(node.proto)) and not node.schema.deprecated:
-        onnx.checker.check_node(node.proto, context)
+        try:
+            onnx.checker.check_node(node.proto, context)
+        except INVALID as error:
+            raise ValueError(f"the {node} is invalid: {error}") from None
+    if node.op in ("Cast", "BitCast"):
+        get_dtype(helper.get_node_attr_value(node.proto, "to"))
     bound: dict[str, str] = {}
     for place, name in enumerate(node.proto.input):
         formal = node.schema.inputs[min(place, len(node.schema.inputs) - 1)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from .._errors import ArgumentError, CompileError
+from .._errors import ArgumentError, CompileError, RunError
 from .._programs import Compiler
 from .._trees import flatten, map_leaves
 from ._explain import Explanation
@@ -92,6 +92,10 @@ class Model:
                     for name in dead:
                         del values[name]
                 break
+            except (CompileError, RunError) as error:
+                # A node's place in the source has no line.
+                error.args = (str(error).replace(":1:1: error:", ":"),)
+                raise
             except Refusal as refusal:
                 self._leave({refusal.node: refusal.reason})
         constants = self._graph.constants
@@ -107,8 +111,15 @@ class Model:
         outputs = self._run(self._inputs.bind(args, kwargs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
-        """As that of ONNX Runtime's `InferenceSession`."""
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[Any]:
+        """As that of ONNX Runtime's `InferenceSession`. The options have no effect."""
+        if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
+            raise ArgumentError("run takes a list of output names or None, and a dict of inputs")
         for name in set(output_names or ()) - set(self.outputs):
             raise ArgumentError(f"the model has no output {name!r}; it gives {list(self.outputs)}")
         outputs = self._run(self._inputs.bind((), input_feed))

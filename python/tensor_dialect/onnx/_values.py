@@ -165,5 +165,5 @@ def as_number(b: Any, item: Any) -> Any:
         return item
     number = None if isinstance(item, Scalar) else b.sizes.specialize(item)
     if number is None:
-        raise Unsupported("it has an axis, a scale or a count that is not a constant")
+        raise Unsupported("it has an axis, a step, a scale or a count that is not a constant")
     return number

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..._ir import Scalar, Shape, Size, Tensor, Unsupported
 from ..._ir.arrays import moves
 from ..._ir.arrays.builder import ArrayBuilder, widen
+from ..._ir.arrays.sizes import divide_exactly
 from ..._ir.elements import F32, F64, I64
 from .._graph import read_tensor
 from .._registry import converter, expand
@@ -32,7 +33,14 @@ def require_natural(b: ArrayBuilder, sizes: Sequence[Size], what: str) -> Shape:
 @converter("Reshape", moves=True)
 def reshape(b: ArrayBuilder, x: Tensor, shape: Value, *, allowzero: int = 0) -> Tensor:
     sizes = list(shape.sizes)
-    if any(b.sizes.is_at_most(0, size) is None for size in sizes):
+    # A size that turns out to be 0 is the input's, which changes what a -1 stands for.
+    may_copy = (
+        b.sizes.is_equal(size, 0) is None
+        and (dim >= x.rank or divide_exactly(x.shape[dim], size) is None)
+        for dim, size in enumerate(sizes)
+    )
+    is_open = not allowzero and -1 in sizes and any(may_copy)
+    if is_open or any(b.sizes.is_at_most(0, size) is None for size in sizes):
         return b.reshape_by_data(x, sizes, zero_keeps_dim=not allowzero)
     for dim, size in enumerate(sizes):
         b.require_at_most(-1, size, "sizes of -1 or more")

@@ -10,6 +10,7 @@ import numpy as np
 from ..._ir import ElementType, Number, Scalar, Size
 from ..._ir.arrays.builder import ArrayBuilder
 from ..._ir.arrays.formulas import modulo
+from ..._ir.arrays.moves import FAR
 from ..._ir.elements import BOOL, F32, F64, I32, I64
 from ..._programs import get_dtype, get_element
 from .._graph import read_tensor
@@ -131,18 +132,26 @@ def product(
         or given not in (None, [0], [-1])
     ):
         return None
-    return give(x, to_elements([wrap(math.prod(x.sizes))], (1,) * keepdims))
+    total = wrap(b, math.prod(x.sizes))
+    return None if total is None else give(x, to_elements([total], (1,) * keepdims))
 
 
-def wrap(size: Size) -> Size:
-    return (size + 2**63) % 2**64 - 2**63 if isinstance(size, int) else size
+def wrap(b: ArrayBuilder, size: Size) -> Size | None:
+    """None for a symbolic size that may not fit 64 bits."""
+    if isinstance(size, int):
+        return (size + 2**63) % 2**64 - 2**63
+    if any(abs(factor) > 2**31 for _, factor in size.terms):
+        return None
+    return (
+        None if False in (b.sizes.is_at_most(size, FAR), b.sizes.is_at_most(-FAR, size)) else size
+    )
 
 
 def compute_size(b: ArrayBuilder, op: str, *operands: Size) -> Any:
     """None for what the sizes cannot express or decide."""
     sizes, (x, y) = b.sizes, (*operands, 0)[:2]
     if op in ("Add", "Sub", "Mul", "Neg"):
-        return wrap(FORMULAS[op](*operands))
+        return wrap(b, FORMULAS[op](*operands))
     if op in ("Min", "Max"):
         return functools.reduce(sizes.minimum if op == "Min" else sizes.maximum, operands)
     if op in ("Div", "Mod") and sizes.is_at_most(0, x) and sizes.is_at_most(0, y):
