@@ -87,11 +87,7 @@ class Program:
         try:
             results: Any = function(*arguments)
         except RunError as error:
-            if error.code not in FAILURES:
-                raise
-            failure = FAILURES[error.code](*error.args)
-            failure.code = error.code
-            raise failure from None
+            raise as_numpy_error(error) from error.__cause__
         if type(results) is not tuple:
             results = (results,)
         elif len(results) > self.result_count:
@@ -101,6 +97,15 @@ class Program:
             for number, dtype in self.retyped:
                 results[number] = results[number].view(dtype)
         return results  # type: ignore[no-any-return]
+
+
+def as_numpy_error(error: RunError) -> RunError:
+    """A failed check is also of the class that NumPy would raise."""
+    if error.code not in FAILURES:
+        return error
+    failure = FAILURES[error.code](*error.args)
+    failure.code = error.code
+    return failure
 
 
 def trim(results: Sequence[Any], places: Sequence[tuple[int, ...] | None]) -> list[Any]:

@@ -8,16 +8,17 @@ from typing import Any, overload
 
 import numpy as np
 
+from .. import _native
 from .._compiler import Function
-from .._errors import ArgumentError
+from .._errors import ArgumentError, RunError
 from .._explanation import RegionReport
-from .._programs import MOST_CALLS, MOST_PROGRAMS, Compiler
+from .._programs import MOST_CALLS, MOST_PROGRAMS, Compiler, as_numpy_error
 from .._trees import Form, flatten, unflatten
 from .capture import Capture, capture, is_number
-from .scope import Compiled, is_array, is_numeric_array
+from .scope import Compiled, are_same, is_array, is_numeric_array
 from .tracing import CURRENT
 
-ndarray = np.ndarray
+ndarray, get_modes = np.ndarray, _native.modes.get
 
 
 class Identity:
@@ -39,7 +40,7 @@ def describe(x: Any) -> Any:
     if kind is int or kind is str or x is None:
         return x
     if kind is float:
-        return (x.hex(),)
+        return float, x if x and x == x else x.hex()
     if is_array(x):
         return x.dtype, x.shape, x.strides, getattr(x.device, "id", None)
     if issubclass(kind, np.generic):
@@ -78,6 +79,12 @@ class Call:
         # Whether it returns a plain tuple of values that are all distinct.
         is_flat = captured.form == (tuple, None, *[None] * len(finishes))
         self.is_flat = is_flat and len(set(finishes)) == len(finishes)
+        # The compiled function, if it takes and gives just what the traced one does.
+        program = captured.program
+        is_same = self.positions is None and not program.retyped and not program.codes
+        self.plain = (
+            function if is_same and captured.is_direct and program.result_count == 1 else None
+        )
 
     def run(self, leaves: Sequence[Any]) -> Any:
         captured, positions = self.captured, self.positions
@@ -107,17 +114,24 @@ class Jitted(Compiled):
         self.traces = 0
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        key: Any = tuple(
-            [(x.dtype, x.shape, x.strides) if type(x) is ndarray else describe(x) for x in args]
-        )
-        call = None if kwargs else self._calls.get(key)
+        # A warm call takes few microseconds, so its path is written out here.
+        given = (*args, *kwargs.values()) if kwargs else args
+        key: Any = (Identity, *kwargs, len(args)) if kwargs else ()
+        for x in given:
+            key += (x.dtype, x.shape, x.strides) if type(x) is ndarray else (describe(x),)
+        call = self._calls.get(key)
         if call is not None and call.is_current():
-            return call.run(args)
+            if call.plain is None or get_modes(None) is not None:
+                return call.run(given)
+            try:
+                return call.plain(*given)
+            except RunError as error:
+                raise as_numpy_error(error) from error.__cause__
         leaves: list[Any] = []
         form = flatten((args, kwargs), leaves)
         if trace := CURRENT.get():
             return trace.adopt(self)(*args, **kwargs)
-        if form != ((tuple, None, (tuple, None, *[None] * len(args)), (dict, ()))):
+        if not are_same(leaves, given):
             key = Identity, form, *map(describe, leaves)
             call = self._calls.get(key)
         if call is None or not call.is_current():

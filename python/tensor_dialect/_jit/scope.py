@@ -9,7 +9,7 @@ import builtins
 import operator
 import sys
 from abc import ABC
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial, reduce
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, Generic
@@ -219,7 +219,7 @@ class Scope:
         return self._replaced[id(cell)][1]  # type: ignore[no-any-return]
 
     def store_variables(self) -> None:
-        """Gives the real globals, cells and containers what the function has assigned to their copies."""
+        """Gives the real globals, cells and containers what has been stored in their copies."""
         originals = {id(new): old for old, new in self._replaced.values()}
         for container, copy, items in self._containers:
             if not are_same(list_items(copy), items):
@@ -246,7 +246,7 @@ def list_items(x: Any) -> list[Any]:
     return [*x.keys(), *x.values()] if isinstance(x, Mapping) else list(x)
 
 
-def are_same(these: list[Any], those: list[Any]) -> bool:
+def are_same(these: Sequence[Any], those: Sequence[Any]) -> bool:
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
