@@ -169,6 +169,22 @@ def test_refusals(function, message):
     assert __file__ in fail(function, message)
 
 
+def test_a_table_that_a_loop_fills_is_one_constant():
+    def function(x):
+        table = np.zeros(3000, np.int64)
+        first = table[:2]
+        for n in range(1, len(table)):
+            table[n] = (table[n - 1] + n) % 97
+        return table[x], first
+
+    assert check(function, np.array([5, 2999])).explain(np.array([5])).kernels <= 2
+
+
+def test_a_long_loop_is_refused():
+    with pytest.raises(td.CompileError, match="more than 2000 calls of NumPy"):
+        td.jit(lambda x: sum(row for row in x))(np.zeros(10**6))
+
+
 def test_a_refusal_cannot_be_caught():
     def function(x):
         try:

@@ -30,6 +30,20 @@ def test_a_global_in_a_helper(monkeypatch):
     check(f, X)
 
 
+def test_an_operand_of_an_increment():
+    shift, place = 1, 0
+
+    def function(x):
+        x[0] += shift
+        x[place] += 1
+
+    f = check(function, X)
+    shift = 5
+    check(f, X)
+    place = 2
+    check(f, X)
+
+
 def test_a_closure():
     shift = 1
     f = check(lambda x: x + shift, X)
@@ -188,17 +202,18 @@ def test_state_that_it_changes_and_reads(monkeypatch):
 
 
 def test_a_tally_of_traces_causes_none():
-    shapes, count = [], 0
+    shapes, count, counts = [], 0, {"f": 0}
 
     @td.jit
     def function(x):
         nonlocal count
         count += 1
+        counts["f"] += 1
         shapes.append(x.shape)
         return -x
 
     function(X), function(np.ones(7))
-    assert (shapes, count) == ([(4,)], 1)
+    assert (shapes, count, counts) == ([(4,)], 1, {"f": 1})
 
 
 def test_a_memo_keeps_real_arrays():

@@ -20,7 +20,7 @@ from .._trees import list_leaves
 from .layouts import Layout, is_contiguous, keep_order, make_dense
 from .numbers import ARITHMETIC, OTHER_OPERATORS, Symbolic, from_size
 from .storage import Stored, View
-from .tracing import Traced, defer_call, dispatch, get_trace
+from .tracing import Traced, are_constant, defer_call, dispatch, get_trace
 
 # The methods that are NumPy's function of the same name.
 METHODS = """
@@ -74,7 +74,7 @@ class Array(Stored, NDArrayOperatorsMixin):
     def shape(self) -> tuple[Any, ...]:
         if not self.is_live and (compute := self.defer()):
             return tuple(compute().shape)
-        return tuple(map(from_size, self.tensor.shape))
+        return tuple(map(from_size, self._tensor.shape))
 
     @property
     def size(self) -> Any:
@@ -133,11 +133,13 @@ class Array(Stored, NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         def assign(x: Any, key: Any, value: Any) -> Any:
-            x = x.copy()
+            x = x.copy("K")
             x[key] = value
             return x
 
         compute = None if self.link else defer_call(assign, (self, key, value), {})
+        if compute and self.is_live and not self.is_scalar and are_constant((self, key, value)):
+            return self.assign_constant(compute())
         dispatch(operator.setitem, self, key, value)
         if compute:
             self.note(compute)
@@ -310,7 +312,7 @@ def as_array(x: Any, dtype: Any = None) -> Array:
             [*np.argsort([-n for n in value.strides], kind="stable").tolist()],
         )
         x.is_scalar = is_scalar
-        x.note(lambda: value[()] if is_scalar else value)
+        x.note(lambda: value[()] if is_scalar else value, is_constant=True)
     if dtype is None or x.dtype == dtype:
         return x  # type: ignore[no-any-return]
     return dispatch(np.ndarray.astype, x, dtype)  # type: ignore[no-any-return]

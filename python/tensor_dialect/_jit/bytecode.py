@@ -1,6 +1,7 @@
 """The names through which a function's code can reach outer state."""
 
 import dis
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
@@ -8,17 +9,12 @@ from types import CodeType
 from .._trees import list_leaves
 
 LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
-# What `count += 1` and `counts[0] += 1` are made of, between the load and the store.
-INCREMENTS = (
-    "LOAD_CONST",
-    "LOAD_SMALL",
-    "LOAD_ATTR",
-    "BINARY",
-    "INPLACE",
-    "COPY",
-    "SWAP",
-    "DUP",
-    "ROT",
+# What follows the load in `count += 1` and in `counts[0] += 1`, in each version of Python.
+CONSTANT, ADDITION = r"(LOAD_CONST|LOAD_SMALL_INT) ", r"(INPLACE_ADD|\+=) "
+INCREMENT = re.compile(f"{CONSTANT}{ADDITION}STORE_(GLOBAL|DEREF)")
+ITEM_INCREMENT = re.compile(
+    rf"{CONSTANT}(DUP_TOP_TWO|COPY COPY) (BINARY_SUBSCR|\[\]) {CONSTANT}{ADDITION}"
+    "(ROT_THREE|SWAP SWAP) STORE_SUBSCR"
 )
 
 
@@ -33,15 +29,12 @@ class Names:
 
 
 def is_only_written(steps: list[dis.Instruction], position: int) -> bool:
-    if steps[position + 1].argval == "append":
-        return True
-    is_augmented = False
-    for step in steps[position + 1 :]:
-        if not step.opname.startswith(INCREMENTS):
-            is_own = step.argval == steps[position].argval and step.opname.startswith("STORE")
-            return is_augmented and (is_own or step.opname in ("STORE_SUBSCR", "STORE_ATTR"))
-        is_augmented |= step.opname.startswith("INPLACE") or step.argrepr == "+="
-    return False
+    load, *rest = steps[position : position + 10]
+    words = " ".join(x.argrepr if x.opname == "BINARY_OP" else x.opname for x in rest)
+    if INCREMENT.match(words):
+        return bool(rest[2].argval == load.argval)
+    is_append = rest[0].opname in ("LOAD_METHOD", "LOAD_ATTR") and rest[0].argval == "append"
+    return is_append or bool(ITEM_INCREMENT.match(words))
 
 
 @lru_cache(1024)

@@ -232,13 +232,9 @@ def holds_traced(x: Any) -> bool:
     pending, seen = [x], set()
     while pending:
         x = pending.pop()
-        if isinstance(x, Traced):
+        if isinstance(x, Traced) or unwrap(x) is not x:
             return True
-        if (
-            id(x) not in seen
-            and not isinstance(x, type | ModuleType | FunctionType)
-            and unwrap(x) is x
-        ):
+        if id(x) not in seen and not isinstance(x, type | ModuleType | FunctionType):
             seen.add(id(x))
             pending += gc.get_referents(x)
     return False

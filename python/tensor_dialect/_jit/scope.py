@@ -111,8 +111,8 @@ def find_extreme(builtin: Callable[..., Any], /, *args: Any, **kwargs: Any) -> A
 def is_plain_object(x: Any) -> bool:
     """Whether all of its behaviour is the user's own Python, so that a proxy can take its place."""
     bases = [kind for kind in type(x).__mro__[:-1] if is_library(kind.__module__)]
-    is_class = isinstance(x, type) or type(x) is object
-    return not is_class and all(kind in (SimpleNamespace, ABC, Generic) for kind in bases)
+    is_special = isinstance(x, type) or type(x) is object or hasattr(type(x), "__array__")
+    return not is_special and all(kind in (SimpleNamespace, ABC, Generic) for kind in bases)
 
 
 class Scope:

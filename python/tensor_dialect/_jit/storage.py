@@ -6,6 +6,7 @@ of its parent, and so on up to the root, from which the other views are then rea
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,10 @@ from weakref import ref
 from .._errors import CompileError
 from .._ir import Tensor
 from .layouts import Layout
-from .tracing import CURRENT, Traced
+from .tracing import CURRENT, Traced, get_trace
+
+# The elements of an array that NumPy may compute during a trace.
+MOST_CONSTANTS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class Stored(Traced):
         self.version: int = 0 if parent is None else parent.root.version
         self.undecided: list[ref[Stored]] = []
         self._known: tuple[Callable[[], Any], int] | None = None
+        self._is_constant = False
+        # Gives a root's value, if that has not been written as a tensor yet.
+        self._pending: Callable[[], Tensor] | None = None
         # Why it cannot be written.
         self.refusal: Exception | None = None
         if view is not None and view.shares:
@@ -69,6 +76,8 @@ class Stored(Traced):
     def tensor(self) -> Tensor:
         if not self.is_live:
             raise CompileError("a traced array is used outside the call that has traced it")
+        if self._pending:
+            self._tensor, self._pending = self._pending(), None
         if self.link and self.version != self.root.version:
             parent, view = self.link
             self._tensor, self.version = view.read(parent.tensor), self.root.version
@@ -78,8 +87,14 @@ class Stored(Traced):
         is_current = self._known is not None and self._known[1] == self.root.version
         return self._known[0] if self._known and is_current else None
 
-    def note(self, compute: Callable[[], Any]) -> None:
+    @property
+    def is_constant(self) -> bool:
+        return self._is_constant and self.defer() is not None
+
+    def note(self, compute: Callable[[], Any], is_constant: bool = False) -> None:
         if self.defer() is None:
+            count = math.prod(self._tensor.shape)
+            self._is_constant = is_constant and isinstance(count, int) and count <= MOST_CONSTANTS
             self._known = (lambda: freeze(compute())), self.root.version
 
     def settle_views(self) -> None:
@@ -103,8 +118,17 @@ class Stored(Traced):
         for parent, view in self.walk():
             assert view.write
             value = view.write(parent.tensor, value)
-        self.root._tensor = value
+        self.root._tensor, self.root._pending = value, None
         self.root.version += 1
+
+    def assign_constant(self, value: Any) -> None:
+        """To a root. So a table that a loop fills is one constant of the program."""
+        self.settle_views()
+        if self.refusal:
+            raise self.refusal
+        self._pending = lambda: get_trace().add_constant(value)
+        self.version += 1
+        self.note(lambda: value, is_constant=True)
 
 
 def freeze(value: Any) -> Any:

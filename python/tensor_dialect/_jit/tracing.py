@@ -27,6 +27,8 @@ IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 WRITERS = {operator.setitem, np.copyto, np.put, np.putmask, np.place, np.put_along_axis}
 WRITERS |= {np.fill_diagonal}
 OWN_FOLDERS = tuple(os.path.dirname(x) + os.sep for x in (os.path.dirname(__file__), np.__file__))
+# Python's loops are unrolled, and a longer program would take minutes to compile.
+MOST_OPS = 2000
 CURRENT: ContextVar[Trace | None] = ContextVar("tensor_dialect.trace", default=None)
 get_signature = cache(inspect.signature)
 
@@ -90,6 +92,11 @@ def get_name(function: Any) -> str:
 class Traced(ABC):
     """What stands for an array or a number while a function is traced."""
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is small, and the same in every call."""
+        return False
+
     @abstractmethod
     def defer(self) -> Callable[[], Any] | None:
         """If the value does not depend on the arguments' elements: what computes it as it is now,
@@ -104,7 +111,7 @@ class Traced(ABC):
         trace = CURRENT.get()
         return self.get_original_class() if trace and not trace.depth else type(self)
 
-    def note(self, compute: Callable[[], Any]) -> None:  # noqa: B027
+    def note(self, compute: Callable[[], Any], is_constant: bool = False) -> None:  # noqa: B027
         """Hears of such a function for a new result."""
 
     def concretize(self, use: str) -> Any:
@@ -186,6 +193,14 @@ def defer_call(function: Any, args: Any, kwargs: Any) -> Callable[[], Any] | Non
     return call if is_known else None
 
 
+def are_constant(operands: Any) -> bool:
+    return all(
+        are_constant((x.start, x.stop, x.step)) if isinstance(x, slice) else x.is_constant
+        for x in list_leaves(operands)
+        if isinstance(x, slice | Traced)
+    )
+
+
 def find_implementation(function: Any) -> tuple[Callable[..., Any] | None, tuple[Any, ...]]:
     """And its leading arguments: those for ufuncs are told which one is meant."""
     owner = getattr(function, "__self__", function)
@@ -203,6 +218,18 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     compute = defer_call(function, args, kwargs)
     if trace is None:
         return compute() if compute else get_trace()
+    is_constant = are_constant((args, kwargs))
+    if (
+        compute
+        and is_constant
+        and function is operator.getitem
+        and isinstance(compute(), np.generic)
+    ):
+        return compute()
+    if len(trace.ops) == MOST_OPS:
+        raise trace.refuse(
+            f"it makes more than {MOST_OPS} calls of NumPy; write its loop with arrays"
+        )
     trace.b.location = find_user_line(walk_stack())
     trace.depth += 1
     try:
@@ -219,7 +246,7 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         list_leaves(result) if compute and not writes(function, kwargs) else ()
     ):
         if isinstance(leaf, Traced):
-            leaf.note(lambda number=number: list_leaves(compute())[number])  # type: ignore[misc]
+            leaf.note(lambda number=number: list_leaves(compute())[number], is_constant)  # type: ignore[misc]
     return result
 
 

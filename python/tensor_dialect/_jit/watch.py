@@ -35,6 +35,7 @@ from .tracing import Traced
 MISSING = object()
 ATOMS = (bool, int, float, complex, bytes, type(None), np.generic, np.dtype, np.ufunc, range)
 # What these give differs from call to call, so a function that can reach one is traced each time.
+# So is one that can reach another library's array.
 SOURCES_OF_CHANCE = ("random", "numpy.random", "secrets", "uuid", "time", "datetime")
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random, Iterator)
 # With one of these, code can read an attribute that it does not name.
@@ -141,7 +142,7 @@ class Watch:
         elif is_array(x) or isinstance(x, np.ndarray | array.array | memoryview):
             self.plain_arrays.append(x)
             self.add_contents(x)
-        elif is_source_of_chance(x):
+        elif is_source_of_chance(x) or hasattr(type(x), "__array__"):
             self._conditions.append(lambda: False)
         elif is_user_function(x):
             self._visit_function(x, is_replaced)
@@ -224,7 +225,7 @@ class Watch:
             read: Any = read_cell if is_cell else dict.get
             owner = cells[name] if is_cell else function.__globals__
             value = read(owner, name, None)
-            # An array that is incremented is written by the program, and so is one in an object.
+            # An array that is incremented is written by the program.
             is_tally = type(value) in (int, float, list, dict) and not any(
                 map(is_array, list_leaves(value))
             )
