@@ -28,6 +28,7 @@ x.diagonal(), np.diagonal(t, 1, 2, 0), np.diag(x, -1), np.diag(v, 1), np.diagfla
 np.split(x, [1, 3], 1), np.array_split(x, 3), np.split(t, 2, 2), np.hsplit(v, [2]), np.vsplit(x, [1]), np.dsplit(t, 4)
 np.asarray(x), np.array(x), np.ascontiguousarray(x), np.ascontiguousarray(x.T), np.asfortranarray(x), x.copy(), +x
 x.astype(np.float32, copy=False), x.astype(np.float32), x.astype(int), x.view(np.int32), x.view(), x.real, x.imag
+x.diagonal()[1:], np.diagonal(t)[None, ::-1].T, x.view(np.int32)[1:, ::-2].reshape(-1), np.sort(n).view(np.uint32)[:, :2]
 z = x * 2; return z, z.T, z[0], z, z.reshape(-1), z.copy()
 np.concatenate([x, y]), np.concatenate([x, n], 1), np.concatenate([x, v], None), np.concatenate([x]), np.append(v, 1)
 np.stack([x, y], -1), np.hstack([v, v]), np.vstack([x, v]), np.dstack([x, y]), np.column_stack([v, x.T])

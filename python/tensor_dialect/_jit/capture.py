@@ -194,16 +194,26 @@ class ResultWriter:
             find = self._outer[id(x)][1]
             return lambda results, leaves: find(leaves)
         is_shared = id(root) in self._outer or self._roots[id(root)] > 1
-        if is_shared and x.link and (on_host := x.link[1].on_host):
-            return then(self.write_array(x.link[0]), on_host)
-        is_part = any(view.narrows or view.on_host for view in views)
-        if is_part and not is_shared and all(view.write or view.on_host for view in views):
+        is_foreign = any(view.is_foreign for view in views)
+        if is_foreign and is_shared and (finish := self.view_on_host(x)):
+            return finish
+        is_part = any(view.narrows for view in views) and all(view.write for view in views)
+        if is_foreign or (is_part and not is_shared):
             return self.add(self.copy(x))
         if id(root) not in self._storages:
             self._storages[id(root)] = self.copy(root)
-        if root.version and any(view.on_host for view in views):
-            return self.add(self.copy(x))
         return self.add(self.read_view(x))
+
+    def view_on_host(self, x: Stored) -> Finish | None:
+        assert x.link
+        (parent, view), guards = x.link, self.b.sizes.guards
+        on_host, sizes = view.on_host, view.sizes
+        if on_host is None or None in map(self.b.sizes.find_hint, sizes):
+            return None
+        finish = self.write_array(parent)
+        return lambda results, leaves: on_host(
+            finish(results, leaves), *(guards.evaluate(size, leaves) for size in sizes)
+        )
 
     def read_view(self, x: Stored) -> Tensor:
         """Each once, since a reshape on the way may be a copy that several results share."""

@@ -7,13 +7,13 @@ of its parent, and so on up to the root, from which the other views are then rea
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import ref
 
 from .._errors import CompileError
-from .._ir import Tensor
+from .._ir import Size, Tensor
 from .layouts import Layout
 from .tracing import CURRENT, Traced, get_trace
 
@@ -30,8 +30,11 @@ class View:
     shares: Callable[[], bool] | None = None
     # Takes the place of `read` for a result, where that does not give a view.
     alias: Callable[[Tensor], Tensor] | None = None
-    # The same on a real array, where the dialect has no such view.
-    on_host: Callable[[Any], Any] | None = None
+    # The same on a real array and the values of `sizes`, for a result. The dialect lacks a foreign
+    # view, so that and all views of it are taken in this way.
+    on_host: Callable[..., Any] | None = None
+    sizes: Sequence[Size] = ()
+    is_foreign: bool = False
     # Whether it leaves elements out.
     narrows: bool = False
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..body import Body, Index
@@ -184,9 +183,8 @@ class ArrayBuilder(Builder):
 
     def bitcast(self, x: Tensor, dtype: ElementType) -> Tensor:
         """Between types of one width."""
-        if x.element.mlir == dtype.mlir:
-            self._numbers.pop(x.name, None)
-            return replace(x, dtype=dtype, element=dtype)
+        if x.dtype == dtype:
+            return x
         if BOOL in (x.dtype, dtype):
             return self.cast(x, dtype)
         return self.map(lambda element: element.bitcast(dtype), x)

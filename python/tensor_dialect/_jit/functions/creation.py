@@ -30,9 +30,7 @@ def full(
 ) -> Array:
     sizes = read_shape(b, shape)
     is_weak = dtype is not None and get_weak_type(fill_value)
-    value = (
-        convert(b, fill_value, np.dtype(dtype)) if is_weak else as_array(fill_value, dtype).tensor
-    )
+    value = convert(fill_value, np.dtype(dtype)) if is_weak else as_array(fill_value, dtype).tensor
     if type(fill_value) in (bool, int) and fill_value in (0, 1) and value.element.has_arithmetic:
         filled = b.full(sizes, fill_value, value.dtype)
     else:

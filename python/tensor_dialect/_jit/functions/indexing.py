@@ -205,9 +205,9 @@ def getitem(b: ArrayBuilder, a: Any, key: Any) -> Array:
     return Array.computed(result.tensor) if selection.is_element and not result.ndim else result
 
 
-def read_values(b: ArrayBuilder, values: Any, x: Array) -> Tensor:
+def read_values(values: Any, x: Array) -> Tensor:
     if get_weak_type(values):
-        return convert(b, values, x.dtype)
+        return convert(values, x.dtype)
     return as_array(values, x.dtype).tensor
 
 
@@ -232,7 +232,7 @@ def prepare_scatter(
 @implements(operator.setitem)
 def setitem(b: ArrayBuilder, a: Any, key: Any, value: Any) -> None:
     selection = select(b, as_destination(a), key)
-    view, values = selection.view, read_values(b, value, a)
+    view, values = selection.view, read_values(value, a)
     old, mask = view.tensor, selection.lone_mask
     if not selection.indices:
         return store(b, view, values)

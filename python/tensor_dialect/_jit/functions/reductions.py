@@ -84,7 +84,7 @@ def reduce(
         x = choose(b, b.broadcast_to(as_tensor(where), x.shape), x, identity)
     totals = reductions.reduce(b, x, dims, combiner)
     if initial is not None:
-        start = convert(b, initial, np.dtype(x.dtype.name))
+        start = convert(initial, np.dtype(x.dtype.name))
         totals = b.map(reductions.COMBINERS[combiner], totals, start)
     return finish(b, b.cast(totals, x.dtype), dims, keepdims, a)
 

@@ -26,7 +26,7 @@ def fits(number: Any, dtype: Any) -> Any:
     return np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
 
 
-def convert(b: ArrayBuilder, x: Any, dtype: Any) -> Tensor:
+def convert(x: Any, dtype: Any) -> Tensor:
     """An operand. A Python integer must fit."""
     with np.errstate(over="ignore"):
         return as_array(x, dtype).tensor
@@ -74,7 +74,7 @@ def call(
         else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}
     )
     dtypes = ufunc.resolve_dtypes(given, casting=casting, **fixed)
-    tensors = [convert(b, x, own) for x, own in zip(operands, dtypes, strict=False)]
+    tensors = [convert(x, own) for x, own in zip(operands, dtypes, strict=False)]
     if ufunc is np.power and type(exponent := operands[1]) in (int, float):
         if exponent < 0 and dtypes[0].kind == "i":
             raise ValueError("Integers to negative integer powers are not allowed.")

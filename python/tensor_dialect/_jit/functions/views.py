@@ -20,7 +20,11 @@ from ..tracing import IMPLEMENTATIONS, Traced, dispatch, implements
 
 
 def permute(b: ArrayBuilder, x: Array, order: Sequence[int]) -> Array:
-    view = View(lambda t: b.permute(t, order), lambda _, t: b.permute(t, invert_permutation(order)))
+    view = View(
+        lambda t: b.permute(t, order),
+        lambda _, t: b.permute(t, invert_permutation(order)),
+        on_host=lambda array: array.transpose(order),
+    )
     return x.make_view(view, x.layout.rearrange(order))
 
 
@@ -60,6 +64,18 @@ permute_as(np.moveaxis)
 permute_as(np.rollaxis)
 
 
+def slice_on_host(array: Any, *numbers: int) -> Any:
+    triples = zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True)
+    for dim, (first, length, step) in enumerate(triples):
+        before = (slice(None),) * dim
+        array = array[(*before, slice(first, None, step))][(*before, slice(length))]
+    return array
+
+
+def reshape_on_host(array: Any, *shape: int) -> Any:
+    return array.reshape(shape)
+
+
 def take_ranges(b: ArrayBuilder, x: Array, ranges: Sequence[moves.Range]) -> Array:
     def read(tensor: Tensor) -> Tensor:
         for dim, places in enumerate(ranges):
@@ -67,7 +83,14 @@ def take_ranges(b: ArrayBuilder, x: Array, ranges: Sequence[moves.Range]) -> Arr
         return tensor
 
     narrows = tuple(places.length for places in ranges) != x.tensor.shape
-    view = View(read, lambda old, new: moves.put_ranges(b, old, ranges, new), narrows=narrows)
+    sizes = [size for places in ranges for size in (places.first, places.length, places.step)]
+    view = View(
+        read,
+        lambda old, new: moves.put_ranges(b, old, ranges, new),
+        on_host=slice_on_host,
+        sizes=sizes,
+        narrows=narrows,
+    )
     return x.make_view(view, x.layout.rearrange(range(x.ndim), [places.step for places in ranges]))
 
 
@@ -79,7 +102,12 @@ def regroup(b: ArrayBuilder, x: Array, sources: Sequence[int | None]) -> Array:
     def write(old: Tensor, new: Tensor) -> Tensor:
         return b.reshape(new, old.shape)
 
-    view = View(lambda tensor: b.reshape(moves.drop(b, tensor, dropped), shape), write)
+    view = View(
+        lambda tensor: b.reshape(moves.drop(b, tensor, dropped), shape),
+        write,
+        on_host=reshape_on_host,
+        sizes=shape,
+    )
     return x.make_view(view, x.layout.rearrange(sources))
 
 
@@ -185,6 +213,8 @@ def reshape(b: ArrayBuilder, a: Any, shape: Any, order: Any = "C", *, copy: Any 
         lambda tensor: b.reshape(tensor, new),
         lambda _, tensor: b.reshape(tensor, old),
         shares=lambda: find_strides() is not None,
+        on_host=reshape_on_host,
+        sizes=new,
     )
     dims = layout.order if new == old else dense.order
     return x.make_view(view, Layout(dims, lambda: find_strides() or dense.strides()))
@@ -277,6 +307,7 @@ def reinterpret(b: ArrayBuilder, x: Array, dtype: Any = None) -> Array:
         lambda tensor: b.bitcast(tensor, new),
         lambda _, tensor: b.bitcast(tensor, old),
         on_host=lambda array: array.view(new.name),
+        is_foreign=True,
     )
     result = x.make_view(view, x.layout)
     result.is_scalar = x.is_scalar
@@ -298,7 +329,9 @@ def take_part(b: ArrayBuilder, val: Any, name: str) -> Array:
     def write(old: Tensor, new: Tensor) -> Tensor:
         raise Unsupported("it writes to a part of complex numbers")
 
-    result = x.make_view(View(read, write, on_host=operator.attrgetter(name)), x.layout)
+    result = x.make_view(
+        View(read, write, on_host=operator.attrgetter(name), is_foreign=True), x.layout
+    )
     result.is_scalar = x.is_scalar
     return result
 
@@ -388,7 +421,7 @@ def diagonal(b: ArrayBuilder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: An
         places = (moves.list_places(b, moves.Range(first, length)) for first in firsts)
         return b.gather(b.permute(tensor, [*others, *dims]), dict(enumerate(places, len(others))))
 
-    view = View(read, None, on_host=lambda array: array.diagonal(shift, *dims))
+    view = View(read, None, on_host=lambda array: array.diagonal(shift, *dims), is_foreign=True)
     layout = x.layout.rearrange([*others, dims[0]])
 
     def find_strides() -> list[Size]:
