@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 import tensor_dialect as td
-from oracle import check
+from numpy_oracle import check
 
 CASES = """
 x[1], x[-1, 2], x[:, 1], x[..., None, 1], x[()], x[...], t[1, ..., 0], x[None]

@@ -10,7 +10,7 @@ import types
 import numpy as np
 import pytest
 import tensor_dialect as td
-from oracle import check
+from numpy_oracle import check
 
 X = np.arange(4.0)
 SCALE = 2

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensor_dialect as td
-from oracle import check
+from numpy_oracle import check
 from tensor_dialect._jit.functions.formulas import FORMULAS
 
 DTYPES = [

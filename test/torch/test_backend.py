@@ -246,12 +246,12 @@ def test_a_users_converters():
             raise td.torch.Unsupported("it counts from the end")
         return b.concat([x, b.flip(x, dim)], dim)
 
-    @td.torch.converter(aten.sinh)
-    def sinh(b, x):
-        return b.map(lambda element: element.apply("math.sinh"), x)
+    @td.torch.converter(aten.frac)
+    def frac(b, x):
+        return b.map(lambda element: element - element.apply("math.trunc"), x)
 
     x = torch.randn(3, 4)
-    check(lambda x: mirror(x, 1).sinh(), x)
+    check(lambda x: mirror(x, 1).frac(), x)
     (fallback,) = td.torch.explain(lambda x: mirror(x, -1), x).fallbacks
     assert fallback.reason == "it counts from the end"
 

@@ -10,7 +10,7 @@ import machine
 import numpy as np
 import pytest
 import tensor_dialect as td
-from oracle import check
+from numpy_oracle import check
 
 FIRST, LAST = map(int, os.environ.get("TD_JIT_SEEDS", "0:40").split(":"))
 # `a` and `b` are earlier values, `d` is an axis of `a`, and `k` a small integer. All values are

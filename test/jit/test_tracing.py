@@ -12,7 +12,7 @@ import weakref
 import numpy as np
 import pytest
 import tensor_dialect as td
-from oracle import check
+from numpy_oracle import check
 
 X = np.arange(12.0).reshape(3, 4) - 5
 
